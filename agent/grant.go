@@ -1,0 +1,125 @@
+package agent
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/install"
+	"github.com/muster/muster/fault"
+)
+
+// maxGrantBytes bounds what is copied into every task's private HOME.
+const maxGrantBytes = 32 << 20
+
+// Grant is what the user hands to an agent that Muster knows nothing about,
+// such as its key or its login. The values of Env, and the credentials in
+// Files, are redacted from output and refused in a change.
+type Grant struct {
+	// Env holds NAME=value pairs.
+	Env []string
+	// Files are files or folders that it may read. Those under Home are also
+	// copied to the same place in the private HOME.
+	Files []string
+	// Home is the user's home folder. It grants nothing by itself.
+	Home string
+	// Path is the user's PATH, in which the agent's program is looked for so
+	// that its install can be made readable.
+	Path string
+}
+
+func (g Grant) empty() bool { return len(g.Env) == 0 && len(g.Files) == 0 }
+
+// Command returns the command that runs a bash script for a task, with all that
+// g grants. It has the network if g grants anything. Files are read anew at
+// each call, so a renewed login is picked up.
+func (g Grant) Command(script string, t Task) (Command, error) {
+	c := Command{
+		Args:    []string{"bash", "-c", script},
+		Env:     append([]string{"MUSTER_MODEL=" + t.Model.ID}, g.Env...),
+		Network: !g.empty(),
+		Home:    map[string][]byte{},
+	}
+	for _, pair := range g.Env {
+		if _, value, _ := strings.Cut(pair, "="); value != "" {
+			c.Secrets = append(c.Secrets, value)
+		}
+	}
+	if words := strings.Fields(script); len(words) > 0 {
+		if p, ok := install.Find(words[0], g.Path); ok {
+			c.Read = p.Read
+		}
+	}
+	room := int64(maxGrantBytes)
+	for _, file := range g.Files {
+		if err := g.add(&c, file, &room); err != nil {
+			return Command{}, fault.Errorf(fault.Infra, "handing %s to the agent: %w", file, err)
+		}
+	}
+	return c, nil
+}
+
+func (g Grant) add(c *Command, file string, room *int64) error {
+	file, err := filepath.Abs(file)
+	if err != nil {
+		return err
+	}
+	target, err := filepath.EvalSymlinks(file)
+	if err != nil {
+		return err
+	}
+	c.Read = append(c.Read, file)
+	inHome, err := filepath.Rel(g.Home, file)
+	copied := err == nil && filepath.IsLocal(inHome)
+	return filepath.WalkDir(target, func(path string, d fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if d.IsDir() && !copied {
+			return fs.SkipAll
+		}
+		if !d.Type().IsRegular() {
+			return nil
+		}
+		info, err := d.Info()
+		if err != nil {
+			return err
+		}
+		if info.Size() > *room {
+			if !copied {
+				return nil
+			}
+			return fmt.Errorf("more than %d MiB would be copied to its home folder; name only the files that it needs", maxGrantBytes>>20)
+		}
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		c.Secrets = append(c.Secrets, credentials(data)...)
+		if copied {
+			*room -= info.Size()
+			c.Home[filepath.ToSlash(inHome+strings.TrimPrefix(path, target))] = data
+		}
+		return nil
+	})
+}
+
+var (
+	namedCredential = regexp.MustCompile(`(?i)(?:token|key|secret|password)["']?\s*[:=]\s*["']?([\w.+/=~-]{12,})`)
+	bareCredential  = regexp.MustCompile(`^\s*([\w.+/=~-]{16,})\s*$`)
+)
+
+// credentials finds the secrets in a login file: a lone word, or the long
+// values of fields named like a token, in JSON, TOML, YAML or NAME=value form.
+func credentials(data []byte) []string {
+	var found []string
+	for _, re := range []*regexp.Regexp{namedCredential, bareCredential} {
+		for _, m := range re.FindAllSubmatch(data, -1) {
+			found = append(found, string(m[1]))
+		}
+	}
+	return found
+}

@@ -1,0 +1,67 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/transcript"
+)
+
+// maxScriptBytes is under Linux's limit on one argument, which is 128 KiB.
+const maxScriptBytes = 120 << 10
+
+type bashArgs struct {
+	Command string `json:"command"`
+}
+
+func (a bashArgs) String() string { return a.Command }
+
+func (b *Box) bash(ctx context.Context, a bashArgs) (string, error) {
+	if len(a.Command) > maxScriptBytes || strings.ContainsRune(a.Command, 0) {
+		return "", fmt.Errorf("a command cannot hold a NUL or be longer than %d KiB; write it to a file and run that", maxScriptBytes>>10)
+	}
+	limited, cancel := context.WithTimeout(ctx, b.cfg.CommandTimeout)
+	defer cancel()
+	out := transcript.NewEnds(b.cfg.MaxOutput)
+	exit, err := b.cfg.Bash(limited, a.Command, out)
+	switch {
+	case ctx.Err() != nil:
+		return "", fatal{ctx.Err()}
+	case limited.Err() != nil:
+		return "", fmt.Errorf("%s\n[stopped after %s]", out, b.cfg.CommandTimeout)
+	case err != nil:
+		return "", fatal{err}
+	case exit != 0:
+		return "", fmt.Errorf("%s\n[exit status %d]", out, exit)
+	}
+	return cmp.Or(out.String(), "[no output; exit status 0]"), nil
+}
+
+type proveArgs struct{}
+
+func (proveArgs) String() string { return "" }
+
+func (b *Box) prove(ctx context.Context, _ proveArgs) (string, error) {
+	var report strings.Builder
+	failed := false
+	for _, proof := range b.cfg.Proofs {
+		out := transcript.NewEnds(b.cfg.MaxOutput / len(b.cfg.Proofs))
+		exit, err := b.cfg.Bash(ctx, proof, out)
+		if err != nil {
+			return "", fatal{err}
+		}
+		if exit == 0 {
+			fmt.Fprintf(&report, "passed: %s\n%s\n", proof, transcript.Clip(out.String(), 1000))
+			continue
+		}
+		failed = true
+		fmt.Fprintf(&report, "FAILED with exit status %d: %s\n%s\n", exit, proof, out)
+	}
+	if failed {
+		return "", errors.New(report.String())
+	}
+	return transcript.Clip(report.String(), b.cfg.MaxOutput), nil
+}

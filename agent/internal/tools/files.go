@@ -1,0 +1,178 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+const (
+	maxFileBytes = 16 << 20
+	maxLineBytes = 2000
+)
+
+// local returns a model's path relative to the checkout. The root enforces the
+// boundary; this only words the plain case well.
+func (b *Box) local(path string) (string, error) {
+	rel := filepath.Clean(path)
+	if filepath.IsAbs(rel) {
+		if r, err := filepath.Rel(b.cfg.Dir, rel); err == nil {
+			rel = r
+		}
+	}
+	if !filepath.IsLocal(rel) {
+		return "", fmt.Errorf("%s is outside the checkout; give a path relative to its root", path)
+	}
+	return rel, nil
+}
+
+// open opens a regular file. Without O_NONBLOCK, opening a FIFO would wait for ever.
+func (b *Box) open(path string, flag int) (*os.File, fs.FileInfo, error) {
+	rel, err := b.local(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	f, err := b.root.OpenFile(rel, flag|syscall.O_NONBLOCK, 0o666)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fmt.Errorf("%s does not exist; use list to find the file", path)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := f.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a regular file", path)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, f.Close())
+	}
+	return f, info, nil
+}
+
+// load returns a text file's content, not yet redacted.
+func (b *Box) load(path string) (string, error) {
+	f, info, err := b.open(path, os.O_RDONLY)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	if info.Size() > maxFileBytes {
+		return "", fmt.Errorf("%s is larger than %d MiB; use bash to work on a part of it", path, maxFileBytes>>20)
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(f, data); err != nil {
+		return "", err
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return "", fmt.Errorf("%s is a binary file of %d bytes", path, len(data))
+	}
+	return string(data), nil
+}
+
+// store writes in place, which keeps a file's mode and its links.
+func (b *Box) store(path, content string) error {
+	rel, err := b.local(path)
+	if err != nil {
+		return err
+	}
+	if err := b.root.MkdirAll(filepath.Dir(rel), 0o777); err != nil {
+		return diskError(err)
+	}
+	f, _, err := b.open(rel, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	if err != nil {
+		return diskError(err)
+	}
+	_, err = f.WriteString(content)
+	return diskError(errors.Join(err, f.Close()))
+}
+
+// diskError keeps a full or failing disk from being blamed on the model.
+func diskError(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EIO) {
+		return fatal{err}
+	}
+	return err
+}
+
+// shown returns a line as the model sees it.
+func shown(line string, limit int) string {
+	line = strings.TrimRight(line, "\r\n")
+	if len(line) > limit {
+		line = fmt.Sprintf("%s [%d more bytes]", line[:limit], len(line)-limit)
+	}
+	return strings.ToValidUTF8(line, "\uFFFD")
+}
+
+type readArgs struct {
+	Path   string `json:"path" jsonschema:"relative to the root of the checkout"`
+	Offset int    `json:"offset,omitempty" jsonschema:"the first line to show, from 1"`
+	Limit  int    `json:"limit,omitempty" jsonschema:"how many lines to show"`
+}
+
+func (a readArgs) String() string { return a.Path }
+
+func (b *Box) read(_ context.Context, a readArgs) (string, error) {
+	content, err := b.load(a.Path)
+	if err != nil {
+		return "", err
+	}
+	if content == "" {
+		return "[the file is empty]", nil
+	}
+	return numbered(b.cfg.Recorder.Redact(content), a.Offset, a.Limit, b.cfg.MaxOutput), nil
+}
+
+// numbered shows count lines of text from line first, in about limit bytes.
+// A count of zero means all.
+func numbered(text string, first, count, limit int) string {
+	first = max(first, 1)
+	var out strings.Builder
+	total, last := 0, 0
+	for line := range strings.Lines(text) {
+		total++
+		if total >= first && out.Len() < limit && (count <= 0 || total-first < count) {
+			fmt.Fprintf(&out, "%d\t%s\n", total, shown(line, maxLineBytes))
+			last = total
+		}
+	}
+	switch {
+	case last == 0:
+		return fmt.Sprintf("[the file has only %d lines]", total)
+	case last < total:
+		fmt.Fprintf(&out, "[the file has %d lines; read on from offset %d]\n", total, last+1)
+	}
+	return out.String()
+}
+
+type writeArgs struct {
+	Path    string `json:"path" jsonschema:"relative to the root of the checkout"`
+	Content string `json:"content"`
+}
+
+func (a writeArgs) String() string { return a.Path }
+
+func (b *Box) write(_ context.Context, a writeArgs) (string, error) {
+	if old, err := b.load(a.Path); err == nil && allCRLF(old) {
+		a.Content = toCRLF(a.Content)
+	}
+	if err := b.store(a.Path, a.Content); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("wrote %d bytes to %s", len(a.Content), a.Path), nil
+}
+
+func allCRLF(s string) bool {
+	n := strings.Count(s, "\n")
+	return n > 0 && n == strings.Count(s, "\r\n")
+}
+
+func toLF(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
+
+func toCRLF(s string) string { return strings.ReplaceAll(toLF(s), "\n", "\r\n") }

@@ -1,0 +1,201 @@
+// Package tools is what the built-in agent can do in a checkout: read, search,
+// list, edit and write its files, and run commands.
+package tools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/agent/internal/transcript"
+	"github.com/muster/muster/model"
+)
+
+// parallelReads bounds the files that one turn holds in memory at once.
+const parallelReads = 8
+
+// Config says what the tools work on.
+type Config struct {
+	Dir      string
+	ReadOnly bool
+	Proofs   []string
+	// Bash runs a script in the sandbox and writes its redacted output to out.
+	Bash func(ctx context.Context, script string, out io.Writer) (exit int, err error)
+	// CommandTimeout stops a command that the model runs.
+	CommandTimeout time.Duration
+	// MaxOutput bounds each result, in bytes.
+	MaxOutput int
+	Recorder  *transcript.Recorder
+}
+
+// Box is the set of tools for one task.
+type Box struct {
+	cfg   Config
+	root  *os.Root
+	tools []tool
+}
+
+type tool struct {
+	model.Tool
+	// reads marks a tool that changes nothing, and so may run beside its like.
+	reads bool
+	// bind checks the arguments, and returns the call and a few words about it.
+	bind func(args json.RawMessage) (subject string, call func(context.Context) (string, error), err error)
+}
+
+// fatal is an error that is not the model's to fix.
+type fatal struct{ error }
+
+// Open returns the tools for a checkout.
+func Open(cfg Config) (*Box, error) {
+	root, err := os.OpenRoot(cfg.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("opening the checkout: %w", err)
+	}
+	b := &Box{cfg: cfg, root: root}
+	b.tools = []tool{
+		define("read", true, "Read a text file. Each line comes after its number and a tab, which are not part of the file.", b.read),
+		define("search", true, "Find the lines that match a regular expression, as path:line:text.", b.search),
+		define("list", true, "List a folder, or find files by a glob.", b.list),
+		define("bash", false, "Run a command with bash in the root of the checkout. Each call is a new shell with no input; background processes end with it. Long output loses its middle.", b.bash),
+	}
+	if cfg.ReadOnly {
+		return b, nil
+	}
+	b.tools = append(b.tools,
+		define("edit", false, "Replace exact text in a file. The old text must occur once, unless replace_all is set.", b.edit),
+		define("write", false, "Create a file and its folders, or replace all of a file.", b.write))
+	if len(cfg.Proofs) > 0 {
+		b.tools = append(b.tools, define("run_proofs", false, "Run the commands that your work will be judged by.", b.prove))
+	}
+	return b, nil
+}
+
+// Close releases the checkout.
+func (b *Box) Close() error { return b.root.Close() }
+
+// Definitions describes the tools to a model.
+func (b *Box) Definitions() []model.Tool {
+	defs := make([]model.Tool, len(b.tools))
+	for i, t := range b.tools {
+		defs[i] = t.Tool
+	}
+	return defs
+}
+
+// Run runs one turn's calls in order, except that neighbours that only read run
+// at once. A call that fails has a result that tells the model why. The error is
+// for what the model cannot fix: ctx, or a broken sandbox.
+func (b *Box) Run(ctx context.Context, calls []model.ToolCall) ([]model.ToolResult, error) {
+	results := make([]model.ToolResult, len(calls))
+	for next := 0; next < len(calls); {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		first := next
+		for next++; next < len(calls) && b.find(calls[first].Name).reads && b.find(calls[next].Name).reads; {
+			next++
+		}
+		var g errgroup.Group
+		g.SetLimit(parallelReads)
+		for i := first; i < next; i++ {
+			g.Go(func() (err error) {
+				results[i], err = b.call(ctx, calls[i])
+				return err
+			})
+		}
+		if err := g.Wait(); err != nil {
+			return nil, err
+		}
+	}
+	return results, ctx.Err()
+}
+
+func (b *Box) call(ctx context.Context, c model.ToolCall) (model.ToolResult, error) {
+	t := b.find(c.Name)
+	subject, call, err := t.bind(c.Args)
+	b.cfg.Recorder.Act(strings.TrimSpace(c.Name + " " + subject))
+	var text string
+	if err == nil {
+		text, err = call(ctx)
+	}
+	if f, ok := errors.AsType[fatal](err); ok {
+		return model.ToolResult{}, f.error
+	}
+	if err != nil {
+		text = transcript.Clip(err.Error(), 2*b.cfg.MaxOutput)
+	}
+	if err != nil || !t.reads {
+		b.cfg.Recorder.Say(text)
+	}
+	return model.ToolResult{ID: c.ID, Name: c.Name, Text: text, IsError: err != nil}, nil
+}
+
+// find returns the named tool, or one whose every call says that there is none.
+func (b *Box) find(name string) tool {
+	if i := slices.IndexFunc(b.tools, func(t tool) bool { return t.Name == name }); i >= 0 {
+		return b.tools[i]
+	}
+	return tool{bind: func(json.RawMessage) (string, func(context.Context) (string, error), error) {
+		var names []string
+		for _, t := range b.tools {
+			names = append(names, t.Name)
+		}
+		return "", nil, fmt.Errorf("there is no tool %q; the tools are %s", name, strings.Join(names, ", "))
+	}}
+}
+
+// define derives a tool's schema, and the check of its arguments, from their type.
+func define[A fmt.Stringer](name string, reads bool, description string, run func(context.Context, A) (string, error)) tool {
+	schema := must(jsonschema.For[A](nil))
+	if schema.Properties == nil {
+		// Some servers refuse an object schema that lacks the field.
+		schema.Properties = map[string]*jsonschema.Schema{}
+	}
+	text := must(json.Marshal(schema))
+	t := tool{Tool: model.Tool{Name: name, Description: description, Schema: text}, reads: reads}
+	t.bind = func(raw json.RawMessage) (string, func(context.Context) (string, error), error) {
+		var args A
+		if err := decode(raw, schema.Required, &args); err != nil {
+			return "", nil, fmt.Errorf("%s was not run: %w. Its arguments are one JSON object of this shape: %s", name, err, text)
+		}
+		return args.String(), func(ctx context.Context) (string, error) { return run(ctx, args) }, nil
+	}
+	return t
+}
+
+func decode[A fmt.Stringer](raw json.RawMessage, required []string, args *A) error {
+	if len(bytes.TrimSpace(raw)) == 0 {
+		raw = json.RawMessage("{}")
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(raw, &fields); err != nil {
+		return fmt.Errorf("its arguments are not a JSON object (%w)", err)
+	}
+	for _, name := range required {
+		if value := string(fields[name]); value == "" || value == "null" {
+			return fmt.Errorf("%q is missing", name)
+		}
+	}
+	dec := json.NewDecoder(bytes.NewReader(raw))
+	dec.DisallowUnknownFields()
+	return dec.Decode(args)
+}
+
+// must is for the schemas of this package's own types, which no input can break.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}

@@ -1,0 +1,33 @@
+package transcript
+
+import (
+	"strings"
+
+	"github.com/muster/muster/fault"
+)
+
+const (
+	exitCannotRun = 126
+	exitNotFound  = 127
+)
+
+// NewStderr returns a writer that keeps enough of a program's standard error
+// for [Recorder.Exit].
+func NewStderr() *Ends { return NewEnds(64 << 10) }
+
+// Exit explains a program's exit status, and is nil for zero. A program that
+// could not be started is infra; any other failure is the model's.
+func (r *Recorder) Exit(who string, exit int, stderr *Ends) error {
+	if exit == 0 {
+		return nil
+	}
+	text := strings.TrimSpace(r.Redact(stderr.String()))
+	last := Line(text[strings.LastIndexByte(text, '\n')+1:], 300)
+	if last != "" {
+		last = ": " + last
+	}
+	if exit == exitNotFound || exit == exitCannotRun {
+		return fault.Errorf(fault.Infra, "%s is not installed, or cannot be run in the sandbox (status %d)%s; install it on PATH, or name its folder with --agent-file", who, exit, last)
+	}
+	return fault.Errorf(fault.Model, "%s exited with status %d%s", who, exit, last)
+}
