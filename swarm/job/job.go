@@ -1,0 +1,121 @@
+package job
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/muster/muster/agent"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/model"
+	"github.com/muster/muster/tier"
+)
+
+// Kind says what a job is for. Proofs share no writable folder with the others.
+type Kind string
+
+// The kinds of job.
+const (
+	// KindWork runs a command or an agent, and takes a snapshot.
+	KindWork Kind = "work"
+	// KindProof runs a command. It fails if a test runner says that no test ran.
+	KindProof Kind = "proof"
+	// KindAsk runs an agent in a read-only checkout, for its answer.
+	KindAsk Kind = "ask"
+)
+
+// Access is what a job gets beyond the sandbox. It holds names only: the
+// values come from the runner's [Config].
+type Access struct {
+	// Network shares the machine's network, its loopback included.
+	Network bool `json:"network,omitempty"`
+	// Env names variables of [Config.Env].
+	Env []string `json:"env,omitempty"`
+	// Files are slash paths under [Config.FilesDir], copied to the same place in
+	// the checkout. One that starts with "~/" goes from the user's home folder
+	// to the job's. None becomes part of a snapshot.
+	Files []string `json:"files,omitempty"`
+}
+
+// Setup makes a checkout usable. It has the network, and runs again in a
+// checkout only when its commands or inputs change.
+type Setup struct {
+	Commands []string `json:"commands,omitempty"`
+	Access   Access   `json:"access,omitzero"`
+	// Inputs are globs of tracked files. The default is manifests and lockfiles.
+	Inputs []string `json:"inputs,omitempty"`
+}
+
+// Job is one command or one agent call on one commit.
+type Job struct {
+	ID     string `json:"id"`
+	Run    string `json:"run,omitempty"`
+	Repo   string `json:"repo,omitempty"`
+	Owner  string `json:"owner,omitempty"`
+	Kind   Kind   `json:"kind"`
+	Commit string `json:"commit"`
+	// Command is run by bash -c. A job has either this or Agent.
+	Command string     `json:"command,omitempty"`
+	Agent   *AgentCall `json:"agent,omitempty"`
+	Setup   Setup      `json:"setup,omitzero"`
+	Access  Access     `json:"access,omitzero"`
+	// Timeout covers the setup and the work together. Zero means none.
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// Env holds NAME=value pairs that are no secret.
+	Env []string `json:"env,omitempty"`
+	// Local keeps the job on the machine that coordinates the run.
+	Local bool `json:"local,omitempty"`
+}
+
+// AgentCall is the work of a job that an agent does.
+type AgentCall struct {
+	Name   string          `json:"name"`
+	Model  tier.Model      `json:"model"`
+	Prompt string          `json:"prompt"`
+	Proofs []string        `json:"proofs,omitempty"`
+	Schema json.RawMessage `json:"schema,omitempty"`
+}
+
+// Result is how a job ended. All its text is redacted and valid UTF-8.
+type Result struct {
+	// From is the commit that the job ran on.
+	From string `json:"from"`
+	// Commit and Tree are the snapshot of a [KindWork] job: a child of From, or
+	// From itself when nothing changed. It is taken after a failure or a
+	// time-out too, but not when the setup failed or the change holds a secret.
+	Commit string `json:"commit,omitempty"`
+	Tree   string `json:"tree,omitempty"`
+	// Failure says in one line why the job failed. It is empty if the job passed.
+	Failure string `json:"failure,omitempty"`
+	// Origin is that of Failure. With [fault.Model], the agent gave up or timed
+	// out, and its snapshot may still be good.
+	Origin fault.Origin `json:"origin,omitempty"`
+	// Output is the first and last 16 KiB of what the job printed.
+	Output string `json:"output,omitempty"`
+	// Answer is the agent's last word.
+	Answer string `json:"answer,omitempty"`
+	// Sandbox is the level that the job ran at.
+	Sandbox string `json:"sandbox,omitempty"`
+}
+
+// Hooks are the parts of a job that stay in the caller's process. All are optional.
+type Hooks struct {
+	// Log receives the job's output, redacted, up to 64 MiB, one write at a time.
+	Log io.Writer
+	// Progress receives a short line for each thing that the job starts to do.
+	Progress func(string)
+	// Meter is charged for the agent's requests.
+	Meter model.Meter
+	// Agent is used in place of the one that [Config.Agents] finds by name.
+	Agent agent.Agent
+}
+
+// Runner runs jobs, any number at once.
+type Runner interface {
+	// Run returns an error only when the job could not be judged: ctx's error,
+	// one of origin infra (a full disk is one), or [model.ErrBudget], with
+	// which the Result still has the snapshot. Work that was done and did not
+	// hold is a [Result.Failure].
+	Run(ctx context.Context, j Job, h Hooks) (Result, error)
+}
