@@ -1,0 +1,216 @@
+package swarm
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/fault"
+)
+
+// gate is the state of a task that needs approval.
+type gate struct {
+	// From the events:
+	digest  string // of the record that it last parked on
+	started bool   // ever
+	echoed  bool   // an EventRejected is its latest word
+
+	// From the park records and the decisions:
+	record    *Park // the latest
+	records   int
+	approval  *Approval
+	rejection *Decision
+
+	listed    bool // in scheduler.waiting
+	inWave    bool // in the wave being checked, and not reset since
+	undecided bool // counted in scheduler.undecided
+}
+
+// check is a call of Checkpoint.
+type check struct {
+	wave  []int32
+	tasks []Task
+}
+
+func (n *node) rejected() bool { return n.gate != nil && n.gate.rejection != nil }
+
+// standing reports whether task i's approval outlasts a start and a reset.
+func (s *state) standing(i int32) bool { return s.spec.Tasks[i].Repeatable && s.nodes[i].gate.started }
+
+func (s *state) revoke(i int32) {
+	if !s.standing(i) {
+		s.nodes[i].gate.approval = nil
+	}
+}
+
+// reviewGate reports whether a gated task may start, given whether it could
+// if it had no gate.
+func (s *scheduler) reviewGate(i int32, ready bool) bool {
+	n := &s.nodes[i]
+	g := n.gate
+	closed := g.approval == nil && g.rejection == nil
+	if undecided := closed && n.phase == parked; undecided != g.undecided {
+		if g.undecided = undecided; undecided {
+			s.undecided++
+		} else {
+			s.undecided--
+		}
+	}
+	if s.needsWave(i) && !g.listed && !g.inWave {
+		g.listed, s.waiting = true, append(s.waiting, i)
+	}
+	return ready && g.approval != nil && g.rejection == nil
+}
+
+func (s *scheduler) needsWave(i int32) bool {
+	n := &s.nodes[i]
+	return n.phase == pending && n.unmet == 0 && !n.busy && n.gate.approval == nil && n.gate.rejection == nil
+}
+
+// beginCheck asks for a Checkpoint if gated tasks wait or the run is idle.
+func (s *scheduler) beginCheck() {
+	if s.checking != nil || len(s.waiting) == 0 && (s.inFlight > 0 || s.checked) {
+		return
+	}
+	c := &check{}
+	slices.Sort(s.waiting)
+	for _, i := range s.waiting {
+		g := s.nodes[i].gate
+		if g.listed, g.inWave = false, s.needsWave(i); g.inWave {
+			c.wave, c.tasks = append(c.wave, i), append(c.tasks, s.spec.Tasks[i])
+		}
+	}
+	s.waiting = s.waiting[:0]
+	if len(c.wave) == 0 {
+		if s.inFlight > 0 || s.checked {
+			return
+		}
+		s.checked = true
+	}
+	s.checking, s.out.check = c, c
+}
+
+// finishCheck takes the result of a Checkpoint. An error ends the run.
+func (s *scheduler) finishCheck(r result) error {
+	var wave []int32
+	for _, i := range s.checking.wave {
+		if g := s.nodes[i].gate; g.inWave && s.needsWave(i) {
+			wave = append(wave, i)
+		}
+		s.nodes[i].gate.inWave = false
+	}
+	all := s.checking.wave
+	s.checking = nil
+	defer func() {
+		for _, i := range all {
+			s.review(i)
+		}
+	}()
+	if r.err == nil && len(r.redos) == 0 {
+		s.fruitless = 0
+		return s.park(wave, validText(r.checkpoint))
+	}
+	s.checked = false
+	if s.stopping {
+		return nil
+	}
+	if err := s.checkRedos(r.redos); err != nil {
+		return err
+	}
+	if s.fruitless++; s.redo(r.redos) {
+		s.fruitless = 0
+	}
+	if s.fruitless >= maxFruitless {
+		return errFruitless(r.redos)
+	}
+	return r.err
+}
+
+// park writes a wave's records, and only then its events. After a crash between
+// the two, restoreGates adds the events.
+func (s *scheduler) park(wave []int32, checkpoint string) error {
+	for _, i := range wave {
+		t, g := &s.spec.Tasks[i], s.nodes[i].gate
+		p := &Park{Task: t.ID, Reason: t.gate(), Spec: s.spec.Hash, Checkpoint: checkpoint, Uncertain: g.started, Command: t.Command, Prompt: t.Prompt}
+		var err error
+		if p.Digest, err = s.file(i, p); err != nil {
+			return err
+		}
+		s.out.records = append(s.out.records, record{kind: EventParked, park: p})
+	}
+	for _, i := range wave {
+		s.emitParked(i)
+	}
+	return nil
+}
+
+// file makes p the latest record of task i, and returns the digest due to it.
+func (s *scheduler) file(i int32, p *Park) (string, error) {
+	g := s.nodes[i].gate
+	g.record = p
+	g.records++
+	header := fmt.Appendf(nil, "muster park 1\n%x\n%x\n%d\n", p.Spec, p.Checkpoint, g.records)
+	text, err := s.spec.Tasks[i].encode(&canonicalizer{}, header)
+	digest := sum(text)
+	s.owners[digest] = i
+	return digest, err
+}
+
+func (s *scheduler) emitParked(i int32) {
+	p := s.nodes[i].gate.record
+	s.emit(EventParked, i, Event{Error: p.Reason, Digest: p.Digest, Uncertain: p.Uncertain})
+}
+
+// restoreGates joins the replayed events with the other three logs.
+func (s *scheduler) restoreGates(parks []Park, decisions []Decision) error {
+	for _, p := range parks {
+		i, ok := s.index[p.Task]
+		if !ok || p.Spec != s.spec.Hash || s.nodes[i].gate == nil {
+			continue
+		}
+		digest, err := s.file(i, &p)
+		if err != nil {
+			return err
+		}
+		if digest != p.Digest {
+			return s.mismatch(fmt.Sprintf("has changed the task %q since it parked", p.Task))
+		}
+	}
+	for _, i := range s.gates {
+		switch n, g := &s.nodes[i], s.nodes[i].gate; {
+		case g.record == nil && g.digest != "":
+			return fault.Errorf(fault.Infra, "task %q has parked, but the log %s has no record of it; restore that log", s.spec.Tasks[i].ID, ParkedLog)
+		case g.record != nil && g.record.Digest != g.digest && n.phase == pending && n.unmet == 0:
+			s.emitParked(i)
+		}
+	}
+	s.decide(decisions)
+	for _, i := range s.gates {
+		// In a copy of a run without its rejections, say that the task waits again.
+		if n := &s.nodes[i]; n.phase == parked && n.gate.echoed && !n.rejected() {
+			s.emitParked(i)
+		}
+	}
+	return nil
+}
+
+// decide takes decisions from the logs. An approval counts only for the record
+// that its task is parked on. A rejection is final, whichever record it names.
+func (s *scheduler) decide(decisions []Decision) {
+	for _, d := range decisions {
+		i, ok := s.owners[d.Digest]
+		if !ok || s.spec.Tasks[i].ID != d.Task || s.nodes[i].rejected() {
+			continue
+		}
+		n := &s.nodes[i]
+		switch g := n.gate; {
+		case !d.Approved:
+			if g.rejection = &d; !g.echoed {
+				s.emit(EventRejected, i, Event{Origin: fault.Policy, Error: d.String(), Digest: d.Digest})
+			}
+		case d.Digest == g.digest && d.Digest == g.record.Digest && (n.phase == parked || s.standing(i)):
+			g.approval = &Approval{Checkpoint: g.record.Checkpoint, Done: d.Done}
+			s.checked = false
+		}
+		s.review(i)
+	}
+}

@@ -1,0 +1,236 @@
+package swarm
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/ledger"
+)
+
+// pollInterval is how often decisions are read while a task is parked.
+const pollInterval = 100 * time.Millisecond
+
+var errGoexit = errors.New("it called runtime.Goexit")
+
+// runner carries out a scheduler's steps: it records, syncs, then acts.
+//
+// It has no loop of its own. The goroutine that brings a result also writes the
+// next step and runs one of its calls, so a chain of tasks never changes
+// goroutine. Results that arrive during a write go into the next one.
+type runner struct {
+	cfg     Config
+	lease   ledger.Lease
+	caller  context.Context // ends the run
+	ctx     context.Context // ends the calls
+	durable context.Context // never ends: a record that is due gets written
+	abort   context.CancelFunc
+	calls   sync.WaitGroup
+	wake    chan struct{} // the run may be idle, or have a task parked
+
+	mu      sync.Mutex
+	s       *scheduler
+	cancels map[int32]context.CancelFunc
+	spare   step
+	writing bool
+	polling bool
+	broken  bool // a write failed
+	err     error
+}
+
+// call is a call of Execute, or of Checkpoint if check is set.
+type call struct {
+	ctx context.Context
+	start
+	check *check
+}
+
+func newRunner(ctx context.Context, cfg Config, s *scheduler, lease ledger.Lease) *runner {
+	r := &runner{cfg: cfg, lease: lease, s: s, caller: ctx, durable: context.WithoutCancel(ctx),
+		wake: make(chan struct{}, 1), cancels: map[int32]context.CancelFunc{}}
+	r.ctx, r.abort = context.WithCancel(ctx)
+	return r
+}
+
+// run feeds decisions to the scheduler until the run is over.
+func (r *runner) run(logs *reader) error {
+	defer r.abort()
+	defer r.calls.Wait()
+	ticker := time.NewTicker(pollInterval)
+	defer ticker.Stop()
+	var decisions []Decision
+	var err error
+	for first, lastLook := true, false; ; first = false {
+		r.mu.Lock()
+		r.notice()
+		if err != nil && r.caller.Err() == nil {
+			r.halt(err)
+		}
+		if r.s.decide(decisions); first || len(decisions) > 0 {
+			r.kick()
+		}
+		idle, stopping, finished := !r.writing && r.s.idle(), r.s.stopping, r.s.checked
+		polling := r.s.undecided > 0 && !stopping
+		r.polling = polling
+		failure := r.err
+		waits := r.cfg.Wait && r.s.undecided > 0
+		r.mu.Unlock()
+
+		switch {
+		case idle && failure != nil:
+			return failure
+		case idle && stopping && (!finished || waits):
+			return r.caller.Err()
+		case idle && (!polling || !waits && lastLook && len(decisions) == 0):
+			return nil
+		case idle && !waits: // read the decisions once more before ending
+		case polling:
+			select {
+			case <-r.wake:
+			case <-ticker.C:
+			case <-r.ctx.Done():
+			}
+		default:
+			<-r.wake
+		}
+		decisions, err, lastLook = nil, nil, idle
+		if polling {
+			decisions, err = logs.newDecisions(r.ctx)
+		}
+	}
+}
+
+// halt ends the run with err, unless it is ending with another. It needs mu.
+func (r *runner) halt(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+	r.s.stop()
+	r.abort()
+}
+
+// notice stops the scheduler if the run is cancelled. It needs mu.
+func (r *runner) notice() {
+	if r.ctx.Err() != nil {
+		r.s.stop()
+	}
+}
+
+// kick has a new goroutine drive, since on a busy run that can last too long
+// for the one that reads decisions. It needs mu.
+func (r *runner) kick() {
+	if r.writing {
+		return
+	}
+	r.writing = true
+	r.calls.Go(func() {
+		r.mu.Lock()
+		r.writing = false
+		c, ok := r.drive()
+		r.mu.Unlock()
+		if ok {
+			r.work(c)
+		}
+	})
+}
+
+// drive carries out steps until there are none, unless another goroutine is
+// doing so, and may return one call for this goroutine to make. It needs mu,
+// and gives it up while writing.
+func (r *runner) drive() (own call, ok bool) {
+	if r.writing {
+		return call{}, false
+	}
+	for {
+		r.notice()
+		step := r.s.next(r.spare)
+		if step.empty() && r.s.idle() || r.s.undecided > 0 && !r.polling {
+			select {
+			case r.wake <- struct{}{}:
+			default:
+			}
+		}
+		if r.spare = step; step.empty() {
+			return own, ok
+		}
+		if ok {
+			r.spawn(own)
+			ok = false
+		}
+		r.record(step.records)
+		for _, i := range step.cancel {
+			if cancel := r.cancels[i]; cancel != nil {
+				cancel()
+			}
+		}
+		// If the write failed, the calls' context is done and they end unmade.
+		for _, s := range step.start {
+			if ok {
+				r.spawn(own)
+			}
+			own, ok = call{start: s}, true
+			own.ctx, r.cancels[s.task] = context.WithCancel(r.ctx)
+		}
+		if step.check != nil {
+			if ok {
+				r.spawn(own)
+			}
+			own, ok = call{ctx: r.ctx, check: step.check}, true
+		}
+	}
+}
+
+func (r *runner) record(records []record) {
+	if r.broken || len(records) == 0 {
+		return
+	}
+	r.writing = true
+	r.mu.Unlock()
+	err := write(r.durable, r.lease, records)
+	r.mu.Lock()
+	r.writing = false
+	if err != nil {
+		r.broken = true
+		r.halt(err)
+	}
+}
+
+func (r *runner) spawn(c call) { r.calls.Go(func() { r.work(c) }) }
+
+// work makes calls for as long as each result leads to another.
+func (r *runner) work(c call) {
+	more := true
+	defer func() {
+		if !more {
+			return
+		}
+		if next, ok := r.finish(c, result{err: errGoexit}); ok {
+			r.spawn(next)
+		}
+	}()
+	for more {
+		var res result
+		if c.check != nil {
+			res = checkpoint(c.ctx, r.cfg.Checkpoint, c.check.tasks)
+		} else {
+			res = execute(c.ctx, r.cfg.Executor, c.attempt)
+		}
+		more = false // a panic of our own must not come back to finish
+		c, more = r.finish(c, res)
+	}
+}
+
+func (r *runner) finish(c call, res result) (call, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.notice()
+	if c.check == nil {
+		r.cancels[c.task]()
+		delete(r.cancels, c.task)
+		r.s.finish(c.task, res)
+	} else if err := r.s.finishCheck(res); err != nil {
+		r.halt(err)
+	}
+	return r.drive()
+}

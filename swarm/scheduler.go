@@ -1,0 +1,321 @@
+package swarm
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	"github.com/muster/muster/fault"
+)
+
+// scheduler decides what runs. It does no IO and has no clock: results and
+// decisions go in, and next returns what to record and then do.
+type scheduler struct {
+	state
+	slots           int // free ones
+	inFlight        int
+	slotted, extras *queue        // ready tasks that take a slot, and that do not
+	lapsed          []*groupLocks // held by groups that may have gone inactive
+	out             step
+
+	waiting   []int32          // gated tasks that may need a wave
+	owners    map[string]int32 // the task of each park digest
+	undecided int              // parked tasks that wait for a person
+
+	checking  *check // the Checkpoint in flight
+	checked   bool   // nothing has happened since a Checkpoint with no tasks
+	fruitless int    // Checkpoints in a row whose redos were all dropped
+	stopping  bool
+}
+
+// step is what the runner must do, in the order of the fields.
+type step struct {
+	records []record
+	cancel  []int32
+	start   []start
+	check   *check
+}
+
+func (s *step) empty() bool {
+	return len(s.records) == 0 && len(s.cancel) == 0 && len(s.start) == 0 && s.check == nil
+}
+
+// record is a line of ParkedLog if park is set, and otherwise of EventsLog.
+type record struct {
+	kind  string
+	event Event
+	park  *Park
+}
+
+type start struct {
+	task    int32
+	attempt Attempt
+}
+
+// result is how a call of Execute or Checkpoint ended.
+type result struct {
+	output     json.RawMessage
+	checkpoint string
+	redos      []Redo
+	err        error // what is not a redo
+}
+
+type groupLocks struct {
+	paths   []string
+	held    bool
+	active  int32   // tasks that are busy or can start
+	stopped []int32 // tasks that wait for these locks
+}
+
+// maxFruitless ends a loop of redos that are always dropped.
+const maxFruitless = 100
+
+// maxStarts bounds a step, so that a wide graph is recorded and started in parts.
+const maxStarts = 1024
+
+func newScheduler(g *graph, parallel int) *scheduler {
+	return &scheduler{state: newState(g), slots: parallel, slotted: newQueue(), extras: newQueue(), owners: map[string]int32{}}
+}
+
+// open ends the replay, and begins the live run.
+func (s *scheduler) open(parks []Park, decisions []Decision) error {
+	s.reopen()
+	s.out.records = append(s.out.records, record{kind: EventOpened, event: Event{Spec: s.spec.ID, Hash: s.spec.Hash, Version: eventVersion}})
+	s.changed = s.review
+	if err := s.restoreGates(parks, decisions); err != nil {
+		return err
+	}
+	for i := range s.nodes {
+		s.review(int32(i))
+	}
+	return nil
+}
+
+// emit applies an event and queues its record.
+func (s *scheduler) emit(kind string, i int32, e Event) {
+	e.Task = s.spec.Tasks[i].ID
+	e.Reset = s.apply(kind, i, &e)
+	s.out.records = append(s.out.records, record{kind: kind, event: e})
+	s.checked = false
+}
+
+// review brings the queues and the counts in line with task i's state.
+func (s *scheduler) review(i int32) {
+	n := &s.nodes[i]
+	ready := n.unmet == 0 && !n.busy && (n.phase == pending || n.phase == parked)
+	if n.gate != nil {
+		ready = s.reviewGate(i, ready)
+	}
+	if ready && !n.queued {
+		s.enqueue(i)
+	}
+	n.queued = ready
+	locks := s.groups[n.group].locks
+	if active := ready || n.busy; locks != nil && active != n.active {
+		if n.active = active; active {
+			locks.active++
+		} else if locks.active--; locks.active == 0 {
+			s.lapsed = append(s.lapsed, locks)
+		}
+	}
+}
+
+func (s *scheduler) enqueue(i int32) {
+	q := s.slotted
+	if s.spec.Tasks[i].NoSlot {
+		q = s.extras
+	}
+	q.push(rankOf(i, s.nodes[i].depth))
+}
+
+// next returns all that can be done now. spare is an earlier step to reuse.
+func (s *scheduler) next(spare step) step {
+	// Locks lapse only here, so that they pass from one task of a group to the next.
+	for _, locks := range s.lapsed {
+		if locks.held && locks.active == 0 {
+			s.hold(locks, false)
+		}
+	}
+	s.lapsed = s.lapsed[:0]
+	// A Checkpoint with no tasks was promised an idle run.
+	if !s.stopping && (s.checking == nil || len(s.checking.wave) > 0) {
+		for len(s.out.start) < maxStarts && (s.startFrom(s.extras) || s.slots > 0 && s.startFrom(s.slotted)) {
+			s.inFlight++
+		}
+		s.beginCheck()
+	}
+	out := s.out
+	s.out = step{records: spare.records[:0], cancel: spare.cancel[:0], start: spare.start[:0]}
+	return out
+}
+
+func (s *scheduler) hold(locks *groupLocks, held bool) {
+	delta := int32(-1)
+	if locks.held = held; held {
+		delta = 1
+	}
+	s.slotted.hold(locks.paths, delta)
+	s.extras.hold(locks.paths, delta)
+}
+
+func (s *scheduler) wants(i int32) ([]string, bool) {
+	n := &s.nodes[i]
+	if locks := s.groups[n.group].locks; locks != nil && !locks.held {
+		return locks.paths, n.queued
+	}
+	return nil, n.queued
+}
+
+func (s *scheduler) stopped(i int32) {
+	locks := s.groups[s.nodes[i].group].locks
+	locks.stopped = append(locks.stopped, i)
+}
+
+func (s *scheduler) startFrom(q *queue) bool {
+	i, ok := q.pop(s.wants, s.stopped)
+	if !ok {
+		return false
+	}
+	n := &s.nodes[i]
+	if locks := s.groups[n.group].locks; locks != nil && !locks.held {
+		s.hold(locks, true)
+		// The group's other tasks would now be waiting for the group itself.
+		for _, j := range locks.stopped {
+			if j != i && s.nodes[j].queued {
+				s.enqueue(j)
+			}
+		}
+		locks.stopped = nil
+	}
+	a := s.attempt(i)
+	if !a.Task.NoSlot {
+		s.slots--
+	}
+	e := Event{Attempt: a.Number}
+	if n.gate != nil {
+		e.Digest = n.gate.digest
+	}
+	n.busy = true
+	s.emit(EventStarted, i, e)
+	s.out.start = append(s.out.start, start{i, a})
+	return true
+}
+
+func (s *scheduler) attempt(i int32) Attempt {
+	n := &s.nodes[i]
+	a := Attempt{Task: s.spec.Tasks[i], Number: s.groups[n.group].spent + 1, Serial: int(n.serial)}
+	a.Task.Kind = cmp.Or(a.Task.Kind, KindWorker)
+	if len(a.Task.Needs) > 0 {
+		a.Inputs = make(map[string]Outcome, len(a.Task.Needs))
+		for _, id := range a.Task.Needs {
+			a.Inputs[id] = Outcome{Output: s.nodes[s.index[id]].output}
+		}
+	}
+	if b := n.setback; b != nil {
+		a.Feedback, a.State, a.Previous = b.feedback, b.state, Outcome{Output: b.previous}
+	}
+	if n.gate != nil {
+		a.Approval = new(*n.gate.approval)
+	}
+	return a
+}
+
+// finish takes the result of a task that next started.
+func (s *scheduler) finish(i int32, r result) {
+	n := &s.nodes[i]
+	n.busy = false
+	s.inFlight--
+	if !s.spec.Tasks[i].NoSlot {
+		s.slots++
+	}
+	switch {
+	case n.phase != running: // it was reset meanwhile
+	case r.err == nil && len(r.redos) == 0:
+		s.emit(EventDone, i, Event{Attempt: int(n.number), Output: r.output})
+	case s.stopping:
+		n.phase = pending
+	default:
+		s.setBack(i, r)
+	}
+	s.review(i)
+}
+
+func (s *scheduler) setBack(i int32, r result) {
+	n := &s.nodes[i]
+	if err := s.checkRedos(r.redos); err != nil {
+		r = result{err: err}
+	}
+	if r.err != nil {
+		s.fail(i, r.err)
+	}
+	applied := s.redo(r.redos)
+	if n.phase != running {
+		return
+	}
+	b := n.note()
+	if b.fruitless++; applied {
+		b.fruitless = 0
+	}
+	if b.fruitless >= maxFruitless {
+		b.fruitless = 0
+		s.fail(i, errFruitless(r.redos))
+		return
+	}
+	s.emit(EventRequeued, i, Event{Attempt: int(n.number)})
+}
+
+func errFruitless(redos []Redo) error {
+	return fmt.Errorf("%d redos in a row were dropped, as stale or aimed at a failed task; the last was: %s", maxFruitless, redos[len(redos)-1].Error())
+}
+
+func (s *scheduler) fail(i int32, err error) {
+	s.emit(EventFailed, i, Event{Attempt: int(s.nodes[i].number), Origin: fault.OriginOf(err), Error: validText(err.Error())})
+}
+
+func (s *scheduler) checkRedos(redos []Redo) error {
+	for _, r := range redos {
+		if _, ok := s.index[r.Task]; !ok {
+			return fmt.Errorf("a redo names the task %q, which is not in the spec", r.Task)
+		}
+	}
+	return nil
+}
+
+// redo applies redos in turn, and reports whether any had an effect.
+func (s *scheduler) redo(redos []Redo) (applied bool) {
+	for _, r := range redos {
+		i := s.index[r.Task]
+		n := &s.nodes[i]
+		if r.Serial != 0 && r.Serial < int(n.resetAt) || n.phase == failed && !r.Free || n.rejected() {
+			continue
+		}
+		applied = true
+		group := &s.groups[n.group]
+		e := Event{Attempt: group.spent + 1, Origin: cmp.Or(r.Origin, fault.Code), Error: validText(r.Feedback)}
+		kind := EventRedo
+		if e.Exhausted = !r.Free && e.Attempt >= group.limit; e.Exhausted {
+			kind = EventFailed
+		} else {
+			e.State, e.Free = r.State, r.Free
+		}
+		s.emit(kind, i, e)
+		s.cancel(i)
+		for _, id := range s.out.records[len(s.out.records)-1].event.Reset {
+			s.cancel(s.index[id])
+		}
+	}
+	return applied
+}
+
+func (s *scheduler) cancel(i int32) {
+	if s.nodes[i].busy {
+		s.out.cancel = append(s.out.cancel, i)
+	}
+}
+
+// stop starts nothing more. From now on only successes are recorded.
+func (s *scheduler) stop() { s.stopping = true }
+
+// idle reports, after a call of next that returned nothing, that only a
+// decision can change anything.
+func (s *scheduler) idle() bool { return s.inFlight == 0 && s.checking == nil }
