@@ -23,6 +23,16 @@ type pending struct {
 	done    bool
 }
 
+// Size returns an upper bound on the bytes that the group's records take.
+func (g *Group) Size() (size int) {
+	for _, p := range g.members {
+		for _, e := range p.batch.Entries {
+			size += lineOverhead + len(e.Type) + len(e.Data)
+		}
+	}
+	return size
+}
+
 // Seal returns the records that the store must append to the group's log. A
 // batch whose condition fails is left out, and its caller gets [ErrConflict].
 //
@@ -34,15 +44,12 @@ func (g *Group) Seal(head func(Log) (Head, error)) ([]Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	count, size := 0, 0
+	count := 0
 	for _, p := range g.members {
 		count += len(p.batch.Entries)
-		for _, e := range p.batch.Entries {
-			size += lineOverhead + len(e.Type) + len(e.Data)
-		}
 	}
 	records := make([]Record, 0, count)
-	g.lines = make([]byte, 0, size)
+	g.lines = make([]byte, 0, g.Size())
 	c, now := newChain(), time.Now().UTC().Truncate(time.Microsecond)
 	for _, p := range g.members {
 		p.records, p.err = nil, nil
