@@ -3,10 +3,18 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 
+	"github.com/muster/muster/agent/internal/transcript"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/tier"
+)
+
+// Errors of origin infra that an agent which is another program may wrap.
+var (
+	ErrNotInstalled = transcript.ErrNotInstalled
+	ErrNotLoggedIn  = errors.New("not logged in")
 )
 
 // Agent does tasks. It is safe for concurrent use.

@@ -1,10 +1,14 @@
 package transcript
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/muster/muster/fault"
 )
+
+// ErrNotInstalled is in the chain when a program could not be started.
+var ErrNotInstalled = errors.New("not installed")
 
 const (
 	exitCannotRun = 126
@@ -27,7 +31,7 @@ func (r *Recorder) Exit(who string, exit int, stderr *Ends) error {
 		last = ": " + last
 	}
 	if exit == exitNotFound || exit == exitCannotRun {
-		return fault.Errorf(fault.Infra, "%s is not installed, or cannot be run in the sandbox (status %d)%s; install it on PATH, or name its folder with --agent-file", who, exit, last)
+		return fault.Errorf(fault.Infra, "%s is %w, or cannot be run in the sandbox (status %d)%s; install it on PATH, or name its folder with --agent-file", who, ErrNotInstalled, exit, last)
 	}
 	return fault.Errorf(fault.Model, "%s exited with status %d%s", who, exit, last)
 }

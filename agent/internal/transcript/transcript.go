@@ -10,7 +10,10 @@ import (
 	"unicode"
 )
 
-const lineRunes = 120
+const (
+	lineRunes   = 120
+	outputBytes = 8 << 10
+)
 
 // Recorder writes an agent's log and reports its progress. Its methods are safe
 // for concurrent use.
@@ -53,6 +56,9 @@ func (r *Recorder) Say(text string) {
 		fmt.Fprintln(r, text)
 	}
 }
+
+// Output logs the start and end of what a tool printed.
+func (r *Recorder) Output(text string) { r.Say(Clip(r.redact(text), outputBytes)) }
 
 // Act logs an action and reports it as progress.
 func (r *Recorder) Act(action string) {

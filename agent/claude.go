@@ -1,0 +1,146 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"time"
+
+	"github.com/muster/muster/agent/internal/transcript"
+	"github.com/muster/muster/internal/gateway"
+	"github.com/muster/muster/tier"
+)
+
+// Claude returns an agent that drives Claude Code.
+func Claude(cfg CLIConfig) *CLI {
+	return newCLI(cfg, program{
+		name: "claude", title: "Claude Code", provider: tier.Anthropic,
+		npm: "@anthropic-ai/claude-code", logIn: "claude auth login", baseURLVar: "ANTHROPIC_BASE_URL",
+		readLogin: claudeLogin, command: claudeCommand, parse: claudeEvent,
+	})
+}
+
+func claudeCommand(cfg CLIConfig, t Task, gate *gateway.Gateway) Command {
+	tools := "Bash,Read,Glob,Grep"
+	if !t.ReadOnly {
+		tools += ",Edit,Write,NotebookEdit"
+	}
+	c := Command{
+		Args: []string{
+			"--print", "--output-format=stream-json", "--verbose", "--no-session-persistence", "--model=" + t.Model.ID,
+			// A checkout's settings could name another endpoint, or run hooks.
+			"--setting-sources=", "--strict-mcp-config",
+			"--permission-mode=dontAsk", "--tools=" + tools, "--allowedTools=" + tools,
+		},
+		Env: []string{
+			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1",
+			"CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",
+			"ANTHROPIC_DEFAULT_HAIKU_MODEL=" + t.Model.ID,
+		},
+		Home: map[string][]byte{},
+	}
+	switch base := cfg.getenv("ANTHROPIC_BASE_URL"); {
+	case gate != nil:
+		c.Env = append(c.Env, "ANTHROPIC_BASE_URL="+gate.URL, "ANTHROPIC_API_KEY="+gate.Key,
+			"CLAUDE_CODE_MAX_OUTPUT_TOKENS="+strconv.Itoa(gateway.MaxOutputTokens))
+	case base != "":
+		// This is where the user's own Claude Code sends the login.
+		c.Env = append(c.Env, "ANTHROPIC_BASE_URL="+base)
+	}
+	return c
+}
+
+// claudeCredentials lists all that is handed over. The user's file also holds
+// the refresh token, and logins to other services.
+type claudeCredentials struct {
+	OAuth struct {
+		AccessToken      string   `json:"accessToken"`
+		ExpiresAt        int64    `json:"expiresAt,omitempty"`
+		Scopes           []string `json:"scopes"`
+		SubscriptionType string   `json:"subscriptionType,omitempty"`
+		RateLimitTier    string   `json:"rateLimitTier,omitempty"`
+	} `json:"claudeAiOauth"`
+}
+
+func claudeLogin(ctx context.Context, cfg CLIConfig) (login, error) {
+	var c claudeCredentials
+	if token := cfg.getenv("CLAUDE_CODE_OAUTH_TOKEN"); token != "" {
+		c.OAuth.AccessToken, c.OAuth.Scopes = token, []string{"user:inference"}
+	} else if data, err := claudeStore(ctx, cfg); err != nil {
+		return login{}, err
+	} else if err := json.Unmarshal(data, &c); err != nil || c.OAuth.AccessToken == "" {
+		return login{}, err
+	}
+	file, err := json.Marshal(c)
+	l := login{path: ".claude/.credentials.json", file: file, secrets: []string{c.OAuth.AccessToken}}
+	if c.OAuth.ExpiresAt > 0 {
+		l.expires = time.UnixMilli(c.OAuth.ExpiresAt)
+	}
+	return l, err
+}
+
+// claudeStore returns the stored login, which on macOS is usually in the keychain.
+func claudeStore(ctx context.Context, cfg CLIConfig) ([]byte, error) {
+	data, err := cfg.readOwn("CLAUDE_CONFIG_DIR", ".claude", ".credentials.json")
+	if runtime.GOOS != "darwin" || !errors.Is(err, fs.ErrNotExist) || cfg.getenv("HOME") == "" {
+		return data, err
+	}
+	keychain := exec.CommandContext(ctx, "/usr/bin/security", "find-generic-password", "-s", "Claude Code-credentials", "-w")
+	keychain.Env = []string{"HOME=" + cfg.getenv("HOME")}
+	if data, err := keychain.Output(); err == nil {
+		return data, nil
+	}
+	return nil, err
+}
+
+type claudeBlock struct {
+	Type, Text, Name string
+	Input            struct {
+		Command, Pattern string
+		FilePath         string `json:"file_path"`
+	}
+	// Content is a tool's result: text, or a list of blocks.
+	Content json.RawMessage
+}
+
+// claudeEvent reads a line of --output-format=stream-json.
+func claudeEvent(line []byte, o *outcome, rec *transcript.Recorder) {
+	var e struct {
+		Type, Subtype, Result string
+		Errors                []string
+		IsError               bool   `json:"is_error"`
+		StopReason            string `json:"stop_reason"`
+		Message               struct{ Content []claudeBlock }
+	}
+	if !decodeEvent(line, &e, rec) {
+		return
+	}
+	o.started = true
+	for _, b := range e.Message.Content {
+		switch b.Type {
+		case "text":
+			rec.Say(b.Text)
+		case "tool_use":
+			rec.Act(b.Name + " " + cmp.Or(b.Input.Command, b.Input.Pattern, b.Input.FilePath))
+		case "tool_result":
+			var text string
+			if json.Unmarshal(b.Content, &text) == nil {
+				rec.Output(text)
+			}
+		}
+	}
+	if e.Type != "result" {
+		return
+	}
+	o.finished, o.answer, o.failure = true, e.Result, ""
+	// An error from the API has the subtype "success".
+	o.ownFault = e.StopReason == "refusal" || e.Subtype != "success" && e.Subtype != "error_during_execution"
+	if e.IsError || o.ownFault {
+		o.answer, o.failure = "", cmp.Or(e.Result, cmp.Or(e.Errors...), e.StopReason, e.Subtype, "it gave no reason")
+	}
+}

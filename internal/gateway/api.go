@@ -1,0 +1,43 @@
+package gateway
+
+import (
+	"net/http"
+
+	"github.com/muster/muster/tier"
+)
+
+// api is what differs between the two protocols.
+type api struct {
+	// path is where the gateway serves inference, and upstreamPath where the
+	// provider does, below baseURL.
+	path, baseURL, upstreamPath string
+	// limitField is the request's limit on output.
+	limitField string
+	// unpriced names the request fields that cost more than the list price, or
+	// bring in tokens that the request does not show.
+	unpriced  []string
+	authorize func(h http.Header, key string)
+	count     func(*tally, event)
+}
+
+func apiOf(provider string) (api, bool) {
+	switch provider {
+	case tier.Anthropic:
+		return api{
+			path: "/v1/messages", baseURL: "https://api.anthropic.com", upstreamPath: "/v1/messages",
+			limitField: "max_tokens",
+			unpriced:   []string{"mcp_servers", "container", "speed", "inference_geo", "fallbacks"},
+			authorize:  func(h http.Header, key string) { h.Set("X-Api-Key", key) },
+			count:      (*tally).anthropic,
+		}, true
+	case tier.OpenAI:
+		return api{
+			path: "/v1/responses", baseURL: "https://api.openai.com/v1", upstreamPath: "/responses",
+			limitField: "max_output_tokens",
+			unpriced:   []string{"previous_response_id", "conversation", "prompt", "background", "context_management", "service_tier"},
+			authorize:  func(h http.Header, key string) { h.Set("Authorization", "Bearer "+key) },
+			count:      (*tally).openAI,
+		}, true
+	}
+	return api{}, false
+}
