@@ -1,0 +1,38 @@
+package planfile
+
+import (
+	"encoding/json"
+	"reflect"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/muster/muster/mission"
+	"github.com/muster/muster/tier"
+)
+
+// Schema returns the JSON Schema of a plan file, for editors.
+func Schema() ([]byte, error) {
+	text := func() *jsonschema.Schema { return &jsonschema.Schema{Types: []string{"string", "number", "boolean"}} }
+	marker := func() *jsonschema.Schema {
+		return &jsonschema.Schema{Enum: []any{mission.Legal, mission.Security, mission.Irreversible}}
+	}
+	oneOrList := func(item func() *jsonschema.Schema) *jsonschema.Schema {
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "array", Items: item()}, item()}}
+	}
+	s, err := jsonschema.For[mission.Options](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[string]():                 text(),
+		reflect.TypeFor[[]string]():               oneOrList(text),
+		reflect.TypeFor[[]mission.Marker]():       oneOrList(marker),
+		reflect.TypeFor[time.Duration]():          {Type: "string", Examples: []any{"90s", "10m", "1h30m"}},
+		reflect.TypeFor[tier.Tier]():              {Enum: []any{tier.T0, tier.T1, tier.T2, tier.T3, tier.T4, "t0", "t1", "t2", "t3", "t4"}},
+		reflect.TypeFor[mission.AlreadyPassing](): {Enum: []any{mission.Refuse, mission.Skip, mission.RunAnyway}},
+	}})
+	if err != nil {
+		return nil, err
+	}
+	s.Schema, s.Title = "https://json-schema.org/draft/2020-12/schema", "Muster plan"
+	s.PatternProperties = map[string]*jsonschema.Schema{`^(x-|\$schema$)`: {}}
+	data, err := json.MarshalIndent(s, "", "  ")
+	return append(data, '\n'), err
+}
