@@ -26,7 +26,7 @@ func findBlur(v reflect.Value) *blur {
 		return nil
 	}
 	if m, ok := as[json.Marshaler](v); ok {
-		return blurInJSON(m.MarshalJSON())
+		return cmp.Or(blurInJSON(m.MarshalJSON()), hiddenByEmbedding(v, m))
 	}
 	if m, ok := as[encoding.TextMarshaler](v); ok {
 		return blurInText(m.MarshalText())
@@ -65,6 +65,27 @@ func as[T any](v reflect.Value) (m T, ok bool) {
 		return m, false
 	}
 	return reflect.TypeAssert[T](v)
+}
+
+// hiddenByEmbedding catches a struct that is encoded as just one embedded field,
+// because it inherits that field's MarshalJSON.
+func hiddenByEmbedding(v reflect.Value, m json.Marshaler) *blur {
+	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if v.Kind() != reflect.Struct || v.NumField() < 2 {
+		return nil
+	}
+	for field, value := range v.Fields() {
+		if _, ok := as[json.Marshaler](value); !ok || !field.Anonymous {
+			continue
+		}
+		whole, _ := json.Marshal(m)
+		if part, _ := json.Marshal(value.Interface()); bytes.Equal(whole, part) {
+			return &blur{why: fmt.Sprintf("the embedded %s hides the other fields; give it a field name", field.Name)}
+		}
+	}
+	return nil
 }
 
 // blurInStruct checks fields. Embedded structs share the names of their parent.

@@ -1,0 +1,6 @@
+// Package github connects a workspace to GitHub or GitHub Enterprise.
+//
+// [App] is a [workspace.CredentialSource] that gets a short-lived token for one
+// repository from a GitHub App. [Repo.Publish] opens the pull request of a
+// branch, or updates the one that is there.
+package github

@@ -1,0 +1,195 @@
+package github
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	gh "github.com/google/go-github/v88/github"
+)
+
+// GitHub's limits, in characters.
+const (
+	maxTitle = 256
+	maxBody  = 65536
+)
+
+// draftPrefix marks unfinished work whose pull request is not a draft, because
+// the repository has no drafts or a person marked it ready.
+const draftPrefix = "Draft: "
+
+// PullRequest is what the pull request of a branch should say.
+type PullRequest struct {
+	// Head is the branch, which has been pushed.
+	Head string
+	// Base is the branch to merge into, used only to open the pull request.
+	// The default is the repository's default branch.
+	Base string
+	// Title and Body are cut to GitHub's limits.
+	Title, Body string
+	// Draft means that the work is not complete.
+	Draft bool
+}
+
+// Published is a pull request as it now stands.
+type Published struct {
+	Number int    `json:"number"`
+	URL    string `json:"url"`
+	// Created is false if the pull request was there already.
+	Created bool `json:"created"`
+	Draft   bool `json:"draft"`
+	// Closed means that someone closed or merged it, and it was left alone.
+	Closed bool `json:"closed"`
+}
+
+// Publish opens the pull request of a branch, or updates the one that the branch
+// has. It never makes a second, so it is safe to repeat after a crash or beside a
+// rival. A draft is marked ready when pr.Draft is false. Its errors are infra
+// failures and hold no token.
+func (r *Repo) Publish(ctx context.Context, pr PullRequest) (Published, error) {
+	if pr.Head == "" || strings.TrimSpace(pr.Title) == "" {
+		return Published{}, errors.New("a pull request needs a head branch and a title")
+	}
+	what := fmt.Sprintf("publishing the pull request of %s on %s", pr.Head, r.location)
+	token, err := r.token(ctx)
+	if err != nil {
+		return Published{}, fmt.Errorf("%s: %w", what, err)
+	}
+	api, err := gh.NewClient(gh.WithHTTPClient(r.http), gh.WithURLs(&r.root, nil), gh.WithAuthToken(token))
+	if err != nil {
+		return Published{}, err
+	}
+	result, err := publisher{r, api, pr}.publish(ctx)
+	if err != nil {
+		return Published{}, failure(ctx, what, err, token, map[int]string{
+			http.StatusUnauthorized: "the token is wrong or has expired",
+			http.StatusNotFound:     "the token needs write access to the repository's pull requests",
+		})
+	}
+	return result, nil
+}
+
+// publisher is one call of Publish.
+type publisher struct {
+	*Repo
+	api  *gh.Client
+	want PullRequest
+}
+
+func (p publisher) publish(ctx context.Context) (Published, error) {
+	found, err := p.find(ctx)
+	if err != nil {
+		return Published{}, err
+	}
+	if found == nil {
+		created, createErr := p.create(ctx)
+		if createErr == nil {
+			return published(created, true), nil
+		}
+		// A rival may have won, or only the answer may have been lost.
+		if found, _ = p.find(ctx); found == nil {
+			return Published{}, createErr
+		}
+	}
+	if found.GetState() == "open" {
+		err = p.update(ctx, found)
+	}
+	return published(found, false), err
+}
+
+func published(pr *gh.PullRequest, created bool) Published {
+	return Published{Number: pr.GetNumber(), URL: pr.GetHTMLURL(), Created: created, Draft: pr.GetDraft(), Closed: pr.GetState() != "open"}
+}
+
+// find returns the branch's open pull request, else its newest, else nil.
+func (p publisher) find(ctx context.Context) (newest *gh.PullRequest, err error) {
+	list, _, err := p.api.PullRequests.List(ctx, p.account, p.name, &gh.PullRequestListOptions{
+		State: "all", Head: p.account + ":" + p.want.Head, ListOptions: gh.ListOptions{PerPage: 100},
+	})
+	for _, pr := range list {
+		// The filter is not trusted: editing someone else's pull request cannot be undone.
+		if head := pr.GetHead(); head.GetRef() != p.want.Head || head.GetRepo().GetID() != pr.GetBase().GetRepo().GetID() {
+			continue
+		}
+		if pr.GetState() == "open" {
+			return pr, nil
+		}
+		if newest == nil {
+			newest = pr
+		}
+	}
+	return newest, err
+}
+
+func (p publisher) create(ctx context.Context) (*gh.PullRequest, error) {
+	base := p.want.Base
+	if base == "" {
+		repo, _, err := p.api.Repositories.Get(ctx, p.account, p.name)
+		if err != nil {
+			return nil, err
+		}
+		base = repo.GetDefaultBranch()
+	}
+	open := func(draft bool) (*gh.PullRequest, error) {
+		pr, _, err := p.api.PullRequests.Create(ctx, p.account, p.name, &gh.NewPullRequest{
+			Head: &p.want.Head, Base: &base, Title: p.title(draft), Body: p.body(), Draft: &draft,
+		})
+		return pr, err
+	}
+	pr, err := open(p.want.Draft)
+	if status(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), "Draft pull requests are not supported") {
+		return open(false)
+	}
+	return pr, err
+}
+
+func (p publisher) update(ctx context.Context, pr *gh.PullRequest) error {
+	_, _, err := p.api.PullRequests.Edit(ctx, p.account, p.name, pr.GetNumber(), &gh.PullRequest{Title: p.title(pr.GetDraft()), Body: p.body()})
+	if err != nil || p.want.Draft || !pr.GetDraft() {
+		return err
+	}
+	pr.Draft = new(false)
+	return p.markReady(ctx, pr.GetNodeID())
+}
+
+// markReady uses GraphQL, because the REST API cannot end a draft.
+func (p publisher) markReady(ctx context.Context, nodeID string) error {
+	req, err := p.api.NewRequest(ctx, http.MethodPost, strings.TrimSuffix(p.root, "v3/")+"graphql", struct {
+		Query     string            `json:"query"`
+		Variables map[string]string `json:"variables"`
+	}{
+		`mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }`,
+		map[string]string{"id": nodeID},
+	})
+	if err != nil {
+		return err
+	}
+	var answer struct {
+		Errors []struct{ Message string }
+	}
+	if _, err = p.api.Do(req, &answer); err == nil && len(answer.Errors) > 0 {
+		return fmt.Errorf("marking it ready for review: %s", answer.Errors[0].Message)
+	}
+	return err
+}
+
+func (p publisher) title(isDraft bool) *string {
+	title := strings.Join(strings.Fields(p.want.Title), " ")
+	if p.want.Draft && !isDraft {
+		title = draftPrefix + title
+	}
+	return cut(title, maxTitle, "…")
+}
+
+func (p publisher) body() *string {
+	return cut(p.want.Body, maxBody, "\n\n… (cut to GitHub's limit)")
+}
+
+func cut(text string, limit int, mark string) *string {
+	if runes := []rune(text); len(runes) > limit {
+		text = string(runes[:limit-len(mark)]) + mark
+	}
+	return &text
+}
