@@ -3,7 +3,9 @@ package swarm
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/ledger"
@@ -27,13 +29,14 @@ type runner struct {
 	durable context.Context // never ends: a record that is due gets written
 	abort   context.CancelFunc
 	calls   sync.WaitGroup
+	unbegun atomic.Int32  // calls whose goroutine has yet to run
 	wake    chan struct{} // the run may be idle, or have a task parked
 
 	mu      sync.Mutex
 	s       *scheduler
 	cancels map[int32]context.CancelFunc
 	spare   step
-	writing bool
+	driving bool // a goroutine is in drive, or about to be
 	polling bool
 	broken  bool // a write failed
 	err     error
@@ -70,7 +73,7 @@ func (r *runner) run(logs *reader) error {
 		if r.s.decide(decisions); first || len(decisions) > 0 {
 			r.kick()
 		}
-		idle, stopping, finished := !r.writing && r.s.idle(), r.s.stopping, r.s.checked
+		idle, stopping, finished := !r.driving && r.s.idle(), r.s.stopping, r.s.checked
 		polling := r.s.undecided > 0 && !stopping
 		r.polling = polling
 		failure := r.err
@@ -120,13 +123,13 @@ func (r *runner) notice() {
 // kick has a new goroutine drive, since on a busy run that can last too long
 // for the one that reads decisions. It needs mu.
 func (r *runner) kick() {
-	if r.writing {
+	if r.driving {
 		return
 	}
-	r.writing = true
+	r.driving = true
 	r.calls.Go(func() {
 		r.mu.Lock()
-		r.writing = false
+		r.driving = false
 		c, ok := r.drive()
 		r.mu.Unlock()
 		if ok {
@@ -139,10 +142,14 @@ func (r *runner) kick() {
 // doing so, and may return one call for this goroutine to make. It needs mu,
 // and gives it up while writing.
 func (r *runner) drive() (own call, ok bool) {
-	if r.writing {
+	if r.driving {
 		return call{}, false
 	}
 	for {
+		if r.unbegun.Load() > 0 {
+			// Calls that end at once can share this write if they get to run first.
+			r.unlocked(runtime.Gosched)
+		}
 		r.notice()
 		step := r.s.next(r.spare)
 		if step.empty() && r.s.idle() || r.s.undecided > 0 && !r.polling {
@@ -185,18 +192,32 @@ func (r *runner) record(records []record) {
 	if r.broken || len(records) == 0 {
 		return
 	}
-	r.writing = true
-	r.mu.Unlock()
-	err := write(r.durable, r.lease, records)
-	r.mu.Lock()
-	r.writing = false
+	var err error
+	r.unlocked(func() { err = write(r.durable, r.lease, records) })
 	if err != nil {
 		r.broken = true
 		r.halt(err)
 	}
 }
 
-func (r *runner) spawn(c call) { r.calls.Go(func() { r.work(c) }) }
+// unlocked calls f without mu, while other goroutines leave the driving to this one.
+func (r *runner) unlocked(f func()) {
+	r.driving = true
+	r.mu.Unlock()
+	defer func() {
+		r.mu.Lock()
+		r.driving = false
+	}()
+	f()
+}
+
+func (r *runner) spawn(c call) {
+	r.unbegun.Add(1)
+	r.calls.Go(func() {
+		r.unbegun.Add(-1)
+		r.work(c)
+	})
+}
 
 // work makes calls for as long as each result leads to another.
 func (r *runner) work(c call) {
