@@ -35,9 +35,9 @@ func NewClient(src Source, owner string) *Client {
 // zero if the provider refused the request, and otherwise in full. It refuses
 // a model with no price. With a nil meter it only retries.
 //
-// Its errors have an origin. They are the meter's, the context's, or they wrap
-// [ErrUnavailable] or [ErrContext], unless the provider itself returned
-// something other than an [*Error].
+// An [*Error] that is final comes back wrapped in [ErrUnavailable] or
+// [ErrContext], or with origin model if it is Malformed. Any other error, such
+// as the meter's or the context's, comes back as it is.
 func (c *Client) Metered(meter Meter) Provider {
 	return ProviderFunc(func(ctx context.Context, req Request) (Response, error) {
 		if meter != nil && !req.Model.Priced() {
@@ -65,10 +65,12 @@ func (c *Client) generate(ctx context.Context, meter Meter, req Request) (Respon
 			return resp, err
 		}
 		if errors.Is(failure, ErrContext) {
-			return Response{}, fault.Errorf(fault.Model, "%w %s: %w", ErrContext, req.Model.ID, err)
+			return Response{}, fault.Errorf(fault.Model, "%w %s: %w%s", ErrContext, req.Model.ID, err, advice(req.Model, failure, 1))
 		}
 		delay, again := history.next(failure)
 		switch {
+		case !again && failure.Malformed:
+			return Response{}, fault.Errorf(fault.Model, "%s: %w (tried %d times)", req.Model.ID, err, history.tries)
 		case !again:
 			return Response{}, unavailable(req.Model, fmt.Errorf("%w%s", err, advice(req.Model, failure, history.tries)))
 		case slowsEveryone(failure):
@@ -139,6 +141,8 @@ func advice(m tier.Model, e *Error, tries int) string {
 		return "; name the variable that holds its key in key_env"
 	case e.denied():
 		return "; check that the key in " + strings.Join(names, " or ") + " is valid and may use this model"
+	case e.mentions("max_tokens", "max_output_tokens", "maxoutputtokens"):
+		return "; state the model's limits in context_tokens and max_output_tokens"
 	case e.Status == http.StatusNotFound:
 		return "; check the model's id and base_url"
 	case e.Status == 0 && e.Unbilled:

@@ -35,6 +35,9 @@ type Error struct {
 	// Unbilled says that the provider did no work: it was never reached, or it
 	// answered with an error status. Other failures are charged in full.
 	Unbilled bool
+	// Malformed says that the service worked, and rejected what its own model
+	// wrote. If that goes on, the origin is model.
+	Malformed bool
 }
 
 func (e *Error) Error() string {

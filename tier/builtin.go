@@ -5,8 +5,8 @@ package tier
 const BuiltinDate = "2027-01-02"
 
 // Builtin returns a model for each of T0 to T3 from each of Anthropic, OpenAI
-// and Google, so that any one key fills the ladder. A provider with three
-// sizes of model serves two tiers with one of them.
+// and Google, so that any one key fills the ladder. A model that serves
+// several tiers has an entry for each.
 func Builtin() Registry {
 	haiku := Model{ID: "claude-haiku-5-5", Provider: Anthropic, ContextTokens: 1_000_000}.costing(0.10, 0.50, 0.01, 0.125)
 	haiku.Long = longContext(100_000, 0.50, 2.50, 0.05, 0.625)
@@ -15,19 +15,17 @@ func Builtin() Registry {
 
 	luna := Model{ID: "gpt-6-luna", Provider: OpenAI}.costing(0.10, 0.50, 0.01, 0.125)
 	luna.Long = longContext(272_000, 0.20, 0.75, 0.02, 0.25)
-	terra := Model{ID: "gpt-6.1-terra", Provider: OpenAI}.costing(1, 5, 0, 0)
-	terra.Long = longContext(272_000, 2, 7.50, 0, 0)
 	sol := Model{ID: "gpt-6.1-sol", Provider: OpenAI, ContextTokens: 400_000}.costing(2, 10, 0.10, 2.50)
 	sol.Long = longContext(272_000, 4, 15, 0.20, 5)
 
 	lite := Model{ID: "gemini-3.1-flash-lite", Provider: Gemini, ContextTokens: 1_000_000}.costing(0.25, 1.50, 0.025, 0)
-	flash := Model{ID: "gemini-3.8-flash", Provider: Gemini}.costing(1.50, 7.50, 0, 0)
+	flash := Model{ID: "gemini-3.8-flash", Provider: Gemini, ContextTokens: 1_000_000}.costing(1.50, 7.50, 0.15, 0)
 	argon := Model{ID: "gemini-4-argon", Provider: Gemini, ContextTokens: 1_048_576}.costing(4, 20, 0.20, 0)
 
 	var r Registry
 	for i, row := range [][]Model{
 		{haiku, luna, lite},
-		{sonnet, terra, flash},
+		{sonnet, sol, flash},
 		{sonnet, sol, flash},
 		{opus, sol, argon},
 	} {

@@ -1,0 +1,111 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/muster/muster/model"
+)
+
+// failure is what an error body says.
+type failure struct {
+	nested     bool // under an "error" key, which marks a whole body as an error
+	status     int
+	message    string
+	retryAfter time.Duration
+}
+
+// errorBody has the fields of every provider's errors.
+type errorBody struct {
+	Error, Code           json.RawMessage
+	Message, Detail, Type string
+	Details               []struct{ RetryDelay string } // Google's
+	Metadata              struct{ Raw string }          // OpenRouter's, from the provider behind it
+}
+
+func parseFailure(data []byte) failure {
+	// Fields of an unexpected type are skipped and the rest are still filled,
+	// and a body that is not JSON is its own message.
+	var body errorBody
+	_ = json.Unmarshal(bytes.Trim(data, "[] \r\n"), &body)
+	var f failure
+	if inner := body.Error; len(inner) > 0 && string(inner) != "null" {
+		f.nested, body = true, errorBody{}
+		_ = json.Unmarshal(inner, &body)
+		_ = json.Unmarshal(inner, &body.Message)
+	}
+	var code string
+	_ = json.Unmarshal(body.Code, &code)
+	_ = json.Unmarshal(body.Code, &f.status)
+	if f.status < 400 || f.status > 599 {
+		f.status = cmp.Or(statusOf(code), statusOf(body.Type), http.StatusInternalServerError)
+	}
+	f.message = cmp.Or(body.Message, body.Detail, string(data))
+	if extra := cmp.Or(body.Metadata.Raw, code); extra != "" {
+		f.message += " (" + extra + ")"
+	}
+	for _, detail := range body.Details {
+		f.retryAfter = max(f.retryAfter, duration(detail.RetryDelay))
+	}
+	return f
+}
+
+func statusOf(kind string) int {
+	switch kind {
+	case "invalid_request_error", "invalid_prompt", "context_length_exceeded":
+		return http.StatusBadRequest
+	case "authentication_error", "invalid_api_key":
+		return http.StatusUnauthorized
+	case "billing_error", "insufficient_quota":
+		return http.StatusPaymentRequired
+	case "permission_error":
+		return http.StatusForbidden
+	case "not_found_error", "model_not_found":
+		return http.StatusNotFound
+	case "rate_limit_error", "rate_limit_exceeded":
+		return http.StatusTooManyRequests
+	case "overloaded_error":
+		return 529
+	}
+	return 0
+}
+
+// refusal describes a response whose status is not a success.
+func refusal(resp *http.Response, body []byte) *model.Error {
+	f := parseFailure(body)
+	if to, err := resp.Location(); err == nil {
+		f.message = "it redirects to " + to.Host + to.Path + ", and redirects are not followed: check base_url"
+	}
+	after := resp.Header.Get("Retry-After")
+	if date, err := http.ParseTime(after); err == nil {
+		f.retryAfter = max(time.Until(date), 0)
+	}
+	return &model.Error{Status: resp.StatusCode, Message: cmp.Or(f.message, "no reason given"), Unbilled: true,
+		RetryAfter: cmp.Or(duration(resp.Header.Get("Retry-After-Ms")+"ms"), duration(after+"s"), f.retryAfter)}
+}
+
+// duration is 0 for what is not a positive duration.
+func duration(s string) time.Duration {
+	d, _ := time.ParseDuration(s)
+	return max(d, 0)
+}
+
+// tidy makes a provider's words fit for a log: no key, one short printable line.
+func tidy(message, key string) string {
+	// Anything shorter is a placeholder, and would match inside ordinary words.
+	if len(key) >= 4 {
+		quoted, _ := json.Marshal(key)
+		message = strings.NewReplacer(key, "[redacted]", string(quoted[1:len(quoted)-1]), "[redacted]").Replace(message)
+	}
+	message = strings.Join(strings.FieldsFunc(message, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	const limit = 1000
+	if len(message) > limit {
+		message = message[:limit] + "…"
+	}
+	return strings.ToValidUTF8(message, "")
+}

@@ -1,0 +1,32 @@
+package openai
+
+import (
+	"errors"
+
+	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/packages/ssestream"
+
+	"github.com/muster/muster/model"
+	"github.com/muster/muster/model/internal/wire"
+	"github.com/muster/muster/tier"
+)
+
+// options are for a bare service. The SDK's client would add the key, address
+// and headers that it finds in the environment.
+func options(conn model.Connection, m tier.Model) []option.RequestOption {
+	opts := []option.RequestOption{option.WithEnvironmentProduction(), option.WithHTTPClient(wire.Client()), option.WithMaxRetries(0)}
+	if m.BaseURL != "" {
+		opts = append(opts, option.WithBaseURL(m.BaseURL))
+	}
+	if conn.Key != "" {
+		opts = append(opts, option.WithAPIKey(conn.Key))
+	}
+	return opts
+}
+
+func failure(x *wire.Exchange, err error, begun bool) error {
+	if e, ok := errors.AsType[*ssestream.StreamError](err); ok {
+		x.Report(e.Event.Data, begun)
+	}
+	return x.Failure(err)
+}
