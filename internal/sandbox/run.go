@@ -1,0 +1,128 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/muster/muster/fault"
+)
+
+// launch is how one level starts a command.
+type launch struct {
+	cmd *exec.Cmd
+	// start starts cmd, and returns what to call when it has ended.
+	start func() (done func(), err error)
+	// admit runs while the script waits at the gate, and is given what came
+	// before the NUL. It returns how to kill every process of the command.
+	admit func(g *gate, said string) (kill func(), err error)
+}
+
+func (s *Sandbox) script(text string, c Command) []string {
+	// With -p, bash reads no BASH_ENV.
+	return append([]string{s.bash, "--norc", "-p", "-c", text, "bash"}, c.Args...)
+}
+
+// Run runs c until its first process ends, then kills the rest. A non-zero exit
+// is not an error; death by a signal is 128 plus its number, and a program that
+// is not found is 127. If ctx ends first, the error is ctx's. Any other error
+// is of origin infra.
+func (s *Sandbox) Run(ctx context.Context, c Command) (exit int, err error) {
+	if len(c.Args) == 0 {
+		return 0, fault.Errorf(fault.Infra, "the command names no program")
+	}
+	if err = ctx.Err(); err == nil {
+		exit, err = s.run(ctx, c)
+	}
+	if err != nil && ctx.Err() != nil {
+		return 0, ctx.Err()
+	}
+	return exit, fault.Wrap(fault.Infra, err)
+}
+
+func (s *Sandbox) run(ctx context.Context, c Command) (exit int, err error) {
+	g, far, err := newGate()
+	if err != nil {
+		return 0, err
+	}
+	defer g.Close()
+	defer far.Close()
+	var std streams
+	defer func() { err = errors.Join(err, std.finish()) }()
+	if err := std.open(c); err != nil {
+		return 0, err
+	}
+	l, err := s.launch(c)
+	if err != nil {
+		return 0, err
+	}
+	cmd := l.cmd
+	cmd.Env = append([]string{"PWD=" + c.Dir}, c.Env...)
+	// The nil files close descriptors that this process may itself have inherited.
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = std.stdin, std.stdout, far, make([]*os.File, 16)
+	if cmd.ExtraFiles[0] = std.stderr; s.level == Bwrap {
+		cmd.ExtraFiles[1] = far // for --info-fd
+	}
+	done, err := l.start()
+	if err != nil {
+		return 0, fmt.Errorf("starting a command: %w", err)
+	}
+	defer done()
+	_ = far.Close()
+	std.started()
+
+	kill, err := g.pass(ctx, l)
+	if err != nil {
+		_ = g.Close()
+		killGroup(cmd.Process.Pid)
+		_ = cmd.Wait()
+		return 0, err
+	}
+	defer kill()
+	stop := context.AfterFunc(ctx, kill)
+	err = cmd.Wait()
+	if !stop() {
+		return 0, ctx.Err()
+	}
+	if cmd.ProcessState == nil {
+		return 0, err
+	}
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal()), nil
+	}
+	return cmd.ProcessState.ExitCode(), nil
+}
+
+func killGroup(pid int) { _ = syscall.Kill(-pid, syscall.SIGKILL) }
+
+// grouped is the launch of a level that has no pid namespace. The command is a
+// process group, and a second bash kills that group if this process dies.
+func (s *Sandbox) grouped(args []string, dir string) launch {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Setsid: true}
+	return launch{
+		cmd:   cmd,
+		start: func() (func(), error) { return func() {}, cmd.Start() },
+		admit: func(*gate, string) (func(), error) {
+			pid := cmd.Process.Pid
+			watchdog := exec.Command(s.bash, "--norc", "-c", `read -r; kill -KILL -- "-$0"`, strconv.Itoa(pid))
+			watchdog.Env, watchdog.Dir, watchdog.SysProcAttr = []string{}, "/", &syscall.SysProcAttr{Setsid: true}
+			if _, err := watchdog.StdinPipe(); err != nil {
+				return nil, err
+			}
+			if err := watchdog.Start(); err != nil {
+				return nil, err
+			}
+			return sync.OnceFunc(func() {
+				killGroup(pid)
+				_ = watchdog.Process.Kill()
+				_ = watchdog.Wait()
+			}), nil
+		},
+	}
+}

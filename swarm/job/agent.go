@@ -1,0 +1,135 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"io"
+	"reflect"
+	"sync"
+
+	"github.com/muster/muster/agent"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/redact"
+	"github.com/muster/muster/internal/sandbox"
+	"github.com/muster/muster/model"
+)
+
+// callAgent has an agent do the job, and judges how it ended.
+func (r *run) callAgent(ctx context.Context, g grant) (Result, error) {
+	var output ends
+	masked := r.secrets.Writer(io.MultiWriter(&output, r.log))
+	answer, err := r.runAgent(ctx, g, masked)
+	err = errors.Join(err, masked.Flush())
+	res := Result{Answer: answer.Answer, Output: output.String()}
+	switch origin := fault.OriginOf(err); {
+	case err == nil:
+	case errors.Is(err, fault.ErrPanic), errors.Is(err, model.ErrBudget):
+		return res, err
+	case timedOut(ctx):
+		res.Failure, res.Origin = r.timeoutFailure(), fault.Model
+	case ctx.Err() == nil && (origin == fault.Model || origin == fault.Code):
+		res.Failure, res.Origin = err.Error(), fault.Model
+	default:
+		return res, err
+	}
+	// An agent may give up on a full disk and still end well.
+	if err := r.diskFull(res.Output); err != nil {
+		return Result{Output: res.Output}, err
+	}
+	return res, nil
+}
+
+func (r *run) runAgent(ctx context.Context, g grant, log io.Writer) (_ agent.Result, err error) {
+	call, worker := r.job.Agent, r.hooks.Agent
+	defer fault.Recover(&err, "agent "+call.Name)
+	if worker == nil {
+		if r.cfg.Agents == nil {
+			return agent.Result{}, fault.Errorf(fault.Infra, "this runner has no agent %q; set job.Config.Agents", call.Name)
+		}
+		if worker, err = r.cfg.Agents(call.Name); err != nil {
+			return agent.Result{}, fault.Wrap(fault.Infra, err)
+		}
+	}
+	sh := &shell{run: r, grant: g}
+	sh.open, sh.stop = context.WithCancel(ctx)
+	defer sh.close()
+	task := agent.Task{
+		Prompt: r.secrets.String(call.Prompt), Dir: r.checkout.Dir, ReadOnly: r.job.Kind == KindAsk, Schema: call.Schema, Proofs: call.Proofs,
+		Owner: r.cfg.Owner, Model: call.Model, Meter: r.hooks.Meter, Shell: sh, Log: log, Progress: r.progress, Redact: r.secrets.String,
+	}
+	if r.cfg.Models != nil {
+		task.Provider = r.cfg.Models.Metered(r.hooks.Meter)
+	}
+	return worker.Run(ctx, task)
+}
+
+// shell runs an agent's processes in the job's sandbox.
+type shell struct {
+	run   *run
+	grant grant
+
+	open    context.Context // ends with the agent's Run
+	stop    context.CancelFunc
+	running sync.RWMutex
+	home    sync.Mutex
+}
+
+// close ends any process that the agent left running, and refuses new ones.
+func (s *shell) close() {
+	s.stop()
+	s.running.Lock()
+	defer s.running.Unlock()
+}
+
+func (s *shell) Run(ctx context.Context, ac agent.Command) (exit int, err error) {
+	s.running.RLock()
+	defer s.running.RUnlock()
+	if err := s.open.Err(); err != nil {
+		return 0, err
+	}
+	linked, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.open, cancel)()
+
+	r, g := s.run, s.grant
+	var secrets []redact.Secret
+	for _, value := range ac.Secrets {
+		secrets = append(secrets, redact.Variable("the agent's credential", value)...)
+	}
+	r.secrets.Add(secrets...)
+	s.home.Lock()
+	err = r.putInHome(ac.Home)
+	s.home.Unlock()
+	if err != nil {
+		return 0, err
+	}
+	g.network = g.network || ac.Network
+	c := r.command(g, true)
+	env := sandbox.ParseEnv(append(c.Env, ac.Env...))
+	c.Args, c.Env, c.Read = ac.Args, env.List(), append(c.Read, ac.Read...)
+	c.Stdin, c.Stdout, c.Stderr = ac.Stdin, ac.Stdout, ac.Stderr
+	if ac.Redacted {
+		flush := r.maskOutput(&c)
+		defer func() { err = errors.Join(err, flush()) }()
+	}
+	if exit, err = r.box.Run(linked, c); err != nil && ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	return exit, err
+}
+
+// maskOutput redacts the output of c. Streams that were one stay one.
+func (r *run) maskOutput(c *sandbox.Command) (flush func() error) {
+	mask := func(w io.Writer) *redact.Writer {
+		if w == nil {
+			w = io.Discard
+		}
+		return r.secrets.Writer(w)
+	}
+	stdout, stderr := mask(c.Stdout), mask(c.Stderr)
+	if reflect.ValueOf(c.Stdout).Comparable() && c.Stdout == c.Stderr {
+		stderr = stdout
+	}
+	c.Stdout, c.Stderr = stdout, stderr
+	return func() error { return errors.Join(stdout.Flush(), stderr.Flush()) }
+}

@@ -1,0 +1,107 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/testrun"
+)
+
+// proofShell is the name, $0, of the shell that runs a proof. It tells that
+// shell's complaints from those of a shell that a test runs.
+const proofShell = "proof"
+
+var errTimeout = errors.New("the job's time is up")
+
+var (
+	// notFound is how bash, zsh, dash, make, env and Go say so.
+	notFound = regexp.MustCompile(`(?m)(?:: (\S+): (?:command )?not found|command not found: (\S+)|` +
+		`^(?:make(?:\[\d+\])?|(?:/usr/bin/)?env): ['‘]?([^\s/'’]+)['’]?: No such file or directory)\r?$|exec: "([^"]+)": executable file not found`)
+	notFoundInProof = regexp.MustCompile(`(?m)^` + proofShell + `: (?:line \d+: )?(\S+): command not found$`)
+	noSpace         = regexp.MustCompile(`(?i)no space left on device|ENOSPC|disk is full`)
+	overQuota       = regexp.MustCompile(`(?i)disk quota exceeded|EDQUOT`)
+)
+
+func timedOut(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errTimeout) }
+
+func (r *run) timeoutFailure() string {
+	text := r.job.Timeout.String()
+	for _, zero := range []string{"m0s", "h0m"} {
+		if strings.HasSuffix(text, zero) {
+			text = text[:len(text)-2]
+		}
+	}
+	return "timed out after " + text
+}
+
+// explain says why a command exited with a status that is not zero.
+func (r *run) explain(exit int, script, output string, g grant) string {
+	failure := fmt.Sprintf("exited with status %d", exit)
+	if all := notFound.FindAllStringSubmatch(output, -1); all != nil {
+		missing := notInstalled(slices.Max(all[len(all)-1][1:]))
+		if exit == 127 {
+			return missing
+		}
+		failure += "; " + missing
+	}
+	for _, hint := range r.hints(script, output, g) {
+		failure += "; " + hint
+	}
+	return failure
+}
+
+func notInstalled(program string) string {
+	return fmt.Sprintf("program `%s` is not installed", clip(program, 200))
+}
+
+// hollowPass says why a proof that exited with zero has proved nothing, or "".
+// `test -z "$(linter)"` passes when there is no linter; only a proof with || is
+// taken to have planned for that.
+func hollowPass(script, output string, tests *testrun.Watcher) string {
+	if m := notFoundInProof.FindStringSubmatch(output); m != nil && !strings.Contains(script, "||") {
+		return notInstalled(m[1])
+	}
+	if runner, none := tests.NoTestRan(); none {
+		return fmt.Sprintf("no test ran (%s)", runner)
+	}
+	return ""
+}
+
+// A disk with less than full is full. One with less than low was full if the
+// command says so: it may have removed its files since.
+const fullBytes, lowBytes, lowFiles = 64 << 10, 1 << 30, 1000
+
+// diskFull returns an infra error if a full disk explains a command's failure.
+// Its word alone is not enough, since a test may print anything.
+func (r *run) diskFull(output string) error {
+	for _, dir := range []string{r.dir, r.temp.path, r.cache.path} {
+		var disk syscall.Statfs_t
+		if syscall.Statfs(dir, &disk) != nil || disk.Blocks == 0 {
+			continue
+		}
+		blocks := disk.Bavail
+		if syscall.Geteuid() == 0 {
+			blocks = disk.Bfree
+		}
+		free, counted := blocks*uint64(disk.Bsize), disk.Files > 0
+		full := free < fullBytes || counted && disk.Ffree == 0
+		low := free < lowBytes || counted && disk.Ffree < lowFiles
+		if full || low && noSpace.MatchString(output) || overQuota.MatchString(output) && !canWrite(r.temp.path) {
+			return fault.Errorf(fault.Infra, "the disk that holds %s is full (%w); free some space, with `muster gc` for one, and resume", dir, syscall.ENOSPC)
+		}
+	}
+	return nil
+}
+
+// canWrite reports whether this user's quota has room for a megabyte in dir.
+func canWrite(dir string) bool {
+	return os.WriteFile(filepath.Join(dir, "quota"), make([]byte, 1<<20), 0o600) == nil
+}

@@ -1,0 +1,95 @@
+package job
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/sandbox"
+)
+
+var (
+	needsNetwork = regexp.MustCompile(`(?i)network is unreachable|could(n't| not) (resolve|connect to)|temporary failure in name resolution|` +
+		`name or service not known|no such host|connection refused|socket: permission denied|dial (tcp|udp)|GOPROXY=off|--offline|offline mode|` +
+		`\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|ENOTCACHED)\b|(listen|connect) EACCES|_socket\.socket\.__init__`)
+	refused      = regexp.MustCompile(`(?i)permission denied|read-only file system|no such file|not found|operation not permitted|ENOENT|EACCES|EROFS`)
+	expansion    = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
+	variableName = regexp.MustCompile(`\b[A-Z][A-Z0-9_]{3,}\b`)
+	unset        = regexp.MustCompile(`(?i)not set|unset|unbound|missing|required|undefined|not defined|empty|must be|KeyError`)
+	settingsFile = regexp.MustCompile(`(?i)(^|/)\.|env|secret|credential|local|config|settings|\.(pem|key|crt|p12|json|ya?ml|toml|ini)$`)
+	pathWord     = regexp.MustCompile(`[\w./@+-]*[./][\w./@+-]*\w`)
+)
+
+// hints say what the sandbox kept from a failed command, where its text or its
+// output points to something that this machine has.
+func (r *run) hints(script, output string, g grant) (hints []string) {
+	access := "Access"
+	if g.setup {
+		access = "SetupAccess"
+	}
+	confined := r.box.Level() != sandbox.None
+	if !g.network && needsNetwork.MatchString(output) && (confined || strings.Contains(output, "GOPROXY=off")) {
+		hints = append(hints, "the sandbox has no network: download in Setup, or set Access.Network")
+	}
+	c := r.command(g, false)
+	env := sandbox.ParseEnv(c.Env)
+	if name := r.withheldVariable(script, output, env); name != "" {
+		hints = append(hints, fmt.Sprintf("%s is set outside the sandbox only: name it in %s.Env", name, access))
+	}
+	for line := range strings.Lines(output) {
+		if !refused.MatchString(line) {
+			continue
+		}
+		for _, word := range pathWord.FindAllString(line, 8) {
+			if file := r.withheldFile(strings.TrimPrefix(word, c.Dir+"/"), env["HOME"], g); file != "" {
+				return append(hints, fmt.Sprintf("%s is not in the sandbox: name it in %s.Files", file, access))
+			}
+			if filepath.IsAbs(word) && exists(word) && r.box.Hides(word, c) {
+				return append(hints, fmt.Sprintf("the sandbox hides %s: programs must be on PATH, and other files named in %s.Files", word, access))
+			}
+		}
+	}
+	return hints
+}
+
+// withheldVariable returns a variable of the user that the command lacked, and
+// that it uses or complains about.
+func (r *run) withheldVariable(script, output string, had sandbox.Environ) string {
+	var names []string
+	for _, m := range expansion.FindAllStringSubmatch(script, -1) {
+		if !strings.Contains(script, m[1]+"=") {
+			names = append(names, m[1])
+		}
+	}
+	for line := range strings.Lines(output) {
+		if unset.MatchString(line) {
+			names = append(names, variableName.FindAllString(line, 8)...)
+		}
+	}
+	for _, name := range names {
+		if r.box.Host()[name] != "" && had[name] == "" && !slices.Contains([]string{"PWD", "OLDPWD", "SHLVL", "HOSTNAME", "_"}, name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// withheldFile returns how Access.Files would name a file that the command could
+// not open, if the user has one in that place.
+func (r *run) withheldFile(name, home string, g grant) string {
+	isFile := func(dir, rel string) bool {
+		info, err := os.Stat(filepath.Join(dir, rel))
+		return dir != "" && filepath.IsLocal(rel) && err == nil && info.Mode().IsRegular()
+	}
+	if rel, ok := strings.CutPrefix(name, home+"/"); ok && g.homeFiles[rel] == nil && isFile(r.box.Host().Home(""), rel) {
+		return "~/" + rel
+	}
+	// Any other file of the user's tree is more likely one that a change removed.
+	if name = filepath.Clean(name); settingsFile.MatchString(name) && isFile(r.cfg.FilesDir, name) && !exists(filepath.Join(r.dir, name)) {
+		return name
+	}
+	return ""
+}

@@ -1,0 +1,225 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/redact"
+	"github.com/muster/muster/internal/sandbox"
+	"github.com/muster/muster/internal/testrun"
+	"github.com/muster/muster/workspace"
+)
+
+// The pools of checkouts and caches. Nothing in one is visible from the other.
+const (
+	workPool  = "work"
+	proofPool = "proof"
+)
+
+// maxArgument is under Linux's limit on one argument, which is 128 KiB.
+const maxArgument = 120 << 10
+
+// run is one job in progress.
+type run struct {
+	*Local
+	job     Job
+	hooks   Hooks
+	secrets redact.Redactor
+	log     *jobLog
+
+	checkout *workspace.Checkout
+	dir      string // the checkout's path, without links
+	slot     string // a name for the checkout, which outlasts the job
+	cache    *folder
+	temp     *folder
+	kept     string // what Setup left in the home folder, if anything
+}
+
+func (r *run) do(ctx context.Context) (res Result, err error) {
+	forSetup, err := r.grant(r.job.Setup.Access)
+	if err != nil {
+		return Result{}, err
+	}
+	forWork, err := r.grant(r.job.Access)
+	if err != nil {
+		return Result{}, err
+	}
+	// Each is hidden from both, since Setup may leave a value where the work finds it.
+	r.secrets.Add(append(forSetup.secrets(), forWork.secrets()...)...)
+	forSetup.network = true
+
+	release, err := r.acquire(ctx)
+	defer func() { err = errors.Join(err, release(), r.log.finish()) }()
+	if err != nil {
+		return Result{}, err
+	}
+	limited := ctx
+	if r.job.Timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeoutCause(ctx, r.job.Timeout, errTimeout)
+		defer cancel()
+	}
+	r.warmGoCache(ctx)
+	unlock, res, err := r.setUp(ctx, limited, forSetup)
+	defer unlock()
+	if err != nil || res.Failure != "" {
+		return res, err
+	}
+	res, err = r.with(forWork, func() (Result, error) {
+		if r.job.Agent != nil {
+			return r.callAgent(limited, forWork)
+		}
+		return r.bash(limited, r.job.Command, forWork)
+	})
+	if r.job.Kind == KindWork && ctx.Err() == nil && (err == nil || fault.OriginOf(err) == fault.Policy) {
+		err = errors.Join(r.snapshot(ctx, &res, forWork), err)
+	}
+	return res, err
+}
+
+// acquire takes the job's caches, checkout and temporary folder. The caller
+// releases them after an error too.
+func (r *run) acquire(ctx context.Context) (release func() error, err error) {
+	release = func() (err error) {
+		if r.temp != nil {
+			_ = r.temp.remove() // what stays is swept, or cleared by its next user
+		}
+		if r.checkout != nil {
+			err = r.checkout.Release()
+		}
+		if r.cache != nil {
+			r.releaseCache(ctx, r.cache)
+		}
+		return err
+	}
+	pool := workPool
+	if r.job.Kind == KindProof {
+		pool = proofPool
+	}
+	var generation string
+	if r.cache, generation, err = r.acquireCache(ctx, pool); err != nil {
+		return release, fmt.Errorf("opening the build cache: %w", err)
+	}
+	stamp, err := r.stamp(ctx, generation)
+	if err != nil {
+		return release, err
+	}
+	if r.checkout, err = r.cfg.Workspace.Acquire(ctx, r.job.Commit, pool, stamp); err != nil {
+		return release, err
+	}
+	if r.dir, err = filepath.EvalSymlinks(r.checkout.Dir); err != nil {
+		return release, err
+	}
+	// The same checkout gets the same HOME and TMPDIR, which Go's test cache compares.
+	r.slot = digest(r.dir)
+	if r.temp, err = lockFolder(ctx, filepath.Join(r.cfg.Dir, tempFolders, r.slot), exclusive); err != nil {
+		return release, fmt.Errorf("making a temporary folder: %w", err)
+	}
+	return release, r.freshTemp()
+}
+
+// bash runs one command of the job, and judges how it ended.
+func (r *run) bash(ctx context.Context, script string, g grant) (Result, error) {
+	var output ends
+	tests := &testrun.Watcher{Command: script}
+	sink := io.MultiWriter(&output, r.log)
+	isProof := r.job.Kind == KindProof && !g.setup
+	if isProof {
+		sink = io.MultiWriter(sink, tests)
+	}
+	masked := r.secrets.Writer(sink)
+	c := r.command(g, false)
+	c.Args, c.Stdout, c.Stderr = []string{"bash", "-c", script}, masked, masked
+	if len(script) > maxArgument {
+		c.Args[2], c.Stdin = `eval "$(cat)"`, strings.NewReader(script)
+	}
+	if isProof {
+		c.Args = append(c.Args, proofShell)
+	}
+	exit, err := r.box.Run(ctx, c)
+	err = errors.Join(err, masked.Flush())
+	res := Result{Output: output.String()}
+	switch {
+	case err != nil && timedOut(ctx):
+		res.Failure = r.timeoutFailure()
+	case err != nil:
+		return res, err
+	case exit != 0:
+		if err := r.diskFull(res.Output); err != nil {
+			return res, err
+		}
+		res.Failure = r.explain(exit, script, res.Output, g)
+	case isProof:
+		res.Failure = hollowPass(script, res.Output, tests)
+	}
+	if res.Failure != "" {
+		res.Origin = fault.Code
+	}
+	return res, nil
+}
+
+// command returns all of a sandboxed command but its arguments and streams.
+//
+// Where the sandbox can move folders, every checkout is at one path, so that
+// what a compiler cached in one is found from the next. An agent works at the
+// checkout's own path, which is the one that its file tools know.
+func (r *run) command(g grant, forAgent bool) sandbox.Command {
+	checkout := sandbox.Mount{Path: r.dir, At: "/muster/checkout", Write: r.job.Kind != KindAsk || g.setup}
+	home := sandbox.Mount{Path: r.home(), At: "/muster/home", Write: true}
+	temp := sandbox.Mount{Path: r.tmp(), At: "/tmp", Write: true}
+	cache := sandbox.Mount{Path: r.cache.data(), At: "/muster/cache", Write: true}
+	c := sandbox.Command{
+		Dir:     r.box.Inside(checkout),
+		Mounts:  []sandbox.Mount{checkout, home, temp, cache},
+		Read:    append(r.tools.readable(), r.checkout.Readable...),
+		Network: g.network,
+	}
+	if r.kept != "" {
+		c.Mounts = append(c.Mounts, r.keptMount())
+	}
+	if forAgent {
+		c.Dir, c.Read = r.checkout.Dir, append(c.Read, r.checkout.Dir)
+		c.Mounts = append(c.Mounts, sandbox.Mount{Path: r.dir, Write: checkout.Write})
+	}
+	env := r.box.Env(g.network)
+	env["HOME"], env["TMPDIR"] = r.box.Inside(home), r.box.Inside(temp)
+	r.pointAtCaches(env, r.box.Inside(cache), g)
+	env.Set(r.job.Env...)
+	env.Set(g.env...)
+	c.Env = env.List()
+	return c
+}
+
+// snapshot commits the job's change, unless it holds a secret.
+func (r *run) snapshot(ctx context.Context, res *Result, g grant) error {
+	opts := workspace.SnapshotOptions{Message: cmp.Or(r.job.ID, "snapshot"), Exclude: g.inCheckout()}
+	if !r.secrets.Empty() {
+		opts.Check = func(path string, content io.Reader) error { return r.refuseSecrets(ctx, path, content) }
+	}
+	var err error
+	res.Commit, res.Tree, err = r.checkout.Snapshot(ctx, opts)
+	origin := fault.OriginOf(err)
+	if origin != fault.Code && origin != fault.Policy {
+		return err
+	}
+	res.Commit, res.Tree, res.Failure, res.Origin = "", "", err.Error(), origin
+	if origin == fault.Policy {
+		return r.checkout.Discard() // the secret must not stay on the disk
+	}
+	return nil
+}
+
+func (r *run) progress(action string) {
+	if r.hooks.Progress != nil {
+		r.hooks.Progress(oneLine(r.clean(action)))
+	}
+}
+
+// clean makes text safe to store.
+func (r *run) clean(text string) string { return strings.ToValidUTF8(r.secrets.String(text), "\uFFFD") }

@@ -1,0 +1,123 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// manifests are the default inputs of Setup.
+var manifests = []string{
+	"**/{go.mod,go.sum,go.work,go.work.sum}",
+	"**/{package.json,package-lock.json,npm-shrinkwrap.json,yarn.lock,pnpm-lock.yaml,pnpm-workspace.yaml,bun.lock,bun.lockb,.npmrc,.yarnrc.yml,deno.json,deno.lock}",
+	"**/{pyproject.toml,setup.py,setup.cfg,Pipfile,Pipfile.lock,poetry.lock,pdm.lock,uv.lock,environment.yml}",
+	"**/*requirements*.txt", "**/requirements/*.txt", "**/constraints*.txt",
+	"**/{Cargo.toml,Cargo.lock,rust-toolchain,rust-toolchain.toml}",
+	"**/{Gemfile,Gemfile.lock,composer.json,composer.lock,mix.exs,mix.lock,Package.swift,Package.resolved}",
+	"**/{pom.xml,build.gradle,build.gradle.kts,settings.gradle,settings.gradle.kts,libs.versions.toml,packages.lock.json}", "**/*.csproj",
+	"**/{.tool-versions,mise.toml,.nvmrc,.node-version,.python-version}",
+}
+
+// stamp returns text that changes when Setup must run again. That includes the
+// caches that it filled being dropped.
+func (r *run) stamp(ctx context.Context, cacheGeneration string) (string, error) {
+	s := r.job.Setup
+	if len(s.Commands) == 0 {
+		return "", nil
+	}
+	if len(s.Inputs) == 0 {
+		s.Inputs = manifests
+	}
+	inputs, err := r.cfg.Workspace.Fingerprint(ctx, r.job.Commit, s.Inputs)
+	return digest(fmt.Sprintf("1 %q %q %q %s %s %s", s.Commands, s.Access.Env, s.Access.Files, inputs, cacheGeneration, r.Level())), err
+}
+
+// setUp makes the checkout and the home folder usable. Its commands run under
+// limited. The caller always calls unlock, once the job is over.
+func (r *run) setUp(ctx, limited context.Context, g grant) (unlock func(), res Result, err error) {
+	if len(r.job.Setup.Commands) == 0 {
+		return func() {}, Result{}, nil
+	}
+	kept, err := lockFolder(ctx, filepath.Join(r.cfg.Dir, setupFolders, r.slot), exclusive)
+	if err != nil {
+		return func() {}, Result{}, err
+	}
+	if !r.checkout.NeedsSetup() && !exists(kept.data()) {
+		err = r.checkout.ResetSetup(ctx)
+	}
+	if err == nil && r.checkout.NeedsSetup() {
+		res, err = r.runSetup(ctx, limited, g, kept.data())
+	}
+	if err == nil && res.Failure == "" {
+		err = r.linkKept(kept.data())
+	}
+	return kept.unlock, res, err
+}
+
+func (r *run) runSetup(ctx, limited context.Context, g grant, keepIn string) (Result, error) {
+	g.setup = true
+	res, err := r.with(g, func() (Result, error) {
+		for _, command := range r.job.Setup.Commands {
+			r.progress("setup: " + command)
+			fmt.Fprintf(r.log, "setup: %s\n", r.clean(command))
+			res, err := r.bash(limited, command, g)
+			if res.Failure != "" {
+				res.Failure = fmt.Sprintf("setup `%s` failed: %s", clip(r.clean(command), 200), res.Failure)
+			}
+			if err != nil || res.Failure != "" {
+				return res, err
+			}
+		}
+		return Result{}, nil
+	})
+	if err != nil || res.Failure != "" {
+		return res, err
+	}
+	if err := r.scrubHome(g); err != nil {
+		return Result{}, err
+	}
+	if err := errors.Join(removeAll(keepIn), os.Rename(r.home(), keepIn)); err != nil {
+		return Result{}, err
+	}
+	if err := r.freshTemp(); err != nil {
+		return Result{}, err
+	}
+	return Result{}, r.checkout.SetupDone(ctx, g.inCheckout())
+}
+
+// Settings lie near the top of a home folder, and are small.
+const settingsDepth, settingsSize = 4, 1 << 20
+
+// scrubHome removes from the home folder the files that Setup was handed, and
+// the settings that it wrote a secret into, as `git config` and `npm config` do.
+func (r *run) scrubHome(g grant) error {
+	root, err := os.OpenRoot(r.home())
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for name := range g.homeFiles {
+		if err := root.RemoveAll(name); err != nil {
+			return err
+		}
+	}
+	if r.secrets.Empty() {
+		return nil
+	}
+	return fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() && strings.Count(name, "/") >= settingsDepth-1 {
+			return fs.SkipDir
+		}
+		if info, err := d.Info(); err != nil || !info.Mode().IsRegular() || info.Size() > settingsSize {
+			return nil
+		}
+		if data, err := root.ReadFile(name); err == nil && r.secrets.String(string(data)) == string(data) {
+			return nil
+		}
+		return root.Remove(name)
+	})
+}

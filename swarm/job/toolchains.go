@@ -1,0 +1,115 @@
+package job
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/muster/muster/internal/sandbox"
+)
+
+// toolchains is what jobs may borrow from the user's home folder. A path is
+// empty if there is nothing there, or it is not theirs to read.
+type toolchains struct {
+	modules      string            // Go's downloads, in the layout of a module proxy
+	crates       string            // Cargo's registry
+	pythonUser   string            // where `pip install --user` puts its lib folder
+	versionFiles map[string][]byte // the default versions of asdf and mise
+
+	seeding sync.Mutex
+}
+
+// miseTools is the one section of mise's settings that cannot hold a secret.
+var miseTools = regexp.MustCompile(`(?m)^\[tools\]\r?\n(?:(?:[^\[\n].*)?(?:\n|\z))*`)
+
+func findToolchains(host sandbox.Environ, shareDownloads bool) *toolchains {
+	t := &toolchains{versionFiles: map[string][]byte{}}
+	existing := func(dir, rel string) string {
+		if path := filepath.Join(dir, rel); filepath.IsAbs(path) && exists(path) {
+			return path
+		}
+		return ""
+	}
+	if shareDownloads {
+		gopath, _, _ := strings.Cut(cmp.Or(host["GOPATH"], host.Home("go")), ":")
+		t.modules = existing(cmp.Or(host["GOMODCACHE"], filepath.Join(gopath, "pkg", "mod")), "cache/download")
+		t.crates = existing(cmp.Or(host["CARGO_HOME"], host.Home(".cargo")), "registry")
+	}
+	if base := cmp.Or(host["PYTHONUSERBASE"], host.Home(".local")); existing(base, "lib") != "" {
+		t.pythonUser = base
+	}
+	if data, err := os.ReadFile(host.Home(".tool-versions")); err == nil {
+		t.versionFiles[".tool-versions"] = data
+	}
+	if data, err := os.ReadFile(host.Home(".config/mise/config.toml")); err == nil {
+		t.versionFiles[".config/mise/config.toml"] = miseTools.Find(data)
+	}
+	return t
+}
+
+func (t *toolchains) readable() []string {
+	paths := []string{t.modules, t.crates}
+	if t.pythonUser != "" {
+		paths = append(paths, filepath.Join(t.pythonUser, "lib"))
+	}
+	return slices.DeleteFunc(paths, func(p string) bool { return p == "" })
+}
+
+// pointAtCaches tells each toolchain to keep its downloads and builds under
+// cache, and to fail at once rather than wait for a network that is not there.
+func (r *run) pointAtCaches(env sandbox.Environ, cache string, g grant) {
+	home, hasSetup := env["HOME"], len(r.job.Setup.Commands) > 0
+	env.Set(
+		"PATH="+home+"/.local/bin:"+home+"/go/bin:"+home+"/.cargo/bin:"+env["PATH"],
+		"XDG_CACHE_HOME="+cache,
+		"GOCACHE="+cache+"/"+goBuild,
+		"GOMODCACHE="+cache+"/go-mod",
+		"npm_config_cache="+cache+"/npm",
+		"npm_config_update_notifier=false",
+		"YARN_GLOBAL_FOLDER="+cache+"/yarn-berry",
+		"PIP_CACHE_DIR="+cache+"/pip",
+		"UV_CACHE_DIR="+cache+"/uv",
+		"PYTHONDONTWRITEBYTECODE=1", // or __pycache__ becomes part of the change
+		"CARGO_HOME="+cache+"/cargo",
+		"CARGO_INSTALL_ROOT="+home+"/.cargo",
+		// Cargo trusts modification times, which mean something only within one checkout.
+		"CARGO_BUILD_BUILD_DIR="+cache+"/cargo-build/"+r.slot,
+	)
+	if r.tools.pythonUser != "" && !g.setup && (r.kept == "" || !exists(filepath.Join(r.kept, ".local", "lib"))) {
+		env["PYTHONUSERBASE"] = r.tools.pythonUser
+	}
+	modules := ""
+	if r.tools.modules != "" {
+		modules = strings.ReplaceAll((&url.URL{Scheme: "file", Path: r.tools.modules}).String(), ",", "%2C")
+	}
+	if g.network {
+		// The registry comes first, since it knows the latest versions.
+		if first, rest, more := strings.Cut(cmp.Or(env["GOPROXY"], r.goDefault("GOPROXY")), ","); modules != "" && strings.Contains(first, "://") {
+			if env["GOPROXY"] = first + "|" + modules; more {
+				env["GOPROXY"] += "," + rest
+			}
+		}
+		return
+	}
+	// The user's modules were checked when they were downloaded, and go.sum still applies.
+	env.Set("GOPROXY="+strings.TrimPrefix(modules+",off", ","), "GONOSUMDB=*",
+		"npm_config_offline=true", "PIP_RETRIES=0", "UV_OFFLINE=1", "CARGO_NET_OFFLINE=true")
+	if r.tools.crates != "" && !hasSetup {
+		env["CARGO_HOME"] = home + "/.cargo"
+	}
+}
+
+// goDefault returns a setting from the go.env file of the user's Go, or "".
+func (l *Local) goDefault(name string) string {
+	program, _ := filepath.EvalSymlinks(l.box.Host().Find("go"))
+	if !filepath.IsAbs(program) {
+		return ""
+	}
+	data, _ := os.ReadFile(filepath.Join(program, "..", "..", "go.env"))
+	return sandbox.ParseEnv(strings.Split(string(data), "\n"))[name]
+}
