@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/install"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/redact"
 )
 
 // maxGrantBytes bounds what is copied into every task's private HOME.
@@ -44,9 +45,8 @@ func (g Grant) Command(script string, t Task) (Command, error) {
 		Home:    map[string][]byte{},
 	}
 	for _, pair := range g.Env {
-		if _, value, _ := strings.Cut(pair, "="); value != "" {
-			c.Secrets = append(c.Secrets, value)
-		}
+		name, value, _ := strings.Cut(pair, "=")
+		c.keepSecret(redact.Variable(name, value))
 	}
 	if words := strings.Fields(script); len(words) > 0 {
 		if p, ok := install.Find(words[0], g.Path); ok {
@@ -98,7 +98,9 @@ func (g Grant) add(c *Command, file string, room *int64) error {
 		if err != nil {
 			return err
 		}
-		c.Secrets = append(c.Secrets, credentials(data)...)
+		if holdsSecrets(info, path == target) {
+			c.keepSecret(redact.File(path, data))
+		}
 		if copied {
 			*room -= info.Size()
 			c.Home[filepath.ToSlash(inHome+strings.TrimPrefix(path, target))] = data
@@ -108,18 +110,18 @@ func (g Grant) add(c *Command, file string, room *int64) error {
 }
 
 var (
-	namedCredential = regexp.MustCompile(`(?i)(?:token|key|secret|password)["']?\s*[:=]\s*["']?([\w.+/=~-]{12,})`)
-	bareCredential  = regexp.MustCompile(`^\s*([\w.+/=~-]{16,})\s*$`)
+	loginName  = regexp.MustCompile(`(?i)cred|auth|token|secret|key|\.env|\.pem$|rc$`)
+	scriptName = regexp.MustCompile(`\.(sh|bash|py|[cm]?js|ts|rb|pl)$`)
 )
 
-// credentials finds the secrets in a login file: a lone word, or the long
-// values of fields named like a token, in JSON, TOML, YAML or NAME=value form.
-func credentials(data []byte) []string {
-	var found []string
-	for _, re := range []*regexp.Regexp{namedCredential, bareCredential} {
-		for _, m := range re.FindAllSubmatch(data, -1) {
-			found = append(found, string(m[1]))
-		}
+// holdsSecrets tells a login from what else is granted. The lines of the agent's
+// own program, or of its history, would match ordinary code and refuse a change.
+func holdsSecrets(info fs.FileInfo, named bool) bool {
+	return info.Mode()&0o111 == 0 && !scriptName.MatchString(info.Name()) && (named || loginName.MatchString(info.Name()))
+}
+
+func (c *Command) keepSecret(secrets []redact.Secret) {
+	for _, s := range secrets {
+		c.Secrets = append(c.Secrets, s.Value)
 	}
-	return found
 }

@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -81,7 +80,7 @@ func (x *exchange) try(ctx context.Context) (err error) {
 func (x *exchange) send(ctx context.Context) (_ *http.Response, sent bool, _ error) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	out, err := http.NewRequestWithContext(ctx, http.MethodPost, x.g.cfg.BaseURL+x.g.api.upstreamPath, bytes.NewReader(x.req.body))
+	out, err := http.NewRequestWithContext(ctx, http.MethodPost, x.g.api.endpoint(x.g.cfg.BaseURL), bytes.NewReader(x.req.body))
 	if err != nil {
 		return nil, false, err
 	}
@@ -111,8 +110,8 @@ func (x *exchange) failure(resp *http.Response) error {
 		message = strings.TrimSpace(reply.Error.Type + " " + reply.Error.Message)
 	}
 	message = strings.Join(strings.Fields(strings.ToValidUTF8(message[:min(len(message), 500)], "")), " ")
-	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 31)
-	e := &model.Error{Status: resp.StatusCode, Message: message, RetryAfter: time.Duration(seconds) * time.Second, Unbilled: true}
+	wait, _ := time.ParseDuration(resp.Header.Get("Retry-After") + "s")
+	e := &model.Error{Status: resp.StatusCode, Message: message, RetryAfter: wait, Unbilled: true}
 	if e.Status != http.StatusBadRequest && !errors.Is(e, model.ErrContext) {
 		return e
 	}

@@ -70,7 +70,6 @@ func Start(ctx context.Context, cfg Config) (*Gateway, error) {
 	if cfg.Meter != nil && !cfg.Model.Priced() {
 		return nil, unavailable(cfg.Model, errors.New("it has no price, so the budget cannot cover it: state input_per_1k and output_per_1k"))
 	}
-	cfg.BaseURL = strings.TrimRight(cmp.Or(cfg.BaseURL, api.baseURL), "/")
 	if cfg.Retrier == nil {
 		cfg.Retrier = NewRetrier()
 	}
