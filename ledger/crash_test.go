@@ -171,3 +171,15 @@ func TestFaultAtEachOperationOnATornLog(t *testing.T) {
 		recovers(t, disk, p, story)
 	})
 }
+
+func TestLeaseMakesUnsyncedHistoryDurable(t *testing.T) {
+	log, records := sample(t, "run", "events", 2)
+	disk := diskWith(nil)
+	_, err := simFile{disk, disk.nodes[eventsPath]}.WriteAt(log, 0)
+	require.NoError(t, err)
+	_, err = disk.store().Lease(t.Context(), "run")
+	require.NoError(t, err)
+	p := promises{}
+	p.add("events", records)
+	p.check(t, disk.after(keepNone), "a power cut after the lease")
+}

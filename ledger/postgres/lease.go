@@ -53,7 +53,8 @@ func (s *Store) Lease(ctx context.Context, run string) (ledger.Lease, error) {
 		return nil, err
 	}
 	l.appender = appender{store: s, db: l.conn}
-	l.heartbeat.Go(func() { l.beat(s.LeaseTTL/5, s.Timeout) })
+	every, timeout := s.LeaseTTL/5, s.Timeout
+	l.heartbeat.Go(func() { l.beat(every, timeout) })
 	return ledger.NewWriter(run, l.commit, l.release), nil
 }
 
@@ -97,7 +98,7 @@ func (l *lease) commit(ctx context.Context, g *ledger.Group) error {
 		l.lost = l.appender.commit(context.WithoutCancel(ctx), g)
 	}
 	if l.lost != nil && l.conn.IsClosed() {
-		return fmt.Errorf("the lease was lost with its connection; resume the run when the server can be reached: %w", l.lost)
+		return fmt.Errorf("the lease was lost with its connection; resume the run when PostgreSQL can be reached: %w", l.lost)
 	}
 	return l.lost
 }

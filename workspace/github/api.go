@@ -46,7 +46,7 @@ func serverOf(u *url.URL) string {
 	return u.Scheme + "://" + u.Host
 }
 
-func (l location) String() string { return l.server + "/" + l.account + "/" + l.name }
+func (l location) webURL() string { return l.server + "/" + l.account + "/" + l.name }
 
 // apiRoot returns the root of a server's REST API, or override if that is set.
 func apiRoot(server, override string) (string, error) {

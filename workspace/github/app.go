@@ -77,11 +77,11 @@ func (a *App) Credential(ctx context.Context, req workspace.CredentialRequest) (
 		return workspace.Credential{}, err
 	}
 	if u.Scheme == "ssh" {
-		return workspace.Credential{}, fault.Errorf(fault.Infra, "a GitHub App cannot use SSH: name the repository as %s", repo)
+		return workspace.Credential{}, fault.Errorf(fault.Infra, "a GitHub App cannot use SSH: name the repository as %s", repo.webURL())
 	}
 	token, err := a.token(ctx, repo, req)
 	if err != nil {
-		return workspace.Credential{}, failure(ctx, "getting a token for "+repo.String()+" from the GitHub App", err, "", map[int]string{
+		return workspace.Credential{}, failure(ctx, "getting a token for "+repo.webURL()+" from the GitHub App", err, "", map[int]string{
 			http.StatusUnauthorized:        "check the App's id and private key, and this machine's clock",
 			http.StatusNotFound:            "install the App on the repository",
 			http.StatusUnprocessableEntity: "give the installation this repository and the Contents permission",

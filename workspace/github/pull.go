@@ -52,7 +52,7 @@ func (r *Repo) Publish(ctx context.Context, pr PullRequest) (Published, error) {
 	if pr.Head == "" || strings.TrimSpace(pr.Title) == "" {
 		return Published{}, errors.New("a pull request needs a head branch and a title")
 	}
-	what := fmt.Sprintf("publishing the pull request of %s on %s", pr.Head, r.location)
+	what := fmt.Sprintf("publishing the pull request of %s on %s", pr.Head, r.webURL())
 	token, err := r.token(ctx)
 	if err != nil {
 		return Published{}, fmt.Errorf("%s: %w", what, err)

@@ -62,7 +62,7 @@ var errNoToken = errors.New("a pull request needs a token for GitHub's API, whic
 func (r *Repo) token(ctx context.Context) (string, error) {
 	urls := []string{r.url}
 	if u, _ := hosted.Locate(r.url); u.Scheme == "ssh" {
-		urls = append(urls, r.location.String())
+		urls = append(urls, r.webURL())
 	}
 	why := errNoToken
 	for _, url := range urls {
