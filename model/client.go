@@ -141,7 +141,7 @@ func advice(m tier.Model, e *Error, tries int) string {
 		return "; name the variable that holds its key in key_env"
 	case e.denied():
 		return "; check that the key in " + strings.Join(names, " or ") + " is valid and may use this model"
-	case e.mentions("max_tokens", "max_output_tokens", "maxoutputtokens"):
+	case e.Status == http.StatusBadRequest && e.mentions("max_tokens", "max_output_tokens", "maxoutputtokens"):
 		return "; state the model's limits in context_tokens and max_output_tokens"
 	case e.Status == http.StatusNotFound:
 		return "; check the model's id and base_url"

@@ -60,7 +60,7 @@ func (e *Error) Is(target error) bool {
 // outOfCredit tells an empty account, which waiting will not refill, from the
 // rate limit or bad request that providers report it as.
 func (e *Error) outOfCredit() bool {
-	return e.Status == http.StatusPaymentRequired || e.mentions("insufficient_quota", "credit balance is too low", "usage limits")
+	return e.Status == http.StatusPaymentRequired || e.mentions("insufficient_quota", "credit balance is too low", "api usage limits")
 }
 
 func (e *Error) denied() bool {

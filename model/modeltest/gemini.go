@@ -48,7 +48,7 @@ func (gemini) parse(r *Request) error {
 		for _, part := range in.Parts {
 			switch result := part.FunctionResponse; {
 			case part.FunctionCall != nil:
-				m.Calls = append(m.Calls, *part.FunctionCall)
+				m.Calls = append(m.Calls, withArgs(*part.FunctionCall))
 			case result != nil:
 				m.Results = append(m.Results, model.ToolResult{ID: result.ID, Name: result.Name, IsError: result.Response.Error != nil,
 					Text: written(result.Response.Output) + written(result.Response.Error)})

@@ -124,9 +124,7 @@ func (r Reply) filled(n int) Reply {
 	r.Calls = slices.Clone(r.Calls)
 	for i := range r.Calls {
 		r.Calls[i].ID = cmp.Or(r.Calls[i].ID, fmt.Sprintf("call_%d_%d", n, i))
-		if len(r.Calls[i].Args) == 0 {
-			r.Calls[i].Args = []byte("{}")
-		}
+		r.Calls[i] = withArgs(r.Calls[i])
 	}
 	if r.Stop == "" && len(r.Calls) > 0 {
 		r.Stop = model.StopTools
@@ -134,6 +132,13 @@ func (r Reply) filled(n int) Reply {
 	r.Stop = cmp.Or(r.Stop, model.StopEnd)
 	r.Usage = cmp.Or(r.Usage, &tier.Usage{Input: 100, Output: 20})
 	return r
+}
+
+func withArgs(call model.ToolCall) model.ToolCall {
+	if len(call.Args) == 0 {
+		call.Args = []byte("{}")
+	}
+	return call
 }
 
 func answer(w http.ResponseWriter, p protocol, req Request, reply Reply) {

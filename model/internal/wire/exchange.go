@@ -31,11 +31,11 @@ type Exchange struct {
 	cancel   context.CancelFunc
 	watchdog *time.Timer
 
-	connected, stalled atomic.Bool
-	host               string
-	failure            *model.Error
-	read               int
-	tail               []byte
+	dialled, connected, stalled atomic.Bool
+	host                        string
+	failure                     *model.Error
+	read                        int
+	tail                        []byte
 }
 
 type exchangeKey struct{}
@@ -57,7 +57,10 @@ func Begin(ctx context.Context, conn model.Connection, m tier.Model, asEvents fu
 		x.stalled.Store(true)
 		x.cancel()
 	})
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) }})
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { x.dialled.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) },
+	})
 	return context.WithValue(ctx, exchangeKey{}, x), x
 }
 
@@ -86,6 +89,7 @@ func (transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		_ = resp.Body.Close() // only read from
 		return nil, x.failure
 	}
+	resp.Request = req
 	resp.Header.Set("Content-Type", "text/event-stream")
 	resp.Body = struct {
 		io.Reader
@@ -103,8 +107,8 @@ func (x *Exchange) open(resp *http.Response) io.Reader {
 		x.failure = refusal(resp, text)
 		return nil
 	}
-	var first [1]byte
-	for len(bytes.TrimSpace(bytes.Trim(first[:], "\x00"))) == 0 {
+	first := [1]byte{' '}
+	for len(bytes.TrimSpace(first[:])) == 0 {
 		if _, err := body.Read(first[:]); err != nil {
 			return body
 		}
@@ -155,7 +159,8 @@ func (x *Exchange) EndedWith(marker string) bool {
 }
 
 func (x *Exchange) broke(err error) {
-	failure := &model.Error{Unbilled: !x.connected.Load(), Message: fmt.Sprintf("the exchange with %s broke off: %v", x.host, err)}
+	// A transport that does not trace may have sent the request.
+	failure := &model.Error{Unbilled: x.dialled.Load() && !x.connected.Load(), Message: fmt.Sprintf("the exchange with %s broke off: %v", x.host, err)}
 	switch {
 	case x.stalled.Load():
 		failure.Message = fmt.Sprintf("%s stalled: nothing came for %s", x.host, x.conn.Stall)

@@ -1,0 +1,23 @@
+package gemini_test
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/muster/muster/model"
+	"github.com/muster/muster/model/gemini"
+	"github.com/muster/muster/model/modeltest"
+	"github.com/muster/muster/tier"
+)
+
+func ExampleNew() {
+	server := modeltest.New(modeltest.Turns(modeltest.Say("Hello.")))
+	defer server.Close()
+
+	resp, err := gemini.New(model.Connection{Key: "my-key"}).Generate(context.Background(), model.Request{
+		Model:    tier.Model{ID: "scripted", BaseURL: server.URL + "/v1"},
+		Messages: []model.Message{{Role: model.User, Text: "Say hello."}},
+	})
+	fmt.Println(resp.Message.Text, resp.Stop, err)
+	// Output: Hello. end <nil>
+}
