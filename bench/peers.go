@@ -44,13 +44,3 @@ func command(ctx context.Context, dir, path string, args ...string) (string, err
 	}
 	return string(out), nil
 }
-
-// await waits for a signal from a peer's workflow.
-func await(ctx context.Context, signal <-chan struct{}) error {
-	select {
-	case <-signal:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -24,3 +24,13 @@ func durablePeers(ctx context.Context, b *bench, s shape, n int) ([]entrant, err
 	temporal, err := temporalEntrant(ctx, b, s, n)
 	return append(entrants, workflowsEntrant(s, n), temporal), err
 }
+
+// await waits for a signal from a peer's workflow.
+func await(ctx context.Context, signal <-chan struct{}) error {
+	select {
+	case <-signal:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

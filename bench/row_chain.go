@@ -24,7 +24,11 @@ var chainRow = row{"chain", func(ctx context.Context, b *bench) (contest, error)
 				return timed(func() error { return appendAndSync(filepath.Join(dir, "log"), n) })
 			}},
 		}, peers...),
-		targets: []target{{against: []string{loop}, speedup: 0.8}, {against: []string{dbosName, dbosFullName}, speedup: 1.5}},
+		targets: []target{
+			{against: []string{loop}, speedup: 0.8},
+			{against: []string{dbosFullName}, speedup: 1.5},
+			{against: []string{dbosName}, speedup: 1.5},
+		},
 	}, err
 }}
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -28,6 +29,18 @@ var commandsRow = row{"commands", func(_ context.Context, b *bench) (contest, er
 		unit:  seconds,
 		entrants: []entrant{{"Muster", "syncs every start and end", func(ctx context.Context, dir string) (float64, error) {
 			return timed(func() error { return runSwarm(ctx, dir, spec, 2, n, runBash) })
+		}}, {"bare os/exec", "the same calls from two goroutines; records nothing", func(ctx context.Context, _ string) (float64, error) {
+			return timed(func() error {
+				half := func() (err error) {
+					for i := 0; i < n/2 && err == nil; i++ {
+						_, err = runBash(ctx, swarm.Attempt{})
+					}
+					return err
+				}
+				other := make(chan error)
+				go func() { other <- half() }()
+				return errors.Join(half(), <-other)
+			})
 		}}},
 		targets: []target{{against: []string{"make"}, speedup: 1 / 1.1}},
 	}

@@ -69,6 +69,7 @@ type Approval struct {
 // them, runs again at no cost.
 type Redo struct {
 	// Task is the ID of the task to reset. From an executor, "" is its own.
+	// From [Config.Checkpoint], "" only asks to be called again.
 	Task string
 	// Feedback and State, which is any JSON, reach the task's next [Attempt].
 	Feedback string

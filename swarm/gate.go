@@ -113,10 +113,11 @@ func (s *scheduler) finishCheck(r result) error {
 	if s.stopping {
 		return nil
 	}
-	if err := s.checkRedos(r.redos); err != nil {
+	named := slices.DeleteFunc(slices.Clone(r.redos), func(r Redo) bool { return r.Task == "" })
+	if err := s.checkRedos(named); err != nil {
 		return err
 	}
-	if s.fruitless++; s.redo(r.redos) {
+	if s.fruitless++; s.redo(named) {
 		s.fruitless = 0
 	}
 	if s.fruitless >= maxFruitless {

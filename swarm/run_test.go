@@ -255,6 +255,20 @@ func TestACheckpointsErrorEndsTheRun(t *testing.T) {
 	require.ErrorIs(t, err, fault.ErrPanic)
 }
 
+func TestACheckpointCanAskAgainButNotForever(t *testing.T) {
+	for again, want := range map[int]string{3: "<nil>", 1000: "100 redos in a row"} {
+		checks := 0
+		_, err := Run(t.Context(), flat("a"), Config{Executor: &calls{}, Checkpoint: func(context.Context, []Task) (string, error) {
+			if checks++; checks <= again {
+				return "", &Redo{}
+			}
+			return "", nil
+		}})
+		require.Contains(t, fmt.Sprint(err), want)
+		require.Equal(t, min(again+1, maxFruitless), checks)
+	}
+}
+
 func TestResumeAfterHalfALine(t *testing.T) {
 	dir := t.TempDir()
 	_, err := Run(t.Context(), chain(3), Config{Ledger: ledger.Dir(dir), Executor: &calls{}})
