@@ -129,11 +129,11 @@ func (a *CLI) Run(ctx context.Context, t Task) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	ctx, stop := context.WithCancelCause(ctx)
+	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var gate *gateway.Gateway
 	if key != nil {
-		if gate, err = a.startGateway(ctx, t, key, stop); err != nil {
+		if gate, err = a.startGateway(running, t, key, stop); err != nil {
 			return Result{}, err
 		}
 		defer gate.Close()
@@ -156,13 +156,13 @@ func (a *CLI) Run(ctx context.Context, t Task) (Result, error) {
 	}
 
 	rec.Act("start " + p.title + " with " + t.Model.ID)
-	exit, err := t.Shell.Run(ctx, c)
+	exit, err := t.Shell.Run(running, c)
 	events.flush()
 	if gate != nil {
 		// The last request may yet fail to be settled.
 		gate.Close()
 	}
-	if err = cmp.Or(context.Cause(ctx), err); err == nil {
+	if err = cmp.Or(ctx.Err(), context.Cause(running), err); err == nil {
 		err = out.err(p, exit, stderr, rec)
 	}
 	return Result{Answer: transcript.Answer(rec.Redact(out.answer), t.Schema)}, err

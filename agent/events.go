@@ -53,7 +53,7 @@ type outcome struct {
 
 var (
 	usageLimit = regexp.MustCompile(`(?i)usage.limit|hit your .*limit|limit reached|quota|credit balance`)
-	loggedOut  = regexp.MustCompile(`(?i)\b401\b|unauthorized|authenticat|/login|log ?in again|sign in again|not logged in|could not be refreshed`)
+	loggedOut  = regexp.MustCompile(`(?i)\b401\b|unauthorized|authenticat|/login|log ?in again|sign in again|not logged in|could not be refreshed|refresh.token|oauth/token`)
 	declined   = regexp.MustCompile(`(?i)usage polic|content.filter|invalid_prompt|flagged|max_output_tokens|output token maximum`)
 )
 

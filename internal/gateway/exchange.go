@@ -52,7 +52,11 @@ func (x *exchange) try(ctx context.Context) (err error) {
 			}
 		}()
 	}
-	resp, sent, err := x.send(ctx)
+	watched, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+	watchdog := time.AfterFunc(cfg.Stall, func() { abandon(fmt.Errorf("nothing came for %s", cfg.Stall)) })
+	defer watchdog.Stop()
+	resp, sent, err := x.send(watched)
 	if err != nil {
 		if !sent {
 			charge.Cost = tier.Dollars(0)
@@ -64,7 +68,7 @@ func (x *exchange) try(ctx context.Context) (err error) {
 		charge.Cost = tier.Dollars(0)
 		return x.failure(resp)
 	}
-	t := x.relay(resp)
+	t := x.relay(resp, watchdog)
 	if t.final {
 		charge = model.Charge{Cost: x.req.model.Cost(t.usage), Usage: t.usage}
 	}
@@ -128,7 +132,7 @@ func (x *exchange) begin(resp *http.Response) {
 
 // relay passes a reply on as it arrives. It counts before it writes, because an
 // agent hangs up as soon as it has the last event.
-func (x *exchange) relay(resp *http.Response) (t tally) {
+func (x *exchange) relay(resp *http.Response, watchdog *time.Timer) (t tally) {
 	x.begin(resp)
 	if strings.HasPrefix(resp.Header.Get("Content-Type"), "application/json") {
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxBody))
@@ -140,6 +144,7 @@ func (x *exchange) relay(resp *http.Response) (t tally) {
 	lines := bufio.NewScanner(resp.Body)
 	lines.Buffer(nil, maxBody)
 	for lines.Scan() {
+		watchdog.Reset(x.g.cfg.Stall)
 		t.line(x.g.api, lines.Bytes())
 		fmt.Fprintf(x.w, "%s\n", x.hide(lines.Bytes()))
 		if len(lines.Bytes()) == 0 && flusher.Flush() != nil {

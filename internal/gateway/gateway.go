@@ -39,6 +39,8 @@ type Config struct {
 	Meter model.Meter
 	// Retrier is shared by the gateways of one owner. It defaults to a new one.
 	Retrier *Retrier
+	// Stall is the longest silence from upstream to wait through. It defaults to 5 minutes.
+	Stall time.Duration
 	// Stop is called when the agent cannot go on: the budget is spent, or the
 	// model is denied or down. It may be called more than once.
 	Stop func(error)
@@ -70,6 +72,7 @@ func Start(ctx context.Context, cfg Config) (*Gateway, error) {
 	if cfg.Meter != nil && !cfg.Model.Priced() {
 		return nil, unavailable(cfg.Model, errors.New("it has no price, so the budget cannot cover it: state input_per_1k and output_per_1k"))
 	}
+	cfg.Stall = cmp.Or(cfg.Stall, 5*time.Minute)
 	if cfg.Retrier == nil {
 		cfg.Retrier = NewRetrier()
 	}

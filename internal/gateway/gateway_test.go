@@ -256,6 +256,18 @@ func TestCloseSettlesAStalledStream(t *testing.T) {
 	require.NoError(t, r.stopped)
 }
 
+func TestASilentUpstreamIsGivenUpOn(t *testing.T) {
+	silent := func(r modeltest.Request) modeltest.Reply {
+		<-r.Context().Done()
+		return modeltest.Reply{}
+	}
+	r := start(t, tier.OpenAI, silent, func(_ *rig, cfg *gateway.Config) { cfg.Stall = 20 * time.Millisecond })
+	r.post(plain)
+	r.gate.Close()
+	require.ErrorIs(t, r.stopped, model.ErrUnavailable)
+	assert.ErrorContains(t, r.stopped, "nothing came for 20ms")
+}
+
 func TestTheKeyDoesNotFollowARedirect(t *testing.T) {
 	r := start(t, tier.Anthropic, modeltest.Sequence(modeltest.Say("Hi.")), func(r *rig, cfg *gateway.Config) {
 		front := httptest.NewServer(http.RedirectHandler(r.server.URL+"/v1/messages", http.StatusTemporaryRedirect))
