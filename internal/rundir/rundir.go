@@ -1,0 +1,73 @@
+// Package rundir lays out the state directory, and writes the files in a run's
+// folder that are for people: views of the ledger, and the tasks' logs.
+package rundir
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// State is the absolute path of a state directory.
+type State string
+
+// Runs holds one folder for each run, and nothing else.
+func (s State) Runs() string { return filepath.Join(string(s), "runs") }
+
+// Workspaces holds git stores and checkouts.
+func (s State) Workspaces() string { return filepath.Join(string(s), "workspaces") }
+
+// Jobs holds the jobs' temporary files and build caches.
+func (s State) Jobs() string { return filepath.Join(string(s), "jobs") }
+
+// Patches holds the patches that are cached across runs.
+func (s State) Patches() string { return filepath.Join(string(s), "patches") }
+
+// Run returns the folder of a run, whose id must be a safe name.
+func (s State) Run(id string) Run { return Run(filepath.Join(s.Runs(), id)) }
+
+// Run is the absolute path of a run's folder.
+type Run string
+
+// WriteMeta writes meta.json.
+func (r Run) WriteMeta(data json.RawMessage) error { return r.view("meta.json", data, 0o600) }
+
+// WriteSpec writes a mission's spec, read-only.
+func (r Run) WriteSpec(mission string, data json.RawMessage) error {
+	return r.view(filepath.Join("specs", mission+".json"), data, 0o400)
+}
+
+// ReadSpec returns what WriteSpec wrote, if it is there.
+func (r Run) ReadSpec(mission string) ([]byte, error) {
+	return os.ReadFile(filepath.Join(string(r), "specs", mission+".json"))
+}
+
+// WriteAnswers writes the plan's cached answers.
+func (r Run) WriteAnswers(data json.RawMessage) error {
+	return r.view(filepath.Join("workflows", "wf-1", "cache.json"), data, 0o600)
+}
+
+// view replaces a file at once. It is not synced, since the ledger has the
+// same, and a resume writes it again. Only the run's lease holder calls it.
+func (r Run) view(name string, data json.RawMessage, mode fs.FileMode) error {
+	var text bytes.Buffer
+	if err := json.Indent(&text, data, "", "  "); err != nil {
+		return err
+	}
+	text.WriteByte('\n')
+	path := filepath.Join(string(r), name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	temp := path + ".tmp"
+	if err := os.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.WriteFile(temp, text.Bytes(), mode); err != nil {
+		return errors.Join(err, os.Remove(temp))
+	}
+	return os.Rename(temp, path)
+}

@@ -1,0 +1,69 @@
+package mission
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/muster/muster/cache"
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/swarm/job"
+	"github.com/muster/muster/workspace"
+)
+
+// GC frees what has not been used for olderThan: checkouts, build caches,
+// cached patches, and the logs, commits and remote refs of runs that were
+// delivered in full. It keeps every ledger, and all that a live or resumable
+// run needs. It works on the whole state dir, whoever Owner is, and goes on
+// past an error.
+func (r *Runs) GC(ctx context.Context, olderThan time.Duration) (freed int64, err error) {
+	all := &Runs{r.cfg}
+	all.cfg.Owner = ""
+	reports, err := all.List(ctx)
+	if err != nil {
+		return 0, err
+	}
+	byID := map[string]Report{}
+	for _, report := range reports {
+		byID[report.Run] = report
+	}
+	var errs []error
+	add := func(n int64, err error) { freed, errs = freed+n, append(errs, err) }
+	// A run that is not listed may be starting, or be in another ledger.
+	done := map[string]bool{}
+	for _, report := range reports {
+		last := report
+		for last.Successor != "" {
+			last = byID[last.Successor]
+		}
+		if done[report.Run] = last.Status == Delivered && time.Since(last.Ended) >= olderThan; done[report.Run] {
+			add(r.cfg.layout().Run(report.Run).RemoveLogs())
+		}
+		if report.Status == Delivered && len(report.Warnings) > 0 {
+			add(0, all.unshare(ctx, report.Run))
+		}
+	}
+	add(workspace.GC(ctx, r.cfg.layout().Workspaces(), workspace.GCOptions{MaxAge: olderThan, Needed: func(run string) bool { return !done[run] }}))
+	add(job.GC(ctx, r.cfg.layout().Jobs(), olderThan))
+	if r.cfg.BuildCacheDir != "" {
+		add(job.GC(ctx, r.cfg.BuildCacheDir, olderThan))
+	}
+	if patches, ok := r.cfg.Cache.(*cache.DirStore); ok {
+		add(patches.Trim(ctx, olderThan))
+	}
+	return freed, errors.Join(errs...)
+}
+
+// unshare removes the remote refs that a delivered run could not remove itself.
+func (r *Runs) unshare(ctx context.Context, run string) error {
+	state, err := journal.Load(ctx, r.cfg.Ledger, run, nil)
+	if err != nil || !state.Opened.Shares {
+		return err
+	}
+	ws, err := r.cfg.workspace(ctx, state.Meta.Repo, state.Meta.Owner)
+	if err != nil {
+		return err
+	}
+	defer ws.Close()
+	return unshare(ctx, ws, state.Meta)
+}

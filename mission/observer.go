@@ -1,0 +1,85 @@
+package mission
+
+import (
+	"context"
+	"sync"
+
+	"github.com/muster/muster/fault"
+)
+
+// observer hands events to a caller's function on a goroutine of its own, so
+// that the run never waits for it.
+type observer struct {
+	observe func(Event)
+	// failed is told of a panic, after which nothing more is observed.
+	failed func(error)
+	wake   chan struct{}
+	done   chan struct{}
+
+	mu     sync.Mutex
+	queue  []Event
+	closed bool
+}
+
+func newObserver(observe func(Event), failed func(error)) *observer {
+	o := &observer{observe: observe, failed: failed, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	go func() {
+		defer close(o.done)
+		if err := o.pump(); err != nil {
+			o.discard()
+			failed(err)
+		}
+	}()
+	return o
+}
+
+func (o *observer) pump() (err error) {
+	defer fault.Recover(&err, "the observer")
+	for range o.wake {
+		for e, ok := o.next(); ok; e, ok = o.next() {
+			o.observe(e)
+		}
+	}
+	return nil
+}
+
+func (o *observer) next() (e Event, ok bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if ok = len(o.queue) > 0; ok {
+		e, o.queue = o.queue[0], o.queue[1:]
+	}
+	return e, ok
+}
+
+func (o *observer) send(e Event) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.closed {
+		return
+	}
+	o.queue = append(o.queue, e)
+	select {
+	case o.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (o *observer) discard() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.closed, o.queue = true, nil
+}
+
+// close waits until the function has seen every event. If ctx ends during the
+// wait, it waits only for the call in progress.
+func (o *observer) close(ctx context.Context) {
+	o.mu.Lock()
+	o.closed = true
+	close(o.wake)
+	o.mu.Unlock()
+	if ctx.Err() == nil { // after an interrupt, its last events are still wanted
+		defer context.AfterFunc(ctx, o.discard)()
+	}
+	<-o.done
+}

@@ -1,0 +1,98 @@
+package mission
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/ledger"
+	"github.com/muster/muster/swarm"
+)
+
+// Propose closes a run that is not live, and returns its successor, which is
+// started with [Config.Resume]. That inherits the base, the verdicts, the
+// answers, the finished work, the spending and the unspent approvals. Units
+// that were rejected are parked in it again.
+//
+// A second call returns the same successor, and completes it if the first call
+// was cut short.
+func (r *Runs) Propose(ctx context.Context, run string) (string, error) {
+	meta, err := r.meta(ctx, run)
+	if err != nil {
+		return "", err
+	}
+	old := &session{cfg: r.cfg}
+	defer old.close(ctx)
+	if err := old.lease(ctx, run); err != nil {
+		return "", err
+	}
+	report := old.report()
+	if report.Status == Delivered {
+		return "", invalid("run %s is delivered in full, so there is nothing to propose", run)
+	}
+	// The old run is closed first, so that the two can never both be resumed.
+	meta.Run, meta.Created, meta.Ancestors = report.Successor, time.Now().UTC(), append(meta.Ancestors, run)
+	if meta.Run == "" {
+		meta.Run = newRunID()
+		if err := old.journal.Record(ctx, journal.Closed{Successor: meta.Run}); err != nil {
+			return "", err
+		}
+	}
+	if state, err := journal.Load(ctx, r.cfg.Ledger, meta.Run, nil); err != nil {
+		return "", err
+	} else if !state.Inherited {
+		if err := r.inherit(ctx, run, meta); err != nil {
+			return "", err
+		}
+	}
+	return meta.Run, nil
+}
+
+// inherit copies a run's logs, but for its rejections. The events come last,
+// and their last record says that the copy is whole.
+func (r *Runs) inherit(ctx context.Context, from string, meta journal.Meta) error {
+	store := r.cfg.Ledger
+	lease, err := store.Lease(ctx, meta.Run)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lease.Release() }() // every append has been synced
+	first, err := journal.Entry(meta)
+	if err != nil {
+		return err
+	}
+	last, err := journal.Entry(journal.Inherited{From: from})
+	if err != nil {
+		return err
+	}
+	own := []string{journal.TypeCreated, journal.TypeEnded, journal.TypeClosed, journal.TypeInherited, swarm.EventRejected}
+	for _, log := range []ledger.Log{journal.SpecsLog, journal.AnswersLog, swarm.ParkedLog, swarm.ApprovalsLog, swarm.EventsLog} {
+		var entries []ledger.Entry
+		for rec, err := range store.Read(ctx, from, log, 0) {
+			if err != nil {
+				return err
+			}
+			if log != swarm.EventsLog || !slices.Contains(own, rec.Type) {
+				entries = append(entries, ledger.Entry{Type: rec.Type, Data: rec.Data})
+			}
+		}
+		if log == swarm.EventsLog {
+			entries = slices.Concat([]ledger.Entry{first}, entries, []ledger.Entry{last})
+		}
+		var copied uint64
+		for rec, err := range store.Read(ctx, meta.Run, log, 0) {
+			if err != nil {
+				return err
+			}
+			copied = rec.Seq
+		}
+		if copied < uint64(len(entries)) {
+			if _, err := lease.Append(ctx, ledger.Batch{Log: log, Entries: entries[copied:], If: map[ledger.Log]uint64{log: copied}}); err != nil {
+				return err
+			}
+		}
+	}
+	return r.cfg.layout().Run(meta.Run).WriteMeta(json.RawMessage(first.Data))
+}

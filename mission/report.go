@@ -1,0 +1,186 @@
+package mission
+
+import (
+	"time"
+
+	"github.com/muster/muster/council"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/tier"
+)
+
+// Status is how a run or a unit stands.
+type Status string
+
+// A run is Running, Interrupted, Delivered, Failed, Parked or Refused. A unit
+// is Pending, Delivered, Skipped, Failed, Blocked, Parked or Rejected.
+const (
+	Running     Status = "running"
+	Interrupted Status = "interrupted"
+	Delivered   Status = "delivered"
+	Failed      Status = "failed"
+	Parked      Status = "parked"
+	Refused     Status = "refused"
+	Pending     Status = "pending"
+	Skipped     Status = "skipped"
+	Blocked     Status = "blocked"
+	Rejected    Status = "rejected"
+)
+
+// Step is how far a pending unit has come.
+type Step string
+
+// The steps, in order. A landed unit is delivered once the tip has been checked.
+const (
+	Working Step = "working"
+	Proving Step = "proving"
+	Landing Step = "landing"
+	Landed  Step = "landed"
+)
+
+// Report is the state of a run: a fold over its events.
+type Report struct {
+	Run    string       `json:"run"`
+	Dir    string       `json:"dir"`
+	Status Status       `json:"status"`
+	Origin fault.Origin `json:"origin"`
+	// Branch and Commit are empty until something is delivered.
+	Branch string `json:"branch"`
+	Commit string `json:"commit"`
+	// Cost counts a request that was never settled at its worst case.
+	Cost  tier.USD     `json:"cost_usd"`
+	Units []UnitReport `json:"units"`
+
+	Error  string   `json:"error,omitempty"`
+	Goal   string   `json:"goal"`
+	Repo   string   `json:"repo"`
+	Owner  string   `json:"owner,omitempty"`
+	Base   string   `json:"base"`
+	Budget tier.USD `json:"budget_usd"`
+	// BaseRef is what Base was resolved from.
+	BaseRef       string `json:"base_ref,omitempty"`
+	DefaultBranch string `json:"default_branch,omitempty"`
+	// Unmetered is set if an agent ran whose cost Muster cannot know.
+	Unmetered   bool                `json:"unmetered,omitempty"`
+	CostByModel map[string]tier.USD `json:"cost_by_model,omitempty"`
+	Agent       string              `json:"agent"`
+	Sandbox     string              `json:"sandbox"`
+	Started     time.Time           `json:"started"`
+	Ended       time.Time           `json:"ended,omitzero"`
+	// Parent and Successor link the runs of a proposal.
+	Parent    string `json:"parent,omitempty"`
+	Successor string `json:"successor,omitempty"`
+
+	Missions   []MissionReport `json:"missions,omitempty"`
+	Milestones []UnitReport    `json:"milestones,omitempty"`
+	Rulings    []Ruling        `json:"council,omitempty"`
+	// Parked is the work that waits for a decision, or for a resume after
+	// one. [Run] and [Runs.Status] fill it; a [Tracker] does not.
+	Parked []ParkedUnit `json:"parked,omitempty"`
+	// Flaky lists the commands that both failed and passed on one tree.
+	Flaky []string `json:"flaky,omitempty"`
+	// Warnings are failures that stopped nothing, such as a notification's.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// MissionReport is the state of one mission of a run.
+type MissionReport struct {
+	ID     string   `json:"id"`
+	Hash   string   `json:"hash"`
+	Guards []string `json:"guards,omitempty"`
+	// Commit is the checked tip that it ended on.
+	Commit string `json:"commit,omitempty"`
+	// Units is filled by [Handle.Mission]; a Report lists them by itself.
+	Units []UnitReport `json:"-"`
+}
+
+// UnitReport is the state of one unit or milestone.
+type UnitReport struct {
+	ID       string       `json:"id"`
+	Status   Status       `json:"status"`
+	Origin   fault.Origin `json:"origin"`
+	Attempts int          `json:"attempts"`
+	Cached   bool         `json:"cached"`
+	Model    string       `json:"model"`
+
+	Mission string    `json:"mission"`
+	Tier    tier.Tier `json:"tier,omitempty"`
+	Needs   []string  `json:"needs,omitempty"`
+	Proofs  []string  `json:"proofs,omitempty"`
+	Step    Step      `json:"step,omitempty"`
+	// Error is why it failed, or why its last attempt did.
+	Error string `json:"error,omitempty"`
+	// Commit is its commit on the tip. A command that changed no file has none.
+	Commit string   `json:"commit,omitempty"`
+	Cost   tier.USD `json:"cost_usd,omitzero"`
+	// CacheMiss says why no cached patch was used.
+	CacheMiss string `json:"cache_miss,omitempty"`
+	// OwnTests are the proofs that rest on tests which the unit wrote itself.
+	OwnTests []string `json:"own_tests,omitempty"`
+	// SupersededBy is the unit that ended its proofs.
+	SupersededBy string    `json:"superseded_by,omitempty"`
+	Started      time.Time `json:"started,omitzero"`
+	Ended        time.Time `json:"ended,omitzero"`
+}
+
+// Ruling is the council's decision on a mission's spec, or on a unit's diff.
+type Ruling struct {
+	Mission string `json:"mission"`
+	Unit    string `json:"unit,omitempty"`
+	council.Decision
+}
+
+// ParkedUnit is exactly what an approval would start.
+type ParkedUnit struct {
+	Task    string `json:"task_id"`
+	Mission string `json:"mission"`
+	Unit    string `json:"unit"`
+	Reason  string `json:"reason"`
+	// Digest names this park record; see [Decision.Digest].
+	Digest  string   `json:"digest"`
+	Command string   `json:"command,omitempty"`
+	Prompt  string   `json:"prompt,omitempty"`
+	Proofs  []string `json:"proofs"`
+	Access  Access   `json:"access,omitzero"`
+	// Commit is the checked commit that it will start from.
+	Commit string `json:"commit"`
+	// Uncertain is set if it was started before, and may have had its effect.
+	Uncertain bool `json:"uncertain,omitempty"`
+	// Approved is set once it is approved; a resume then runs it.
+	Approved   bool   `json:"approved,omitempty"`
+	ApprovedBy string `json:"approved_by,omitempty"`
+	// BaseMoved is how many commits the base ref has gained since the run
+	// began. Only [Runs.BaseMoved] asks the repository, so a caller sets it.
+	BaseMoved *int `json:"base_moved,omitempty"`
+}
+
+// Preview says what a run is about to do.
+type Preview struct {
+	Repo    string `json:"repo"`
+	Base    string `json:"base"`
+	BaseRef string `json:"base_ref,omitempty"`
+	// Uncommitted are changes in the user's checkout that the run will not see.
+	Uncommitted []string `json:"uncommitted,omitempty"`
+	Agent       string   `json:"agent"`
+	Sandbox     string   `json:"sandbox"`
+	Council     []string `json:"council"`
+	// MaxCost is what is left of the budget, or zero if no priced model can be called.
+	MaxCost   tier.USD `json:"max_cost_usd"`
+	Unmetered bool     `json:"unmetered,omitempty"`
+	// Question is set, and Mission is not, when the plan starts by asking an
+	// agent, so that its units are not known yet.
+	Question string        `json:"question,omitempty"`
+	Mission  string        `json:"mission,omitempty"`
+	Hash     string        `json:"hash,omitempty"`
+	Setup    []string      `json:"setup,omitempty"`
+	Guards   []string      `json:"guards,omitempty"`
+	Units    []UnitPreview `json:"units"`
+	// Protected says what prompt units may not change, Unprotect aside.
+	Protected []string `json:"protected,omitempty"`
+}
+
+// UnitPreview is a unit as it was compiled: with its tier and its model.
+type UnitPreview struct {
+	Unit
+	// Parks is why it will wait for a person, if it will.
+	Parks string `json:"parks,omitempty"`
+}
