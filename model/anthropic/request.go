@@ -15,7 +15,7 @@ import (
 const cacheControl = "cache_control"
 
 func params(req model.Request, objections wire.Objections) sdk.MessageNewParams {
-	p := sdk.MessageNewParams{Model: sdk.Model(req.Model.ID), MaxTokens: int64(req.OutputLimit())}
+	p := sdk.MessageNewParams{Model: req.Model.ID, MaxTokens: int64(req.OutputLimit())}
 	if !objections[cacheControl] {
 		// This marker follows the end of the history without editing a message.
 		p.CacheControl = sdk.NewCacheControlEphemeralParam()

@@ -184,7 +184,7 @@ func (x *Exchange) Failure(cause error) error {
 		return x.caller.Err()
 	}
 	switch {
-	case x.host == "":
+	case x.host == "" && !x.stalled.Load():
 		x.failure = &model.Error{Status: http.StatusBadRequest, Unbilled: true, Message: fmt.Sprint("the request cannot be sent: ", cause)}
 	case cause == nil:
 		x.broke(errors.New("the stream ended before the answer did"))
