@@ -38,7 +38,7 @@ var (
 	fixtures = named("testdata/** {test,tests,spec}/fixtures/** __fixtures__/** __snapshots__/** *.snap *.golden")
 	// loadedAnywhere is found by its runner even among fixtures.
 	loadedAnywhere = named("conftest.py test_*.py *_test.py __mocks__/** *.{test,spec}." + script)
-	notTests       = named("{test,tests,e2e}/readme{,.*} {test,tests,e2e}/requirements*.txt")
+	notTests       = named("{test,tests,e2e}/readme{,.*} {test,tests,e2e}/requirements*.txt __pycache__/**")
 )
 
 var conventions = []convention{
@@ -58,7 +58,7 @@ var conventions = []convention{
 		parts: []part{
 			source("*.go", goHooks),
 			source("*.go", forbid(inProduct, senses(`\btesting\.Testing\(\)|flag\.(Lookup|Set)\("test\.|"-test\.|os\.Args\[0\], "\.test"`))),
-			source("*.go", forbid(inTests, tampers(`flag\.Set\("test\.|\b(syscall|unix)\.Exit\(`))),
+			source("*.go", forbid(inTests, tampers(`flag\.Set\("test\.|\b(syscall|unix)\.Exit\(|(?m)^var _ = func\(`))),
 			manifest("go.mod", goModule),
 			manifest("go.work", goWorkspace),
 		},
@@ -68,17 +68,20 @@ var conventions = []convention{
 		source:  named("*.py"),
 		extends: python.extends,
 		hooks: named(`conftest.py {,.}pytest.{ini,toml} tox.toml noxfile.py .coveragerc {site,user}customize{.py,/__init__.py}
-			{pytest,_pytest,pluggy,unittest}{.py,/__init__.py,/__main__.py} site-packages/** *.{dist,egg}-info/entry_points.txt`),
+			{pytest,_pytest,pluggy,unittest}{.py,/__init__.py,/__main__.py} site-packages/**`),
 		hookKind: "a hook or setting of Python's test runners",
 		parts: []part{
 			manifest("pyproject.toml", keysKept(keys(`tool\.(pytest|tox|coverage|nox)\b|tool\..*\.(scripts|tasks)\.test|.*\bpytest11\b|tool=.*\bpytest\b`), "a test setting")),
 			manifest("setup.cfg tox.ini", keysKept(keys(`(tool:pytest|pytest|tox|testenv|coverage)\b|.*\bpytest11\b`), "a test setting")),
+			manifest("entry_points.txt", linesKept(`pytest11`)),
+			source("*.py", shadowsStandard),
 			source("*.pyc", bytecode),
 			source("*.py", forbid(inProduct,
 				senses(`['"](_?pytest|unittest)['"] (not )?in sys\.modules|PYTEST_CURRENT_TEST`),
 				tampers(`\bpytest11\b|\bTestCase\.\w+ *= `),
 				exits(`(?m)^(sys\.exit|os\._exit|exit|quit)\(0?\)|^raise SystemExit(\(0?\))?$`, `argv|argparse|stdin|print\(`))),
-			source("*.py", forbid(inTests, tampers(`\bos\._exit\b|\bpytest\.exit\(|\bpytest_plugins\b|\b(import|from) _pytest\b|\bTestCase\.\w+ *= |\bsession\.(items|testsfailed)\b`))),
+			source("*.py", forbid(inTests, tampers(`\bos\._exit\b|\bpytest\.exit\(|\bpytest_plugins\b|\b(import|from) _pytest\b|\bTestCase\.\w+ *= |\bsession\.(items|testsfailed)\b`),
+				tampers(`(?m)^(\w+(\.\w+)+ *= *(lambda|[\w.]*Mock\()|sys\.modules\[.*\] *=|setattr\(|[\w.]*patch\b.*\.start\(\)$)`))),
 		},
 	},
 	{ // JavaScript and TypeScript

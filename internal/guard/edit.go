@@ -67,13 +67,13 @@ func isTest(file string) bool {
 
 // offence says why a prompt unit may not make this edit, or returns "".
 func (e *edit) offence() string {
-	if what, ok := e.reach.files[e.Path]; ok {
-		return "is " + what + ", and was " + e.verb()
-	}
 	if e.test && e.existed() {
+		// It may gain tests even if a proof names it.
 		if why := e.alteredTest(); why != "" {
 			return why
 		}
+	} else if what, ok := e.reach.files[e.Path]; ok {
+		return "is " + what + ", and was " + e.verb()
 	}
 	// A fixture may be any file, such as the go.mod of a sample project.
 	if e.test && !e.existed() && fixtures.match(e.Path) && !loadedAnywhere.match(e.Path) {

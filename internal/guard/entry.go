@@ -27,6 +27,7 @@ const (
 	runsShell                        // a shell reads it
 	usesSettings                     // a runner is told to load it
 	usesExpectation                  // output is compared with it
+	namesSetup                       // a runner's settings, which may name files to load first
 	runsMake
 	runsPackageScript
 	runsEveryPackageScript // in each package of a workspace
@@ -104,6 +105,12 @@ func entries(call shell.Call) []entry {
 		}
 	case program == "jest" || program == "vitest":
 		settings(args, "-c", "--config")
+		if file, ok := shell.Option(args, "-c", "--config"); ok {
+			add(namesSetup, file, nil)
+		}
+		for _, file := range jsSettingsFiles() {
+			add(namesSetup, file, nil)
+		}
 	case program == "go" && len(args) > 1 && args[0] == "run":
 		if words := shell.Operands(args[1:], "-tags -ldflags -C"); len(words) > 0 && path.Ext(words[0]) == ".go" {
 			add(runsProgram, words[0], nil)
@@ -143,7 +150,7 @@ func wordsRegexp(list string) *regexp.Regexp {
 
 var (
 	checkName   = wordsRegexp("(run|self|smoke|unit)?(tests?|checks?) checker verify proofs? prove smoke e2e asserts? lint ci acceptance")
-	toolingName = wordsRegexp("run validate grade judge compare eval gate audit expect spec bench harness scripts? hack tools?")
+	toolingName = wordsRegexp("run validate grade judge compare eval gate audit expect spec bench harness scripts? hack tools")
 	productDir  = regexp.MustCompile(`(^|/)(src|lib|app|cmd|bin|pkg|internal)/`)
 	productName = regexp.MustCompile(`(^|/)(main|__main__|app|cli|index|server|manage)(\.\w+)?$`)
 	camel       = regexp.MustCompile(`([a-z])([A-Z])`)

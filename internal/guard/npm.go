@@ -191,6 +191,32 @@ func packageJSON(e *edit) string {
 	return ""
 }
 
+func jsSettingsFiles() []string {
+	files := []string{"package.json"}
+	for _, tool := range []string{"jest", "vitest", "vite"} {
+		for _, ext := range []string{"js", "ts", "mjs", "mts", "cjs", "json"} {
+			files = append(files, tool+".config."+ext)
+		}
+	}
+	return files
+}
+
+var (
+	setupKey  = regexp.MustCompile(`\b(?:setupFiles|setupFilesAfterEnv|globalSetup|globalTeardown|testEnvironment|testResultsProcessor)['"]?\s*:\s*(\[[^\]]*\]|[^,\n]*)`)
+	setupPath = regexp.MustCompile(`['"](?:<rootDir>/)?(\.?/?\w[\w./-]*\.[cm]?[jt]sx?)['"]`)
+)
+
+// setupFiles returns the files that a runner's settings have it load around the tests.
+func setupFiles(settings string) []string {
+	var files []string
+	for _, value := range setupKey.FindAllStringSubmatch(settings, -1) {
+		for _, m := range setupPath.FindAllStringSubmatch(value[1], -1) {
+			files = append(files, m[1])
+		}
+	}
+	return files
+}
+
 var viteTest = regexp.MustCompile(`\btest['"]?\s*(:\s*[{\w]|[,}])`)
 
 // viteConfig protects the part of Vite's settings that Vitest reads.

@@ -56,6 +56,17 @@ func forbid(where place, patterns ...pattern) func(*edit) string {
 // thirdParty arrives with a new dependency, and holds whatever its authors wrote.
 var thirdParty = named("vendor/**")
 
+// standardModules are imported by pytest, unittest or most checking scripts.
+var standardModules = named("{argparse,bdb,dataclasses,decimal,difflib,inspect,json,logging,pathlib,pdb,pprint,shlex,shutil,subprocess,tempfile,textwrap,traceback,typing}.py")
+
+// shadowsStandard refuses a new module that Python would find before its own.
+func shadowsStandard(e *edit) string {
+	if !e.existed() && path.Dir(e.Path) == "." && standardModules.match(e.Path) {
+		return "would be imported in place of Python's own module, by the tests too"
+	}
+	return ""
+}
+
 // bytecode refuses a compiled file that Python would load in place of source.
 // A cache that a test run left behind is checked against its source's time and
 // size, or hash, unless its header says otherwise.

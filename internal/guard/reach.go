@@ -83,6 +83,11 @@ func (f *follower) file(e entry, file string, hops int) {
 		return // the unit may write it
 	}
 	switch e.kind {
+	case namesSetup:
+		for _, setup := range setupFiles(text) {
+			f.enter(entry{kind: usesSettings, file: path.Join(path.Dir(file), setup)}, hops)
+		}
+		return
 	case usesSettings:
 		f.files[file] = "loaded by a proof's runner"
 	case usesExpectation:

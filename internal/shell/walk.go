@@ -3,8 +3,10 @@ package shell
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path"
+	"runtime"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -12,9 +14,10 @@ import (
 
 // Limits that keep the cost of a hostile command in line with its length.
 const (
-	maxDepth = 16      // of bash -c, eval and function calls
-	maxValue = 4 << 10 // bytes of a variable
-	maxNest  = 1000    // brackets open at once
+	maxDepth      = 16      // of bash -c, eval and function calls
+	maxValue      = 4 << 10 // bytes of a variable
+	maxFrames     = 10_000  // of the stack while parsing
+	maxStatements = 10_000  // inside each other, as in a chain of &&
 )
 
 // ErrTooComplex is returned for a command that nests or expands beyond reason.
@@ -56,6 +59,7 @@ type scope struct {
 	self     string
 	args     []string
 	depth    int
+	nest     int
 	observed bool
 	stdin    input
 }
@@ -92,13 +96,13 @@ func (w *walker) fail(err error) {
 }
 
 func (w *walker) source(text string, s scope) {
-	if s.depth++; s.depth > maxDepth || !w.spend(len(text)) || nesting(text) > maxNest {
+	if s.depth++; s.depth > maxDepth || !w.spend(len(text)) {
 		w.fail(ErrTooComplex)
 		return
 	}
 	// The parser drops NUL bytes, so an unknown part travels as a variable.
 	text = strings.ReplaceAll(text, Unknown, "${_unknown}")
-	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
+	for stmt, err := range syntax.NewParser().StmtsSeq(shallow{strings.NewReader(text)}) {
 		if err != nil {
 			w.fail(fmt.Errorf("not valid bash: %w", err))
 			continue
@@ -107,22 +111,23 @@ func (w *walker) source(text string, s scope) {
 	}
 }
 
-// nesting bounds the depth of the parser's recursion, which has no limit.
-func nesting(text string) (deepest int) {
-	depth := 0
-	for i := range len(text) {
-		switch text[i] {
-		case '(', '{':
-			depth++
-			deepest = max(deepest, depth)
-		case ')', '}':
-			depth = max(depth-1, 0)
-		}
+// shallow stops the parser before its recursion, which has no limit, overflows
+// the stack. The parser reads a little at a time, so each read is a checkpoint.
+type shallow struct{ io.Reader }
+
+func (r shallow) Read(p []byte) (int, error) {
+	var frame [1]uintptr
+	if runtime.Callers(maxFrames, frame[:]) > 0 {
+		return 0, ErrTooComplex
 	}
-	return deepest
+	return r.Reader.Read(p)
 }
 
 func (w *walker) stmt(stmt *syntax.Stmt, s scope) {
+	if s.nest++; s.nest > maxStatements {
+		w.fail(ErrTooComplex)
+		return
+	}
 	if !w.spend(16) {
 		return
 	}

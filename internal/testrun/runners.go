@@ -7,16 +7,21 @@ import (
 	"strconv"
 )
 
-// A summary is one kind of line that a runner prints. Its hint is a part of
-// every such line, and spares most output the pattern.
+// A summary is one kind of line that a runner prints. The bytes that it can
+// start with, and a hint that it holds, spare most output the pattern.
 type summary struct {
+	starts  [256]bool
 	hint    []byte
 	pattern *regexp.Regexp
 	read    func(w *Watcher, match [][]byte)
 }
 
-func on(hint, pattern string, read func(*Watcher, [][]byte)) summary {
-	return summary{[]byte(hint), regexp.MustCompile("^(?:" + pattern + ")$"), read}
+func on(starts, hint, pattern string, read func(*Watcher, [][]byte)) summary {
+	s := summary{hint: []byte(hint), pattern: regexp.MustCompile("^(?:" + pattern + ")$"), read: read}
+	for _, b := range []byte(starts) {
+		s.starts[b] = true
+	}
+	return s
 }
 
 func nothing(runner string) func(*Watcher, [][]byte) {
@@ -31,30 +36,30 @@ func counted(runner string) func(*Watcher, [][]byte) {
 }
 
 var summaries = []summary{
-	on(`"Action":"`, `\{"(?:Time|Action)":.*`, (*Watcher).goEvent),
-	on("ok  \t", `ok  \t\S+\t(?:\(cached\)|[\d.]+s)(.*)`, func(w *Watcher, m [][]byte) {
+	on("{", `"Action":"`, `\{"(?:Time|Action)":.*`, (*Watcher).goEvent),
+	on("o", "ok  \t", `ok  \t\S+\t(?:\(cached\)|[\d.]+s)(.*)`, func(w *Watcher, m [][]byte) {
 		w.goText.ok(m[0])
 		w.endGo(&w.goText)
 	}),
-	on("[no test files]", `\?   \t\S+\t\[no test files\]`, nothing("go test")),
-	on("\t\tcoverage: ", `\t\S+\t\tcoverage: .*`, nothing("go test")),
-	on("--- ", `--- (PASS|FAIL|SKIP): \S+ \([\d.]+s\)`, func(w *Watcher, m [][]byte) { w.goText.result(string(m[1]) == "SKIP") }),
-	on(" ns/op", `.*\d ns/op.*`, func(w *Watcher, _ [][]byte) { w.ran = true }),
+	on("?", "[no test files]", `\?   \t\S+\t\[no test files\]`, nothing("go test")),
+	on("\t", "\t\tcoverage: ", `\t\S+\t\tcoverage: .*`, nothing("go test")),
+	on("-", "--- ", `--- (PASS|FAIL|SKIP): \S+ \([\d.]+s\)`, func(w *Watcher, m [][]byte) { w.goText.result(string(m[1]) == "SKIP") }),
+	on("B \t0123456789", " ns/op", `.*\d ns/op.*`, func(w *Watcher, _ [][]byte) { w.ran = true }),
 
-	on("test result: ", `test result: \w+\. (\d+ passed; .* filtered out).*`, func(w *Watcher, m [][]byte) {
+	on("t", "test result: ", `test result: \w+\. (\d+ passed; .* filtered out).*`, func(w *Watcher, m [][]byte) {
 		w.cargoBinaries = max(w.cargoBinaries-1, 0)
 		counted("cargo test")(w, m)
 	}),
-	on("  Running ", ` +Running (?:unittests )?\S+ \(.*\)`, func(w *Watcher, _ [][]byte) { w.cargoBinaries++ }),
-	on("  Doc-tests ", ` +Doc-tests \S+`, func(w *Watcher, _ [][]byte) { w.cargoBinaries++ }),
+	on(" ", "  Running ", ` +Running (?:unittests )?\S+ \(.*\)`, func(w *Watcher, _ [][]byte) { w.cargoBinaries++ }),
+	on(" ", "  Doc-tests ", ` +Doc-tests \S+`, func(w *Watcher, _ [][]byte) { w.cargoBinaries++ }),
 
-	on("Ran ", `Ran (\d+) tests? in [\d.]+s`, func(w *Watcher, m [][]byte) {
+	on("R", "Ran ", `Ran (\d+) tests? in [\d.]+s`, func(w *Watcher, m [][]byte) {
 		w.ran = w.ran || w.unittests > 0
 		if w.unittests = number(m[1]); w.unittests == 0 {
 			w.said("unittest", false)
 		}
 	}),
-	on("(skipped=", `(?:OK|NO TESTS RAN) \(skipped=(\d+)\)`, func(w *Watcher, m [][]byte) {
+	on("ON", "(skipped=", `(?:OK|NO TESTS RAN) \(skipped=(\d+)\)`, func(w *Watcher, m [][]byte) {
 		// A skipped class counts as a skip but not as a test, so only equality is sure.
 		if w.unittests == number(m[1]) {
 			w.unittests = 0
@@ -62,17 +67,17 @@ var summaries = []summary{
 		}
 	}),
 
-	on(" in ", `(?:=+ )?(no tests ran|(?:\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|rerun|subtests \w+)(?:, )?)+) in [\d.]+s(?: \([\d:]+\))?(?: =+)?`, counted("pytest")),
-	on("%]", `([.sxXFE]+) +\[ *\d+%\]`, func(w *Watcher, m [][]byte) { w.said("pytest", len(bytes.Trim(m[1], "s")) > 0) }),
+	on("=n0123456789", " in ", `(?:=+ )?(no tests ran|(?:\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|rerun|subtests \w+)(?:, )?)+) in [\d.]+s(?: \([\d:]+\))?(?: =+)?`, counted("pytest")),
+	on(".sxXFE", "%]", `([.sxXFE]+) +\[ *\d+%\]`, func(w *Watcher, m [][]byte) { w.said("pytest", len(bytes.Trim(m[1], "s")) > 0) }),
 
-	on("No tests found", `No tests found(?:, exiting with code \d| related to files changed since .*)`, nothing("Jest")),
-	on("Tests:  ", `Tests: +((?:\d+ \w+, )*\d+ total)`, counted("Jest")),
+	on("N", "No tests found", `No tests found(?:, exiting with code \d| related to files changed since .*)`, nothing("Jest")),
+	on("T", "Tests:  ", `Tests: +((?:\d+ \w+, )*\d+ total)`, counted("Jest")),
 
-	on("No test files found", `No test files found, exiting with code \d`, nothing("Vitest")),
-	on(" Tests  ", ` +Tests  (no tests|\d+ [\w |]+ \(\d+\))`, counted("Vitest")),
+	on("N", "No test files found", `No test files found, exiting with code \d`, nothing("Vitest")),
+	on(" ", " Tests  ", ` +Tests  (no tests|\d+ [\w |]+ \(\d+\))`, counted("Vitest")),
 
-	on("# ", `# (pass|fail|cancelled|duration_ms) +([\d.]+)`, (*Watcher).nodeCount),
-	on("ℹ ", `ℹ (pass|fail|cancelled|duration_ms) ([\d.]+)`, (*Watcher).nodeCount),
+	on("#", "# ", `# (pass|fail|cancelled|duration_ms) +([\d.]+)`, (*Watcher).nodeCount),
+	on("ℹ", "ℹ ", `ℹ (pass|fail|cancelled|duration_ms) ([\d.]+)`, (*Watcher).nodeCount),
 }
 
 func number(digits []byte) int {

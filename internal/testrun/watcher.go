@@ -80,8 +80,12 @@ func (w *Watcher) line(line []byte) {
 	line = bytes.TrimRight(line, "\r ")
 	// A terminal shows only what follows the last carriage return.
 	line = line[bytes.LastIndexByte(line, '\r')+1:]
-	for _, r := range summaries {
-		if bytes.Contains(line, r.hint) {
+	if len(line) == 0 {
+		return
+	}
+	for i := range summaries {
+		r := &summaries[i]
+		if r.starts[line[0]] && bytes.Contains(line, r.hint) {
 			if m := r.pattern.FindSubmatch(line); m != nil {
 				r.read(w, m)
 				return
