@@ -1,0 +1,97 @@
+package termview
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/mission"
+)
+
+// Preview prints what a run is about to do. Unless full is set, long lists are
+// cut and the units' details are left out.
+func (s Screen) Preview(p mission.Preview, full bool) {
+	title := "The plan starts by asking an agent, so its units are not known yet"
+	if p.Mission != "" {
+		title = fmt.Sprintf("%s: %s", p.Mission, Count(len(p.Units), "unit"))
+	}
+	fmt.Fprintln(s.W, s.paint(bold, Clean(title)))
+	s.field("question", ends(p.Question, 12))
+	s.field("repo", p.Repo)
+	s.field("base", strings.TrimSpace(Short(p.Base)+" "+p.BaseRef))
+	s.field("left out", Uncommitted(p.Uncommitted))
+	s.field("agent", p.Agent)
+	s.field("sandbox", p.Sandbox)
+	s.field("council", strings.Join(p.Council, ", "))
+	cost := "at most " + p.MaxCost.String()
+	if p.Unmetered {
+		cost = "the agent is unmetered, so the budget does not bound it; the rest costs " + cost
+	}
+	s.field("cost", cost)
+	for _, command := range p.Setup {
+		s.field("setup", Exact(command))
+	}
+	for _, command := range p.Guards {
+		s.field("guard", Exact(command))
+	}
+	if full {
+		s.field("protected", strings.Join(p.Protected, "\n"))
+		for _, u := range p.Units {
+			s.unitPreview(u)
+		}
+		return
+	}
+	var rows [][]string
+	for i, u := range p.Units {
+		// Those that park or leave the sandbox are what a person confirms.
+		reach := access(u.Access)
+		if i < 2*brief || (u.Parks != "" || reach != "") && len(rows) < 5*brief {
+			note := strings.TrimSpace(prefixed("(parks: ", suffixed(u.Parks, ") ")) + prefixed("(gets ", suffixed(reach, ")")))
+			rows = append(rows, []string{u.ID, string(u.Tier), u.Model, note + " " + Exact(cmp.Or(u.Prompt, "$ "+u.Command))})
+		}
+	}
+	if len(rows) > 0 {
+		s.Printf("")
+		s.Table("  ", rows)
+	}
+	if len(rows) < len(p.Units) {
+		s.Printf("  and %d more; --dry-run lists them all", len(p.Units)-len(rows))
+	}
+}
+
+func (s Screen) unitPreview(u mission.UnitPreview) {
+	local := ""
+	if u.Local {
+		local = ", local"
+	}
+	s.Heading("%s (%s%s%s)", u.ID, u.Tier, prefixed(", ", u.Model), local)
+	s.field("parks", u.Parks)
+	s.field("needs", strings.Join(u.Needs, ", "))
+	s.field("command", Exact(u.Command))
+	s.field("prompt", ends(Exact(u.Prompt), 12))
+	for _, proof := range u.Proofs {
+		s.field("proof", Exact(proof))
+	}
+	s.field("paths", strings.Join(u.Paths, ", "))
+	s.field("unprotect", strings.Join(u.Unprotect, ", "))
+	s.field("access", access(u.Access))
+}
+
+// Uncommitted names the changes that a run will not see, or is "" for none.
+func Uncommitted(paths []string) string {
+	if len(paths) == 0 {
+		return ""
+	}
+	names := strings.Join(paths[:min(len(paths), 8)], ", ")
+	if len(paths) > 8 {
+		names += fmt.Sprintf(" and %d more", len(paths)-8)
+	}
+	return "uncommitted changes to " + names
+}
+
+func suffixed(s, suffix string) string {
+	if s == "" {
+		return ""
+	}
+	return s + suffix
+}

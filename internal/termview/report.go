@@ -1,0 +1,266 @@
+package termview
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/council"
+	"github.com/muster/muster/mission"
+)
+
+// brief is how many rows of a list the page after a run shows.
+const brief = 20
+
+// Summary prints the page that ends a run: what was delivered, what failed and
+// why, and what waits.
+func (s Screen) Summary(r mission.Report) { s.report(r, false) }
+
+// Status prints all that is known of a run.
+func (s Screen) Status(r mission.Report) { s.report(r, true) }
+
+func (s Screen) report(r mission.Report, full bool) {
+	state := string(r.Status)
+	if r.Origin != "" && (r.Status == mission.Failed || r.Status == mission.Refused) {
+		state += " (" + string(r.Origin) + ")"
+	}
+	fmt.Fprintf(s.W, "%s %s\n", s.paint(bold, "Run "+Clean(r.Run)+":"), s.paint(colorOf(r.Status), Clean(state)))
+	if full {
+		s.field("goal", Title(r.Goal))
+		s.field("repo", r.Repo)
+		s.field("base", strings.TrimSpace(Short(r.Base)+" "+r.BaseRef))
+		s.field("agent", r.Agent)
+		s.field("sandbox", r.Sandbox)
+		s.field("files", r.Dir)
+		s.field("proposed", strings.TrimSpace(prefixed("from ", r.Parent)+prefixed(" as ", r.Successor)))
+	}
+	if r.Branch != "" {
+		s.field("branch", r.Branch+" at "+Short(r.Commit))
+	}
+	s.field("units", Tally(r.Units))
+	s.field("cost", Spending(r))
+	if !r.Ended.IsZero() {
+		s.field("time", elapsed(r.Ended.Sub(r.Started)))
+	}
+	failed := slices.DeleteFunc(slices.Concat(r.Units, r.Milestones), func(u mission.UnitReport) bool { return u.Error == "" || u.Status != mission.Failed })
+	if r.Status == mission.Failed || r.Status == mission.Refused {
+		if len(failed) > 0 && strings.Contains(r.Error, failed[0].Error) {
+			r.Error, _, _ = strings.Cut(r.Error, "\n")
+		}
+		s.field("why", ends(r.Error, 40))
+	}
+	s.units(r, full)
+	for i, u := range failed {
+		if !full && i == 5 {
+			s.Printf("\nand %d more that failed", len(failed)-i)
+			break
+		}
+		s.Heading("%s failed (%s)", Name(r, u), u.Origin)
+		s.Printf("  %s", strings.ReplaceAll(ends(u.Error, 16), "\n", "\n  "))
+	}
+	for _, ruling := range r.Rulings {
+		if full || ruling.Verdict != council.Go && (ruling.Unit == "" || r.Status != mission.Delivered) {
+			s.ruling(ruling)
+		}
+	}
+	s.notes(r, full)
+	for i, p := range r.Parked {
+		if !full && i == brief {
+			s.Printf("\nand %d more that are parked", len(r.Parked)-i)
+			break
+		}
+		s.parked(p)
+	}
+}
+
+func (s Screen) units(r mission.Report, full bool) {
+	units := slices.Concat(r.Units, r.Milestones)
+	all := len(units)
+	if !full && all > brief {
+		units = slices.DeleteFunc(units, func(u mission.UnitReport) bool { return u.Status == mission.Delivered || u.Status == mission.Skipped })
+		units = units[:min(len(units), brief)]
+	}
+	if len(units) == 0 {
+		return
+	}
+	var rows [][]string
+	for _, u := range units {
+		var notes []string
+		if u.Status == mission.Pending && u.Step != "" {
+			notes = append(notes, string(u.Step))
+		}
+		if u.Cached {
+			notes = append(notes, "cached")
+		}
+		if u.Attempts > 1 {
+			notes = append(notes, Count(u.Attempts, "attempt"))
+		}
+		if u.SupersededBy != "" {
+			notes = append(notes, "superseded by "+u.SupersededBy)
+		}
+		cost := ""
+		if u.Cost.Float() > 0 {
+			cost = u.Cost.String()
+		}
+		rows = append(rows, []string{Name(r, u), string(u.Status), Short(u.Commit), u.Model, cost, strings.Join(notes, ", ")})
+	}
+	s.Printf("")
+	s.Table("  ", rows)
+	if len(units) < all {
+		s.Printf("  and %d more", all-len(units))
+	}
+}
+
+func (s Screen) ruling(r mission.Ruling) {
+	subject := r.Mission
+	if r.Unit != "" {
+		subject = "the change of " + r.Unit
+	}
+	verdict := string(r.Verdict)
+	if r.Unreached {
+		verdict += ", for want of votes; a resume asks again"
+	}
+	s.Heading("Council on %s: %s", subject, verdict)
+	for _, v := range r.Votes {
+		s.field(cmp.Or(Line(string(v.Verdict), 10), "no vote"), v.Member+prefixed(": ", cmp.Or(v.Error, v.Reason)))
+	}
+}
+
+func (s Screen) notes(r mission.Report, full bool) {
+	var notes []string
+	for _, u := range r.Units {
+		for _, proof := range u.OwnTests {
+			notes = append(notes, fmt.Sprintf("%s wrote the tests behind its proof `%s`", Name(r, u), proof))
+		}
+		if full && u.CacheMiss != "" {
+			notes = append(notes, fmt.Sprintf("%s missed the cache: %s", Name(r, u), u.CacheMiss))
+		}
+	}
+	if !full && len(notes) > brief {
+		notes = append(notes[:brief], fmt.Sprintf("and %d more", len(notes)-brief))
+	}
+	for _, command := range r.Flaky {
+		notes = append(notes, fmt.Sprintf("`%s` is flaky: it both failed and passed on one tree", command))
+	}
+	if notes = append(notes, r.Warnings...); len(notes) > 0 {
+		s.Heading("Notes")
+	}
+	for _, note := range notes {
+		s.Printf("  %s", Line(note, 500))
+	}
+}
+
+// parked prints in full what an approval would start.
+func (s Screen) parked(p mission.ParkedUnit) {
+	if p.Approved {
+		s.Heading("%s is approved by %s, and runs on the next resume", p.Task, p.ApprovedBy)
+	} else {
+		s.Heading("%s waits for approval", p.Task)
+	}
+	s.field("reason", p.Reason)
+	if p.Uncertain {
+		s.field("uncertain", "it was started before, and may have had its effect: check before approving")
+	}
+	s.field("command", Exact(p.Command))
+	s.field("prompt", Exact(p.Prompt))
+	for _, proof := range p.Proofs {
+		s.field("proof", Exact(proof))
+	}
+	s.field("access", access(p.Access))
+	s.field("on commit", p.Commit)
+	switch {
+	case p.BaseMoved == nil:
+	case *p.BaseMoved == 0:
+		s.field("base", "has not moved since the run began")
+	default:
+		s.field("base", "has moved by "+Count(*p.BaseMoved, "commit")+", which this commit lacks")
+	}
+	s.field("digest", p.Digest)
+}
+
+func access(a mission.Access) string {
+	var parts []string
+	if a.Network {
+		parts = append(parts, "the network")
+	}
+	for _, name := range a.Env {
+		parts = append(parts, "$"+name)
+	}
+	return Exact(strings.Join(append(parts, a.Files...), ", "))
+}
+
+// Name is a unit's id, with its mission if the run has several.
+func Name(r mission.Report, u mission.UnitReport) string {
+	if len(r.Missions) > 1 {
+		return u.Mission + "/" + u.ID
+	}
+	return u.ID
+}
+
+// Tally counts units by status: "3 delivered, 1 parked".
+func Tally(units []mission.UnitReport) string {
+	counts := map[mission.Status]int{}
+	for _, u := range units {
+		counts[u.Status]++
+	}
+	var parts []string
+	for _, status := range []mission.Status{mission.Delivered, mission.Skipped, mission.Failed, mission.Rejected, mission.Parked, mission.Blocked, mission.Pending} {
+		if counts[status] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Spending gives the cost against the budget. What is unknown never shows as zero.
+func Spending(r mission.Report) string {
+	switch {
+	case !r.Unmetered:
+		return fmt.Sprintf("%s of %s", r.Cost, r.Budget)
+	case r.Cost.Float() == 0:
+		return "unmetered"
+	}
+	return fmt.Sprintf("%s of %s, and an unmetered agent", r.Cost, r.Budget)
+}
+
+// Title is the first line of a goal that has words, past any front matter.
+func Title(goal string) string {
+	if rest, ok := strings.CutPrefix(goal, "---\n"); ok {
+		if _, body, closed := strings.Cut(rest, "\n---\n"); closed {
+			goal = body
+		}
+	}
+	title := ""
+	for line := range strings.Lines(goal) {
+		if text := Line(strings.Trim(line, "#=-* \t\n"), 100); text != "" {
+			// A heading that says only "Goal" tells nothing apart.
+			if title = text; !strings.EqualFold(strings.TrimSuffix(text, ":"), "goal") {
+				break
+			}
+		}
+	}
+	return title
+}
+
+func prefixed(prefix, s string) string {
+	if s == "" {
+		return ""
+	}
+	return prefix + s
+}
+
+// ends keeps the first lines of a text, which say what failed, and the last,
+// which say how.
+func ends(text string, limit int) string {
+	lines := strings.Split(strings.TrimSpace(Clean(text)), "\n")
+	if head := limit / 4; len(lines) > limit {
+		lines = slices.Concat(lines[:head], []string{fmt.Sprintf("… %d lines …", len(lines)-limit)}, lines[len(lines)-limit+head:])
+	}
+	for i, line := range lines {
+		if len(line) > 2000 {
+			lines[i] = Line(line, 2000)
+		}
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/internal/termview"
+	"github.com/muster/muster/ledger/postgres"
+	"github.com/muster/muster/mission"
+)
+
+// app is what all commands share.
+type app struct {
+	Config
+	// source is the file that called Main, if one did.
+	source string
+
+	stateDir, ledger string
+	json             bool
+	broker           brokerFlags
+
+	// out is for results, and log for progress and questions. Both are set
+	// once a command has started.
+	out, log termview.Screen
+	closers  []func()
+}
+
+// action makes a command's RunE. What f opens through a is closed after it.
+func (a *app) action(f func(ctx context.Context, cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		a.out, a.log = termview.NewScreen(cmd.OutOrStdout(), os.Getenv), termview.NewScreen(cmd.ErrOrStderr(), os.Getenv)
+		defer func() {
+			for _, f := range a.closers {
+				f()
+			}
+			a.closers = nil
+		}()
+		return f(cmd.Context(), cmd, args)
+	}
+}
+
+// print gives a command's result: value under --json, and otherwise what text prints.
+func (a *app) print(value any, text func()) error {
+	if a.json {
+		return writeJSON(a.out.W, value)
+	}
+	text()
+	return nil
+}
+
+func writeJSON(w io.Writer, value any) error {
+	enc := json.NewEncoder(w)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	return enc.Encode(value)
+}
+
+// state returns the absolute path of the state directory.
+func (a *app) state() (string, error) {
+	dir := cmp.Or(a.stateDir, mission.FromEnv().StateDir)
+	if dir == "" {
+		return "", usagef("there is no home folder to keep runs in: give --state-dir, or set MUSTER_STATE_DIR")
+	}
+	return filepath.Abs(dir)
+}
+
+// storeConfig returns what every command needs: where runs are kept, and how
+// their repositories are reached.
+func (a *app) storeConfig(ctx context.Context) (cfg mission.Config, err error) {
+	cfg = mission.FromEnv()
+	if cfg.StateDir, err = a.state(); err != nil {
+		return cfg, err
+	}
+	if cfg.Credentials, err = a.credentials(cfg.Env); err != nil {
+		return cfg, err
+	}
+	url := cmp.Or(a.ledger, os.Getenv("MUSTER_LEDGER"))
+	if url == "" {
+		return cfg, nil
+	}
+	store, err := postgres.Open(ctx, url)
+	if err != nil && postgres.CleanURL(url) == "" {
+		return cfg, usage(err)
+	} else if err != nil {
+		return cfg, err
+	}
+	a.closers = append(a.closers, func() { _ = store.Close() })
+	cfg.Ledger, cfg.Portable = store, true
+	return cfg, nil
+}
+
+func (a *app) configure(ctx context.Context, cfg *mission.Config) error {
+	if a.Configure == nil {
+		return nil
+	}
+	return a.Configure(ctx, cfg)
+}
+
+// openRuns opens the stored runs. sandbox matters only to a command that runs proofs.
+func (a *app) openRuns(ctx context.Context, sandbox string) (*mission.Runs, error) {
+	cfg, err := a.storeConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Sandbox = sandbox
+	if err := a.configure(ctx, &cfg); err != nil {
+		return nil, err
+	}
+	return mission.Open(cfg)
+}
+
+// onRun completes a command whose first argument is a run, with at most more
+// after it. A command that only reads takes the latest run if none is named.
+func (a *app) onRun(cmd *cobra.Command, more int, f func(ctx context.Context, runs *mission.Runs, run string, rest []string) error) *cobra.Command {
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 && !strings.Contains(cmd.Use, "[RUN") {
+			return usagef("name a run, or say `latest`")
+		}
+		return cobra.MaximumNArgs(1+more)(cmd, args)
+	}
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > more {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return a.complete(cmd, args, typed)
+	}
+	cmd.RunE = a.action(func(ctx context.Context, cmd *cobra.Command, args []string) error {
+		sandbox, _ := cmd.Flags().GetString("sandbox")
+		runs, err := a.openRuns(ctx, sandbox)
+		if err != nil {
+			return err
+		}
+		if len(args) == 0 {
+			args = []string{latest}
+		}
+		run, err := resolve(ctx, runs, args[0])
+		if err != nil {
+			return err
+		}
+		return f(ctx, runs, run, args[1:])
+	})
+	return cmd
+}
+
+// latest names the newest run.
+const latest = "latest"
+
+func resolve(ctx context.Context, runs *mission.Runs, name string) (string, error) {
+	if name == latest {
+		return runs.Latest(ctx)
+	}
+	return name, nil
+}
+
+// complete offers the names of runs, and after one the names of its units.
+func (a *app) complete(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	_ = a.action(func(ctx context.Context, _ *cobra.Command, args []string) error {
+		runs, err := a.openRuns(ctx, "")
+		if err != nil {
+			return err
+		}
+		if len(args) == 0 {
+			reports, err := runs.List(ctx)
+			names = []string{latest}
+			for _, r := range reports {
+				names = append(names, r.Run+"\t"+string(r.Status)+": "+termview.Title(r.Goal))
+			}
+			return err
+		}
+		run, err := resolve(ctx, runs, args[0])
+		if err != nil {
+			return err
+		}
+		r, err := runs.Status(ctx, run)
+		for _, u := range r.Units {
+			if cmd.Flag("task-id") == nil || u.Status == mission.Parked {
+				names = append(names, termview.Name(r, u)+"\t"+string(u.Status))
+			}
+		}
+		return err
+	})(cmd, args)
+	return names, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+// choices completes a flag from a fixed list.
+func choices(cmd *cobra.Command, flag string, values ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func first(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/termview"
+	"github.com/muster/muster/mission"
+)
+
+// evidence is a pull request's body. Text from plans and models goes in code
+// spans, where it can neither mention a person nor close an issue.
+func evidence(r mission.Report) string {
+	var b strings.Builder
+	say := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
+	say("The guards, and the proofs of every delivered unit, passed on %s.\n", r.Commit)
+	if r.Status != mission.Delivered {
+		say("**This is not all of the plan: the run is %s.**\n", r.Status)
+	}
+	say("- Run: %s, from %s", code(r.Run), r.Base)
+	say("- Units: %s", termview.Tally(r.Units))
+	say("- Cost: %s", termview.Spending(r))
+	say("- Sandbox: %s", code(r.Sandbox))
+	for _, m := range r.Missions {
+		say("- Spec of %s: %s", m.ID, code(m.Hash))
+		if len(m.Guards) > 0 {
+			say("- Guards: %s", codes(m.Guards, ", "))
+		}
+	}
+	for _, command := range r.Flaky {
+		say("- Flaky: %s", code(command))
+	}
+
+	// GitHub keeps 65,536 characters, so what needs attention comes first.
+	units := slices.Concat(r.Units, r.Milestones)
+	rank := map[mission.Status]int{mission.Delivered: 1, mission.Skipped: 1}
+	slices.SortStableFunc(units, func(a, b mission.UnitReport) int { return rank[a.Status] - rank[b.Status] })
+	say("\n| Unit | Status | Commit | Model | Attempts | Proofs |\n|---|---|---|---|---|---|")
+	for i, u := range units {
+		if b.Len() > 40_000 {
+			say("\nand %d more.", len(units)-i)
+			break
+		}
+		proofs := codes(u.Proofs, "<br>")
+		if len(u.OwnTests) > 0 {
+			proofs += "<br>It wrote the tests behind " + codes(u.OwnTests, ", ")
+		}
+		if u.Status == mission.Failed {
+			proofs += "<br>Failed: " + code(first(strings.SplitN(u.Error, "\n", 2)))
+		}
+		say("| %s | %s | %s | %s | %d | %s |", code(termview.Name(r, u)), u.Status, termview.Short(u.Commit), code(u.Model), u.Attempts, strings.ReplaceAll(proofs, "|", `\|`))
+	}
+	for _, ruling := range r.Rulings {
+		if b.Len() > 55_000 {
+			break
+		}
+		say("\n**Council on %s: %s**\n", code(cmp.Or(ruling.Unit, ruling.Mission)), ruling.Verdict)
+		for _, v := range ruling.Votes {
+			say("- %s %s %s", code(v.Member), cmp.Or(v.Verdict, "gave no vote"), code(cmp.Or(v.Error, v.Reason)))
+		}
+	}
+	goal := termview.Clean(clip(r.Goal, 5000))
+	fence := "``" + fenceFor(goal)
+	say("\n<details><summary>Goal</summary>\n\n%s\n%s\n%[1]s\n\n</details>", fence, strings.TrimSpace(goal))
+	return b.String()
+}
+
+func fenceFor(text string) string {
+	fence := "`"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	return fence
+}
+
+func code(text string) string {
+	if text = termview.Line(text, 300); text == "" {
+		return ""
+	}
+	if fence := fenceFor(text); len(fence) > 1 {
+		return fence + " " + text + " " + fence
+	}
+	return "`" + text + "`"
+}
+
+func codes(texts []string, separator string) string {
+	spans := make([]string, len(texts))
+	for i, text := range texts {
+		spans[i] = code(text)
+	}
+	return strings.Join(spans, separator)
+}

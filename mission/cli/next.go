@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/goplan"
+	"github.com/muster/muster/internal/termview"
+	"github.com/muster/muster/mission"
+	"github.com/muster/muster/model"
+)
+
+// printNext prints the commands that a person is likely to want now.
+func (a *app) printNext(s termview.Screen, r runResult) {
+	var steps [][2]string
+	add := func(why, command string) { steps = append(steps, [2]string{why, command}) }
+	if r.PullRequest != "" {
+		add("Review", r.PullRequest)
+	} else if r.Branch != "" {
+		add("See the changes", a.command("diff", r.Run))
+	}
+	if r.Status == mission.Delivered && r.Branch != "" && r.PullRequest == "" && filepath.IsAbs(r.Repo) {
+		if here, _ := os.Getwd(); here == r.Repo {
+			add("Take them", shellWords("git", "merge", r.Branch))
+		} else if _, err := os.Stat(filepath.Join(r.Repo, ".git")); err == nil {
+			add("Take them", shellWords("git", "-C", r.Repo, "merge", r.Branch))
+		}
+	}
+	with := func(status mission.Status) int {
+		return slices.IndexFunc(r.Units, func(u mission.UnitReport) bool { return u.Status == status })
+	}
+	if i := with(mission.Failed); i >= 0 {
+		add("Read the output", a.command("logs", r.Run, termview.Name(r.Report, r.Units[i])))
+	}
+	undecided := slices.IndexFunc(r.Parked, func(p mission.ParkedUnit) bool { return !p.Approved })
+	if undecided >= 0 && r.Successor == "" {
+		p := r.Parked[undecided]
+		add("Approve", a.command("approve", r.Run, "--task-id", p.Task))
+		if p.Uncertain {
+			add("or, if it is done", a.command("approve", r.Run, "--task-id", p.Task, "--done"))
+		}
+		add("or reject", a.command("reject", r.Run, "--task-id", p.Task))
+	}
+	switch refused := r.Status == mission.Refused; {
+	case r.Successor != "":
+		add("Its successor", a.command("status", r.Successor))
+	case r.Status == mission.Running:
+		add("Follow it", a.command("logs", r.Run, "-f"))
+	case r.Resume == "":
+	case refused && strings.Contains(r.Error, model.ErrBudget.Error()):
+		add("Raise the budget", r.Resume+" --budget "+strings.TrimPrefix(r.Budget.Add(r.Budget).String(), "$"))
+	case refused && with(mission.Rejected) >= 0:
+		add("Ask again", a.command("propose", r.Run))
+	case refused:
+		// The same plan would be refused again.
+	case undecided >= 0:
+		add("Then resume", r.Resume)
+	case r.Status == mission.Failed && r.Origin != fault.Infra:
+		add("Try again", r.Resume)
+	default:
+		add("Resume", r.Resume)
+	}
+	if len(steps) > 0 {
+		s.Heading("Next")
+	}
+	for _, step := range steps {
+		s.Printf("  %-18s %s", step[0]+":", step[1])
+	}
+}
+
+// command spells a command of this tool as the user would type it.
+func (a *app) command(words ...string) string {
+	program := []string{os.Args[0]}
+	if isGoRun() {
+		program = []string{a.Name}
+		if source, err := goplan.Find(a.source); a.source != "" && err == nil {
+			here, _ := os.Getwd()
+			program = append([]string{"go", "run"}, source.Files(here)...)
+		}
+	}
+	return shellWords(slices.Concat(program, words, a.storeFlags())...)
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func shellWords(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if quoted[i] = word; !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

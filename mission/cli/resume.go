@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/muster/muster/internal/rundir"
+	"github.com/muster/muster/ledger"
+	"github.com/muster/muster/ledger/postgres"
+	"github.com/muster/muster/workspace"
+)
+
+// savedFlags are the flags that a run last had, kept beside it so that
+// `run --resume RUN` needs no others. They hold no secret.
+type savedFlags struct {
+	Version int                 `json:"version"`
+	Flags   map[string][]string `json:"flags"`
+	// Notified is set if it had a webhook, whose URL is not kept.
+	Notified bool `json:"notified,omitempty"`
+}
+
+const savedFlagsVersion = 1
+
+func (a *app) flagsFile(run string) (string, error) {
+	state, err := a.state()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(string(rundir.State(state).Run(run)), "flags.json"), ledger.CheckName(run)
+}
+
+func valuesOf(f *pflag.Flag) []string {
+	if list, ok := f.Value.(pflag.SliceValue); ok {
+		return list.GetSlice()
+	}
+	return []string{f.Value.String()}
+}
+
+func (a *app) saveFlags(cmd *cobra.Command, run string) error {
+	saved := savedFlags{Version: savedFlagsVersion, Flags: map[string][]string{}}
+	saved.Notified = cmd.Flag("notify").Changed && cmd.Flag("notify").Value.String() != noWebhook
+	if filepath.IsAbs(a.source) {
+		saved.Flags["plan"] = []string{a.source}
+	}
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		switch values := valuesOf(f); f.Name {
+		case "goal", "contract", "plan", "models", "agent-file":
+			for i, path := range values {
+				if abs, err := filepath.Abs(path); err == nil && path != "" {
+					values[i] = abs
+				}
+			}
+			saved.Flags[f.Name] = values
+		case "agent", "agent-env", "council", "sandbox", "parallel", "broker", "project", "pr":
+			saved.Flags[f.Name] = values
+		}
+	})
+	return a.writeFlags(run, saved)
+}
+
+func (a *app) writeFlags(run string, saved savedFlags) error {
+	path, err := a.flagsFile(run)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	data, err := json.MarshalIndent(saved, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".tmp", append(data, '\n'), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".tmp", path)
+}
+
+// readFlags reports false if the run was made elsewhere, or the file is damaged.
+func (a *app) readFlags(run string) (saved savedFlags, ok bool) {
+	path, err := a.flagsFile(run)
+	if err != nil {
+		return saved, false
+	}
+	data, err := os.ReadFile(path)
+	ok = err == nil && json.Unmarshal(data, &saved) == nil && saved.Version == savedFlagsVersion
+	return saved, ok
+}
+
+// recallFlags settles which run --resume names. If it came with neither goal
+// nor plan, the flags that were not given take the values that the run had.
+func (a *app) recallFlags(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
+	if cmd.Flag("resume").Changed && f.resume == "" {
+		return usagef("--resume is empty: name a run, or say `latest`")
+	}
+	bare := f.goal == "" && f.plan == ""
+	if f.resume == "" || f.resume != latest && !bare {
+		return nil
+	}
+	runs, err := a.openRuns(ctx, "")
+	if err != nil {
+		return err
+	}
+	if f.resume, err = resolve(ctx, runs, f.resume); err != nil || !bare {
+		return err
+	}
+	saved, ok := a.readFlags(f.resume)
+	if !ok {
+		if _, err := runs.Status(ctx, f.resume); err != nil {
+			return err
+		}
+		return usagef("this state dir does not have the flags of run %s: give its --goal and --plan again", f.resume)
+	}
+	if a.Plan != nil && os.Getenv(builtVar) == "" && filepath.Ext(first(saved.Flags["plan"])) == ".go" {
+		delete(saved.Flags, "plan") // this program is the plan
+	}
+	if f.workers.agent != "" && f.workers.agent != first(saved.Flags["agent"]) {
+		// What was handed to one agent is not for another.
+		delete(saved.Flags, "agent-env")
+		delete(saved.Flags, "agent-file")
+	}
+	for name, values := range saved.Flags {
+		if flag := cmd.Flag(name); flag == nil || flag.Changed {
+			continue
+		}
+		for _, value := range values {
+			if err := cmd.Flags().Set(name, value); err != nil {
+				return usage(err)
+			}
+		}
+	}
+	if saved.Notified && f.notify == "" && os.Getenv(notifyVar) == "" {
+		return usagef("run %s posted to a webhook, whose URL is not stored: give --notify again, or --notify none", f.resume)
+	}
+	return nil
+}
+
+// resumeCommand returns the shortest command that resumes a stored run.
+func (a *app) resumeCommand(run string) string {
+	saved, ok := a.readFlags(run)
+	switch {
+	case !ok && a.Plan != nil:
+		return a.command("run", "--resume", run, "--goal", "GOAL")
+	case !ok:
+		return a.command("run", "--resume", run, "--goal", "GOAL", "--plan", "PLAN")
+	case saved.Notified:
+		return a.command("run", "--resume", run) + ` --notify "$` + notifyVar + `"`
+	}
+	return a.command("run", "--resume", run)
+}
+
+// fullResume returns the command that resumes a run with the flags of this
+// one, less their secrets.
+func (a *app) fullResume(cmd *cobra.Command, run string) string {
+	words, notify := []string{"run", "--resume", run}, ""
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		switch {
+		case !f.Changed || slices.Contains([]string{"resume", "base", "no-cache", "state-dir", "ledger"}, f.Name):
+		case f.Name == "notify" && f.Value.String() != noWebhook:
+			notify = ` --notify "$` + notifyVar + `"`
+		case f.Name == "repo":
+			// The run knows its repository, but not a token that was typed into the URL.
+			if clean, err := workspace.CleanURL(f.Value.String()); err == nil && !cmd.Flag("pr").Changed {
+				words = append(words, "--repo", clean)
+			}
+		case f.Value.Type() == "bool":
+			if f.Value.String() == "true" {
+				words = append(words, "--"+f.Name)
+			}
+		default:
+			for _, value := range valuesOf(f) {
+				words = append(words, "--"+f.Name, value)
+			}
+		}
+	})
+	return a.command(words...) + notify
+}
+
+// storeFlags are the flags by which another command finds the same runs.
+func (a *app) storeFlags() (words []string) {
+	if a.stateDir != "" {
+		words = append(words, "--state-dir", a.stateDir)
+	}
+	if a.ledger != "" {
+		words = append(words, "--ledger", postgres.CleanURL(a.ledger))
+	}
+	return words
+}

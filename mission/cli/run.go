@@ -1,0 +1,215 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/termview"
+	"github.com/muster/muster/mission"
+	"github.com/muster/muster/swarm"
+)
+
+type runFlags struct {
+	missionFlags
+	plan, notify          string
+	yes, dryRun, wait, pr bool
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run --goal FILE --plan FILE",
+		Short: "Run a plan, or resume a run",
+		Long: `Run a plan, and deliver the branch muster/<run>.
+
+Exit codes: 0 delivered, 1 failed, 2 bad input, 3 parked, 4 refused,
+5 failure of infrastructure, 130 interrupted.`,
+		Example: fmt.Sprintf("  %s run --goal GOAL.md --plan plan.yaml\n  %[1]s run --resume latest", a.Name),
+		Args:    cobra.NoArgs,
+		RunE:    a.action(func(ctx context.Context, cmd *cobra.Command, _ []string) error { return a.run(ctx, cmd, &f) }),
+	}
+	if a.Plan != nil {
+		cmd.Use, cmd.Example = "run --goal FILE", ""
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.plan, "plan", "", "the plan: a Go, YAML or JSON `file`")
+	a.addMissionFlags(cmd, &f.missionFlags)
+	flags.StringVar(&f.resume, "resume", "", "go on with this `run`; with no --goal or --plan, with the flags that it last had")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "start without asking; this approves no parked work")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would run, and stop")
+	flags.BoolVar(&f.wait, "wait", false, "wait for decisions on parked work instead of ending")
+	flags.BoolVar(&f.pr, "pr", false, "open or update a pull request on GitHub")
+	flags.StringVar(&f.notify, "notify", "", "post each T2 unit's diff to this webhook `URL` (default $"+notifyVar+")")
+	_ = cmd.MarkFlagFilename("plan", "go", "yaml", "yml", "json")
+	_ = cmd.RegisterFlagCompletionFunc("resume", a.complete)
+	return cmd
+}
+
+// runResult is what `run` and `status` print as JSON.
+type runResult struct {
+	mission.Report
+	// PullRequest is the pull request's URL.
+	PullRequest string `json:"pull_request,omitempty"`
+	// Resume is the command that goes on with a run that is not finished.
+	Resume string `json:"resume,omitempty"`
+}
+
+func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
+	if err := a.recallFlags(ctx, cmd, f); err != nil {
+		return err
+	}
+	plan, err := a.loadPlan(ctx, f.plan)
+	if err != nil {
+		return err
+	}
+	cfg, err := a.missionConfig(ctx, f.missionFlags)
+	if err != nil {
+		return err
+	}
+	cfg.PlanDigest, cfg.Wait = plan.digest, f.wait
+	progress := termview.NewProgress(a.log, cfg.Env)
+	defer progress.Close()
+	cfg.Confirm, cfg.Activity = confirmer(progress, cmd.InOrStdin(), f.yes), progress.Activity
+	cfg.Observe = a.observer(cmd, progress, f.wait)
+	if cfg.Notify, err = notifier(progress, f.notify); err != nil {
+		return err
+	}
+	if err := a.configure(ctx, &cfg); err != nil {
+		return err
+	}
+	var pulls *pullRequests
+	if f.pr {
+		if pulls, err = a.pullRequests(ctx, &cfg); err != nil {
+			return err
+		}
+	}
+	if f.dryRun {
+		preview, err := mission.DryRun(ctx, cfg, plan.run)
+		if err != nil {
+			return explain(plan.locate(err), cfg)
+		}
+		return a.print(preview, func() { a.out.Preview(preview, true) })
+	}
+
+	stopping := context.AfterFunc(ctx, func() { progress.Printf("Stopping. Press Ctrl-C again to exit at once.") })
+	report, err := mission.Run(ctx, cfg, plan.run)
+	stopping()
+	progress.Close()
+	err = explain(plan.locate(err), cfg)
+	if report.Run == "" {
+		return err
+	}
+	result := runResult{Report: report}
+	if report.Status != mission.Delivered {
+		result.Resume = a.fullResume(cmd, report.Run)
+	}
+	return a.finish(ctx, cfg, result, err, pulls)
+}
+
+// finish opens the pull request, prints how a run ended, and returns the error
+// that sets the exit code.
+func (a *app) finish(ctx context.Context, cfg mission.Config, r runResult, err error, pulls *pullRequests) error {
+	if errors.Is(err, mission.ErrInvalid) {
+		if !a.json {
+			return err
+		}
+		r.Status, r.Origin, r.Error = invalidStatus, fault.OriginOf(err), err.Error()
+		a.log.Printf("%s: %v", a.Name, err)
+		return errors.Join(writeJSON(a.out.W, r), reported(err))
+	}
+	if pulls != nil && r.Branch != "" && ctx.Err() == nil {
+		var failure error
+		if r.PullRequest, failure = pulls.publish(ctx, r.Report); failure != nil && err == nil {
+			err, r.Resume = failure, a.resumeCommand(r.Run)
+			r.Status, r.Origin, r.Error = mission.Failed, fault.Infra, "the branch is delivered, but has no pull request yet: "+failure.Error()
+		} else if failure != nil {
+			r.Warnings = append(r.Warnings, failure.Error())
+		}
+	}
+	if runs, openErr := mission.Open(cfg); openErr == nil {
+		a.measureBase(ctx, runs, &r.Report)
+	}
+	if r.Status == mission.Interrupted {
+		err = errInterrupted
+	}
+	if printErr := a.print(r, func() {
+		a.log.Printf("")
+		a.out.Summary(r.Report)
+		a.printNext(a.out, r)
+	}); printErr != nil {
+		return printErr
+	}
+	if a.json && err != nil {
+		a.log.Printf("Run %s: %s. %s", r.Run, r.Status, termview.Line(r.Error, 1000))
+		a.printNext(a.log, r)
+	}
+	return reported(err)
+}
+
+// explain adds to an error what only the command line can advise.
+func explain(err error, cfg mission.Config) error {
+	if errors.Is(err, mission.ErrInvalid) && len(cfg.Models) == 0 && strings.Contains(err.Error(), "no model") {
+		return fmt.Errorf("%w\nNo model is set up. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, log in to Claude Code or Codex, or give --models or --agent", err)
+	}
+	return err
+}
+
+// observer shows a run's events, and saves its flags once it has a folder.
+func (a *app) observer(cmd *cobra.Command, progress *termview.Progress, wait bool) func(mission.Event) {
+	return func(e mission.Event) {
+		fresh := progress.Fresh(e)
+		if fresh && e.Type == journal.TypeOpened {
+			if err := a.saveFlags(cmd, e.Run); err != nil {
+				progress.Printf("A resume will need this run's flags again: %v", err)
+			}
+			progress.Printf("Run %s", e.Run)
+		}
+		progress.Observe(e)
+		if fresh && wait && e.Type == swarm.EventParked {
+			progress.Printf("To decide, from another terminal: %s", a.command("status", e.Run))
+		}
+	}
+}
+
+func confirmer(progress *termview.Progress, in io.Reader, yes bool) func(context.Context, mission.Preview) (bool, error) {
+	answers := bufio.NewReader(in)
+	return func(ctx context.Context, p mission.Preview) (ok bool, err error) {
+		if yes {
+			if changes := termview.Uncommitted(p.Uncommitted); changes != "" {
+				progress.Printf("The run will not see %s.", changes)
+			}
+			return true, nil
+		}
+		if file, isFile := in.(*os.File); !isFile || !term.IsTerminal(int(file.Fd())) {
+			return false, usagef("there is no terminal to confirm the run on: see what it would do with --dry-run, then give --yes")
+		}
+		progress.Aside(func(s termview.Screen) {
+			s.Preview(p, false)
+			fmt.Fprint(s.W, "\nRun it? [y/N] ")
+			// A read of a terminal cannot be cancelled, so Ctrl-C leaves it behind.
+			answer := make(chan string, 1)
+			go func() {
+				line, _ := answers.ReadString('\n')
+				answer <- strings.ToLower(strings.TrimSpace(line))
+			}()
+			select {
+			case word := <-answer:
+				ok = word == "y" || word == "yes"
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+			s.Printf("")
+		})
+		return ok, err
+	}
+}
