@@ -21,12 +21,21 @@ func (s *Sandbox) launchBwrap(c Command) launch {
 	}
 	args = append(append(args, mountArgs(s.view.with(c.Read), c.Mounts)...), "--chdir", c.Dir, "--")
 	cmd := exec.Command(s.bwrap, append(args, s.script(atGate+thenInit, c)...)...)
-	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
 	return launch{
 		cmd: cmd,
 		start: func() (func(), error) {
+			// If bubblewrap dies in its first millisecond, its child waits for it for ever.
+			group, kill, err := s.watch(0)
+			if err != nil {
+				return nil, err
+			}
+			cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setpgid: true, Pgid: group}
 			_, done, err := startOnThread(cmd, nil)
-			return done, err
+			if err != nil {
+				kill()
+				return nil, err
+			}
+			return func() { kill(); done() }, nil
 		},
 		// Killing bubblewrap would let it exit before the namespace is empty.
 		admit: func(_ *gate, said string) (func(), error) {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ func (s *Sandbox) run(ctx context.Context, c Command) (exit int, err error) {
 	}
 	done, err := l.start()
 	if err != nil {
-		return 0, fmt.Errorf("starting a command: %w", err)
+		return 0, fmt.Errorf("starting a command in %s: %w", c.Dir, err)
 	}
 	defer done()
 	_ = far.Close()
@@ -79,7 +80,7 @@ func (s *Sandbox) run(ctx context.Context, c Command) (exit int, err error) {
 	kill, err := g.pass(ctx, l)
 	if err != nil {
 		_ = g.Close()
-		killGroup(cmd.Process.Pid)
+		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 		return 0, err
 	}
@@ -101,7 +102,7 @@ func (s *Sandbox) run(ctx context.Context, c Command) (exit int, err error) {
 func killGroup(pid int) { _ = syscall.Kill(-pid, syscall.SIGKILL) }
 
 // grouped is the launch of a level that has no pid namespace. The command is a
-// process group, and a second bash kills that group if this process dies.
+// process group, and is watched.
 func (s *Sandbox) grouped(args []string, dir string) launch {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Setsid: true}
@@ -109,20 +110,27 @@ func (s *Sandbox) grouped(args []string, dir string) launch {
 		cmd:   cmd,
 		start: func() (func(), error) { return func() {}, cmd.Start() },
 		admit: func(*gate, string) (func(), error) {
-			pid := cmd.Process.Pid
-			watchdog := exec.Command(s.bash, "--norc", "-c", `read -r; kill -KILL -- "-$0"`, strconv.Itoa(pid))
-			watchdog.Env, watchdog.Dir, watchdog.SysProcAttr = []string{}, "/", &syscall.SysProcAttr{Setsid: true}
-			if _, err := watchdog.StdinPipe(); err != nil {
-				return nil, err
-			}
-			if err := watchdog.Start(); err != nil {
-				return nil, err
-			}
-			return sync.OnceFunc(func() {
-				killGroup(pid)
-				_ = watchdog.Process.Kill()
-				_ = watchdog.Wait()
-			}), nil
+			_, kill, err := s.watch(cmd.Process.Pid)
+			return kill, err
 		},
 	}
+}
+
+// watch starts a bash that kills a process group if this process dies. With
+// group 0 it leads a new group for others to join. kill ends group and watcher.
+func (s *Sandbox) watch(group int) (id int, kill func(), err error) {
+	watcher := exec.Command(s.bash, "--norc", "-c", `read -r; kill -KILL -- "$0"`, strconv.Itoa(-group))
+	watcher.Env, watcher.Dir, watcher.SysProcAttr = []string{"SHELL=" + s.bash}, "/", &syscall.SysProcAttr{Setpgid: true}
+	if _, err := watcher.StdinPipe(); err != nil {
+		return 0, nil, err
+	}
+	if err := watcher.Start(); err != nil {
+		return 0, nil, err
+	}
+	id = cmp.Or(group, watcher.Process.Pid)
+	return id, sync.OnceFunc(func() {
+		killGroup(id)
+		_ = watcher.Process.Kill()
+		_ = watcher.Wait()
+	}), nil
 }
