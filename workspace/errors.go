@@ -1,0 +1,110 @@
+package workspace
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/workspace/internal/git"
+)
+
+// Errors to test for with [errors.Is].
+var (
+	// ErrCredential is a credential that is missing, wrong, expired or read-only. The message says which.
+	ErrCredential = errors.New("no working credential")
+	// ErrUnreachable is a host that is down, busy or not trusted.
+	ErrUnreachable = errors.New("the host cannot be used")
+	// ErrRefused is a push that the repository's own rules turned down.
+	ErrRefused = errors.New("the push was refused")
+	// ErrMoved is a branch that holds commits that the delivered one does not.
+	ErrMoved = errors.New("the branch has other commits")
+	// ErrCheckedOut is a branch that somebody has checked out.
+	ErrCheckedOut = errors.New("the branch is checked out")
+	// ErrNoBase is an empty repository, or a base that it does not have.
+	ErrNoBase = errors.New("no commit to start from")
+	// ErrPatch is a patch that does not apply.
+	ErrPatch = errors.New("the patch does not apply")
+
+	errNoObject = errors.New("the commit is not there")
+	errRefBusy  = errors.New("the ref could not be updated")
+)
+
+func noBase(repo, ref string) error {
+	if ref == "" {
+		return fmt.Errorf("%w: %s is empty, or its current branch is: make a first commit", ErrNoBase, repo)
+	}
+	return fmt.Errorf("%w: %s has no branch, tag or commit %q: check the base", ErrNoBase, repo, ref)
+}
+
+var (
+	urlSecret  = regexp.MustCompile(`(https?://)[^/\s]*@`)
+	serverText = regexp.MustCompile(`(?m)^remote: .*$`)
+	serverDown = regexp.MustCompile(`returned error: (5\d\d|429)`)
+)
+
+// redact removes the credential from what git or the server said.
+func (l link) redact(text string) string {
+	if token := l.cred.Token; token != "" {
+		basic := base64.StdEncoding.EncodeToString([]byte(l.username() + ":" + token))
+		text = strings.NewReplacer(basic, "[redacted]", token, "[redacted]", url.QueryEscape(token), "[redacted]").Replace(text)
+	}
+	// A server that turns the user's own token down may echo it, and it is not known here.
+	if l.cred.userEnv != nil && (strings.Contains(text, "Authentication failed") || strings.Contains(text, "returned error") || strings.Contains(text, "' not found")) {
+		text = serverText.ReplaceAllString(text, "")
+	}
+	return urlSecret.ReplaceAllString(text, "$1")
+}
+
+// explain says why a fetch or push failed, and what to do.
+func (l link) explain(stdout string, e *git.Error) error {
+	said := l.redact(strings.Join(git.Refusals(stdout), "\n") + "\n" + e.Stderr)
+	has := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(p string) bool { return strings.Contains(said, p) })
+	}
+	anonymous := l.cred.Token == "" && l.cred.userEnv == nil && l.to.scheme != "ssh"
+	kind, why := ErrCredential, ""
+	switch {
+	case has("branch is currently checked out"):
+		kind, why = ErrCheckedOut, "switch that working tree to another branch, then resume"
+	case has("[rejected]"):
+		kind, why = ErrMoved, "it is never overwritten; rename or delete it, then resume"
+	case has("cannot lock ref", "failed to update ref"):
+		kind, why = errRefBusy, "another git may be at work, or a branch's name is in the way"
+	case has("[remote rejected]"):
+		kind, why = ErrRefused, "check the repository's branch rules, hooks and free space"
+	case has("not our ref", "unadvertised object"):
+		kind, why = errNoObject, "push it first"
+	case has("could not read Username", "could not read Password") && l.cred.Token == "", anonymous && has("returned error: 403"):
+		why = "it is missing; set MUSTER_GIT_TOKEN, or set up git so that `git push` needs no prompt"
+	case has("Authentication failed", "could not read Username", "returned error: 401", "Permission denied (", "SSH key cannot be loaded"):
+		why = "it is wrong or has expired; renew it"
+	case l.push && has("returned error: 403", "read only", "read-only", "ermission to ", "not allowed to push"):
+		why = "it is read-only; give it the right to push"
+	case has("returned error: 403"):
+		why = "it may not read this repository; give it that right"
+	case !l.to.local() && has("' not found", "epository not found", "does not appear to be a git repository"):
+		why = "the repository does not exist, or is hidden from this credential; check the URL"
+	case has("returned error: 30"):
+		kind, why = ErrUnreachable, "it redirects, and a token does not follow; use the repository's current URL"
+	case has("Host key verification failed"):
+		kind, why = ErrUnreachable, "its SSH key is unknown or has changed; add it to known_hosts"
+	case has("certificate"):
+		kind, why = ErrUnreachable, "its certificate is not trusted; name its authority in GIT_SSL_CAINFO or http.sslCAInfo"
+	case serverDown.MatchString(said):
+		kind, why = ErrUnreachable, "it is down or busy; try again later"
+	case has("Failed to connect", "Couldn't connect", "Could not resolve", "Connection re", "Connection closed", "timed out",
+		"too slow", "unreachable", "No route", "Empty reply", "RPC failed"):
+		kind, why = ErrUnreachable, "it is down or out of reach; check the network and the proxy"
+	default:
+		kind, why = errors.New("git failed"), fmt.Sprintf("status %d", e.Code)
+	}
+	action := "fetch from"
+	if l.push {
+		action = "push to"
+	}
+	return fmt.Errorf("%s %s: %w: %s (%s)", action, l.to.clean, kind, why, git.Summary(said))
+}

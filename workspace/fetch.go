@@ -1,0 +1,188 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/workspace/internal/git"
+)
+
+// Base is where a run starts.
+type Base struct {
+	Commit        string `json:"commit"`
+	Ref           string `json:"ref"` // what it was resolved from
+	DefaultBranch string `json:"default_branch"`
+	// Uncommitted names the changes in a local working tree that the default base leaves out.
+	Uncommitted []string `json:"uncommitted,omitempty"`
+}
+
+// Fetch asks the repository what ref names now, and copies that commit, its
+// history and its submodules to the store. The empty ref is a local working
+// tree's HEAD, or else the default branch. It refuses, by name, a submodule
+// that it cannot fetch and a file in Git LFS.
+func (w *Workspace) Fetch(ctx context.Context, ref string) (Base, error) {
+	if strings.HasPrefix(ref, "-") || strings.ContainsFunc(ref, unicode.IsControl) || strings.ContainsAny(ref, ":*") {
+		return Base{}, fmt.Errorf("%w: %q is not the name of a branch, tag or commit", ErrNoBase, ref)
+	}
+	var base Base
+	var uncommitted []string
+	g, gctx := errgroup.WithContext(ctx)
+	if ref == "" && w.origin.local() && !w.local.bare {
+		g.Go(func() (err error) { uncommitted, err = w.local.uncommitted(gctx); return err })
+	}
+	g.Go(func() (err error) { base, err = w.fetchBase(gctx, ref); return err })
+	if err := g.Wait(); err != nil {
+		return Base{}, err
+	}
+	base.Uncommitted = uncommitted
+	return base, w.store.put(defaultBranchFile, base.DefaultBranch)
+}
+
+func (w *Workspace) fetchBase(ctx context.Context, ref string) (base Base, err error) {
+	l, err := w.connect(ctx, w.origin, false)
+	if err != nil {
+		return Base{}, err
+	}
+	if w.origin.local() {
+		if base, err = w.local.resolve(ctx, ref); err == nil {
+			err = l.download(ctx, fetchedRef("base", base.Ref), base.Commit)
+		}
+	} else {
+		base, err = l.fetchRemote(ctx, ref)
+	}
+	if err == nil {
+		err = w.refuseLFS(ctx, base.Commit)
+	}
+	if err == nil {
+		err = w.fetchSubmodules(ctx, w.origin, base.Commit, "")
+	}
+	return base, err
+}
+
+func (l link) list(ctx context.Context, patterns ...string) (git.Refs, error) {
+	out, err := l.run(ctx, "", append([]string{"ls-remote", "--symref", "--", l.to.clean}, patterns...)...)
+	return git.ParseRefs(out), err
+}
+
+func (l link) fetchRemote(ctx context.Context, ref string) (Base, error) {
+	refs, err := l.list(ctx, "HEAD", "refs/heads/*", cmp.Or(ref, "HEAD"))
+	if err != nil {
+		return Base{}, err
+	}
+	var branches, tips []string
+	for name, id := range refs.IDs {
+		if len(id) != 40 {
+			return Base{}, fmt.Errorf("%s uses SHA-256 ids, which work only in a local repository: clone it and name the clone", l.to.clean)
+		}
+		if branch, ok := strings.CutPrefix(name, "refs/heads/"); ok {
+			branches, tips = append(branches, branch), append(tips, id)
+		}
+	}
+	base := Base{DefaultBranch: cmp.Or(refs.Head, likelyDefault("", branches))}
+	base.Ref = cmp.Or(ref, base.DefaultBranch)
+	id := refs.IDs["refs/heads/"+base.Ref]
+	if ref != "" {
+		id = cmp.Or(refs.IDs[ref], refs.IDs["refs/tags/"+ref], id, refs.IDs["refs/heads/"+strings.TrimPrefix(ref, "origin/")])
+	}
+	mark := fetchedRef("base", base.Ref)
+	switch {
+	case id != "":
+		err = l.download(ctx, mark, id)
+	case len(ref) == 40 && git.IsHex(ref):
+		id, err = ref, l.downloadAny(ctx, mark, "refs/heads/*", ref)
+	case len(ref) >= 4 && git.IsHex(ref) && len(tips) > 0: // only git can tell what a short id stands for
+		id, err = ref, l.download(ctx, mark, tips...)
+	default:
+		return Base{}, noBase(l.to.clean, ref)
+	}
+	if err == nil {
+		base.Commit, err = peel(ctx, l.w.store.git, id)
+	}
+	if base.Commit == "" && (err == nil || errors.Is(err, errNoObject)) {
+		err = noBase(l.to.clean, ref)
+	}
+	return base, err
+}
+
+// download copies objects and their history, durably. The ref mark then names
+// the last of them, which tells later fetches what they need not ask for.
+func (l link) download(ctx context.Context, mark string, ids ...string) error {
+	s, last := l.w.store, ids[len(ids)-1]
+	lock, err := s.lock(ctx, fetchLock)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if len(ids) == 1 && s.get(mark) == last {
+		return nil
+	}
+	if err := remove(s.path("shallow.lock")); err != nil { // of a fetch that was killed
+		return err
+	}
+	start := time.Now()
+	_, err = l.run(ctx, strings.Join(ids, "\n")+"\n", "fetch", "--quiet", "--stdin", "--no-tags", "--no-recurse-submodules",
+		"--no-write-fetch-head", "--no-auto-gc", "--update-shallow", "--", l.to.clean)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(l.w.db.Adopt(start), l.w.db.Sync()); err != nil {
+		return err
+	}
+	return s.put(mark, last)
+}
+
+// downloadAny is download for commits that may not be at a ref's tip. From a
+// server that gives out only tips, it takes the refs that match pattern.
+func (l link) downloadAny(ctx context.Context, mark, pattern string, commits ...string) error {
+	err := l.download(ctx, mark, commits...)
+	if !errors.Is(err, errNoObject) {
+		return err
+	}
+	if err := l.downloadRefs(ctx, mark, pattern); err != nil {
+		return err
+	}
+	if l.w.checkCommits(ctx, commits...) != nil {
+		return err
+	}
+	return l.w.store.put(mark, commits[len(commits)-1])
+}
+
+func (l link) downloadRefs(ctx context.Context, mark, pattern string) error {
+	refs, err := l.list(ctx, pattern)
+	if err != nil || len(refs.IDs) == 0 {
+		return err
+	}
+	return l.download(ctx, mark, slices.Sorted(maps.Values(refs.IDs))...)
+}
+
+// refuseLFS fails if commit has a file in Git LFS: work and proofs would see only its pointer.
+func (w *Workspace) refuseLFS(ctx context.Context, commit string) error {
+	if git.Getenv(w.cfg.Env, "GIT_LFS_SKIP_SMUDGE") == "1" {
+		return nil
+	}
+	grep := func(pattern string, paths ...string) ([]string, error) {
+		out, err := w.store.git.Output(ctx, append([]string{"grep", "-l", "-z", "-I", "-E", pattern, commit, "--"}, paths...)...)
+		if git.Exited(err, 1) {
+			return nil, nil
+		}
+		return git.Fields(out), err
+	}
+	files, err := grep(`^[^#].*filter=lfs`, "*.gitattributes")
+	if len(files) > 0 {
+		files, err = grep(`^version https://git-lfs\.github\.com/spec/v1$`)
+	}
+	if len(files) > 0 {
+		return fmt.Errorf("%q is in Git LFS, whose content is not fetched (%d such files): set GIT_LFS_SKIP_SMUDGE=1 to work with the pointers in their place",
+			strings.TrimPrefix(files[0], commit+":"), len(files))
+	}
+	return err
+}

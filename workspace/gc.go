@@ -1,0 +1,191 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/workspace/internal/git"
+	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/workspace/internal/worktree"
+)
+
+// Past these, a workspace clears up after itself.
+const (
+	maxLooseBytes    = 128 << 20
+	maxPacks         = 50
+	maxIdleAge       = 14 * 24 * time.Hour
+	maxIdleCheckouts = 32 // in a pool
+)
+
+// GCOptions says what [GC] may remove.
+type GCOptions struct {
+	// MaxAge spares checkouts and downloads that were used more lately than this.
+	MaxAge time.Duration
+	// Needed, if set, is asked about each run that keeps commits. A run that is not needed is forgotten.
+	Needed func(run string) bool
+	// Env gives git its PATH.
+	Env []string
+}
+
+// GC removes idle checkouts and unkept objects from the workspaces under dir,
+// and returns the bytes freed. It leaves checkouts that are lent, and all the
+// objects of a workspace that anyone has open.
+func GC(ctx context.Context, dir string, opts GCOptions) (freed int64, err error) {
+	program, err := findGit()
+	if err != nil {
+		return 0, err
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return 0, err
+	}
+	for _, name := range names(dir) {
+		s := storeAt(program, opts.Env, filepath.Join(dir, name))
+		if _, statErr := os.Stat(filepath.Join(s.root, useLock)); statErr != nil {
+			continue
+		}
+		for _, run := range names(s.path(keptFolder)) {
+			if opts.Needed != nil && !opts.Needed(run) {
+				err = errors.Join(err, s.forget(run))
+			}
+		}
+		n, trimErr := s.trimCheckouts(opts.MaxAge)
+		freed += n
+		err = errors.Join(err, trimErr, ifFree(filepath.Join(s.root, useLock), func() error {
+			before := diskUse(s.path())
+			defer func() { freed += max(before-diskUse(s.path()), 0) }()
+			return s.collect(ctx, opts.MaxAge)
+		}))
+		if ctx.Err() != nil {
+			return freed, ctx.Err()
+		}
+	}
+	return freed, err
+}
+
+// tidy keeps disk use bounded for those who never call GC. What it cannot do now waits for next time.
+func (s store) tidy(ctx context.Context, wrote bool) {
+	_, _ = s.trimCheckouts(maxIdleAge)
+	if packs, _ := filepath.Glob(s.path("objects", "pack", "*.pack")); len(packs) <= maxPacks {
+		if !wrote {
+			return
+		}
+		if _, size := s.loose(); size < maxLooseBytes/2 {
+			return
+		}
+	}
+	_ = ifFree(filepath.Join(s.root, useLock), func() error { return s.collect(ctx, maxIdleAge) })
+}
+
+func (s store) trimCheckouts(maxAge time.Duration) (freed int64, err error) {
+	pools := filepath.Join(s.root, checkoutsFolder)
+	for _, pool := range names(pools) {
+		for _, name := range names(filepath.Join(pools, pool)) {
+			home := filepath.Join(pools, pool, name)
+			if n, notSlot := strconv.Atoi(name); notSlot == nil && (n >= maxIdleCheckouts || worktree.Idle(home) >= maxAge) {
+				err = errors.Join(err, ifFree(home+".lock", func() error {
+					freed += diskUse(home)
+					return worktree.Delete(home)
+				}))
+			}
+		}
+	}
+	return freed, err
+}
+
+// collect leaves one pack of what is kept or was fetched. Nobody may have the store open.
+func (s store) collect(ctx context.Context, maxAge time.Duration) error {
+	for _, name := range names(s.root) {
+		if strings.HasPrefix(name, "new-") {
+			_ = os.RemoveAll(filepath.Join(s.root, name))
+		}
+	}
+	if !s.exists() {
+		return nil
+	}
+	kept, err := s.kept()
+	if err != nil {
+		return err
+	}
+	// A kept commit may need any submodule that was fetched.
+	for _, name := range names(s.path("refs", "fetched")) {
+		ref := s.path("refs", "fetched", name)
+		if info, err := os.Stat(ref); err == nil && len(kept) == 0 && time.Since(info.ModTime()) >= maxAge {
+			if err := remove(ref); err != nil {
+				return err
+			}
+		}
+	}
+	if err := odb.SyncPath(s.path("refs", "fetched")); err != nil {
+		return err
+	}
+	pack, err := s.pack(ctx, kept, "--revs", "--all")
+	if err != nil {
+		return err
+	}
+	for _, dir := range []string{"objects", "objects/pack", tempFolder} {
+		for _, name := range names(s.path(dir)) {
+			if name != "pack" && (pack == "" || !strings.HasPrefix(name, "pack-"+pack+".")) {
+				err = errors.Join(err, os.RemoveAll(s.path(dir, name)))
+			}
+		}
+	}
+	return err
+}
+
+// pack durably writes one pack, and returns its name, or "" if it would be empty.
+func (s store) pack(ctx context.Context, ids []string, options ...string) (string, error) {
+	var in strings.Builder
+	for _, id := range ids {
+		in.WriteString(id + "\n")
+	}
+	args := append([]string{"pack-objects", "-q", "--non-empty", "--delta-base-offset", s.path("objects", "pack", "pack")}, options...)
+	out, err := s.git.Input(in.String()).Output(ctx, args...)
+	if err != nil {
+		return "", err
+	}
+	return strings.TrimSpace(out), odb.SyncPath(s.path("objects", "pack"))
+}
+
+// packLoose packs the loose objects and drops none, so it is safe beside live runs.
+func (s store) packLoose(ctx context.Context) error {
+	return ifFree(filepath.Join(s.root, packLock), func() error {
+		ids, _ := s.loose()
+		if _, err := s.pack(ctx, ids, "--threads=1", "--window=2"); err != nil {
+			return err
+		}
+		_, err := s.git.Output(ctx, "prune-packed", "-q")
+		return err
+	})
+}
+
+// loose returns the ids and disk use of the objects that are not in a pack.
+func (s store) loose() (ids []string, size int64) {
+	for _, dir := range names(s.path("objects")) {
+		for _, name := range names(s.path("objects", dir)) {
+			// An empty one is what a power cut leaves of an object that was never kept.
+			if info, err := os.Lstat(s.path("objects", dir, name)); err == nil && git.IsID(dir+name) && info.Size() > 0 {
+				ids, size = append(ids, dir+name), size+max(info.Size(), 4096)
+			}
+		}
+	}
+	return ids, size
+}
+
+// diskUse adds up the sizes of the files that it can see under dir.
+func diskUse(dir string) (size int64) {
+	_ = filepath.WalkDir(dir, func(_ string, e fs.DirEntry, err error) error {
+		if err == nil && e.Type().IsRegular() {
+			if info, err := e.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		return nil
+	})
+	return size
+}

@@ -1,0 +1,81 @@
+package worktree
+
+import (
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/muster/muster/workspace/internal/odb"
+)
+
+// writeGitDirs gives the folder, and each submodule that has files, a .git for
+// its user's sake. Nothing here ever reads one back.
+func (t *Tree) writeGitDirs() error {
+	err := t.writeGitDir(t.Dir(), t.state.Commit, &t.state.root)
+	t.state.root.each("", func(prefix string, n *node) bool {
+		if err == nil && n.Mode == odb.Submodule && n.tree != "" {
+			err = t.writeGitDir(filepath.Join(t.Dir(), prefix, n.Name), n.ID, n)
+		}
+		return true
+	})
+	return err
+}
+
+func (t *Tree) writeGitDir(dir string, commit odb.ID, root *node) error {
+	dir = filepath.Join(dir, ".git")
+	for _, sub := range []string{"", "refs", "objects", "objects/info"} {
+		if err := os.Mkdir(filepath.Join(dir, sub), 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	files := map[string][]byte{
+		"HEAD":                    []byte(commit.String() + "\n"),
+		"config":                  []byte(t.store.Config),
+		"index":                   t.index(root),
+		"objects/info/alternates": []byte(t.store.DB.Dir() + "\n"),
+	}
+	if shallow, err := os.ReadFile(filepath.Join(t.store.DB.Dir(), "..", "shallow")); err == nil {
+		files["shallow"] = shallow
+	}
+	for name, data := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), data, 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// index returns root in version 2 of git's index format. Of each status it has
+// the time and size, which are all that core.checkStat=minimal compares and,
+// unlike the owner and device, look the same inside a sandbox.
+func (t *Tree) index(root *node) []byte {
+	const header, fixed = 12, 42
+	h := t.store.DB.NewHash()
+	count, size := 0, header+h.Size()
+	root.each("", func(prefix string, n *node) bool {
+		if n.Mode != odb.Dir {
+			count++
+			size += fixed + len(n.ID) + len(prefix) + len(n.Name) + 8
+		}
+		return n.Mode == odb.Dir
+	})
+	be := binary.BigEndian
+	data := be.AppendUint32(append(make([]byte, 0, size), "DIRC\x00\x00\x00\x02"...), uint32(count))
+	root.each("", func(prefix string, n *node) bool {
+		if n.Mode == odb.Dir {
+			return true
+		}
+		start := len(data)
+		for _, field := range [...]int64{0, 0, n.stat.mtime / 1e9, n.stat.mtime % 1e9, 0, 0, int64(n.Mode), 0, 0, n.stat.size} {
+			data = be.AppendUint32(data, uint32(field))
+		}
+		data = be.AppendUint16(append(data, n.ID...), uint16(min(len(prefix)+len(n.Name), 0xfff)))
+		data = append(append(data, prefix...), n.Name...)
+		data = append(data, make([]byte, 8-(len(data)-start)%8)...)
+		return false
+	})
+	h.Write(data)
+	return h.Sum(data)
+}

@@ -1,0 +1,257 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/workspace/internal/odb"
+)
+
+// Reset makes the folder hold exactly commit, a new .git, and the paths that
+// the Setup named by stamp made, if they are all still there.
+func (t *Tree) Reset(ctx context.Context, commit odb.ID, stamp string) error {
+	tree, err := t.store.DB.TreeOf(ctx, commit)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(t.home, 0o700); err != nil {
+		return err
+	}
+	if t.state.Stamp != stamp {
+		if err := t.ForgetSetup(); err != nil {
+			return err
+		}
+	}
+	s := &t.state
+	s.Commit, s.Stamp, s.root.Entry, t.bySetup = commit, stamp, odb.Entry{Name: folder, Mode: odb.Dir, ID: tree}, nil
+	if err := t.restore(ctx); err != nil {
+		return err
+	}
+	if !t.keptIntact() {
+		if err := t.ForgetSetup(); err != nil {
+			return err
+		}
+		return t.Reset(ctx, commit, stamp)
+	}
+	if s.since, err = t.now(); err != nil {
+		return err
+	}
+	saved := make(chan error, 1)
+	go func() { saved <- t.save() }()
+	return errors.Join(t.writeGitDirs(), <-saved)
+}
+
+// restore makes the files match the tree, as git would write them.
+func (t *Tree) restore(ctx context.Context) error {
+	known := len(t.state.root.kids) > 0
+	r := &restorer{db: t.store.DB, keep: newPathSet(t.state.kept), since: t.state.since, written: map[string]*node{}}
+	err := r.sweep(ctx, func() error { return r.enter(unix.AT_FDCWD, t.Dir(), "", &t.state.root) })
+	if err != nil {
+		return err
+	}
+	if t.rules, err = t.readRules(ctx); err != nil {
+		return err
+	}
+	if t.state.attributes != t.rules.converting {
+		t.state.attributes = t.rules.converting
+		if known {
+			t.state.root = node{Entry: t.state.root.Entry}
+			return t.restore(ctx)
+		}
+	}
+	return t.convertOut(ctx, r.written)
+}
+
+// ForgetSetup has the next Reset remove the kept paths. That is saved first, so
+// that a crash cannot leave half of them in place as if they were whole.
+func (t *Tree) ForgetSetup() error {
+	if len(t.state.kept) == 0 && !t.state.Ready {
+		return nil
+	}
+	t.state.kept, t.state.Ready = nil, false
+	t.relist()
+	return t.save()
+}
+
+// relist has the next sweep list every folder, as it does those that changed.
+func (t *Tree) relist() {
+	t.state.root.each("", func(_ string, n *node) bool {
+		if n.isDir() {
+			n.stat.ctime = 0
+		}
+		return true
+	})
+}
+
+// keptIntact reports whether every kept path exists and is still untracked.
+func (t *Tree) keptIntact() bool {
+	for _, p := range t.state.kept {
+		n := &t.state.root
+		for name := range strings.SplitSeq(p, "/") {
+			if n = n.kid(name); n == nil || !n.isDir() {
+				break
+			}
+		}
+		if _, err := os.Lstat(filepath.Join(t.Dir(), p)); err != nil || n != nil {
+			return false
+		}
+	}
+	return true
+}
+
+type restorer struct {
+	crew
+	db    *odb.DB
+	keep  pathSet
+	since int64
+
+	mu      sync.Mutex
+	written map[string]*node // files, by path
+}
+
+// enter makes n a folder, and has it filled. The prefix is its path and a slash, or empty for the root.
+func (r *restorer) enter(parent int, name, prefix string, n *node) error {
+	st, err := lstat(parent, name)
+	switch {
+	case err != nil:
+	case st.kind() != odb.Dir:
+		if err = prune(parent, name, "", nil); err == nil {
+			err = unix.Mkdirat(parent, name, 0o777)
+		}
+		st = status{mode: 0o700}
+	case n.stat.mode != 0 && st.mode != n.stat.mode:
+		err = unix.Fchmodat(parent, name, n.stat.mode&0o7777, 0)
+	}
+	fd := -1
+	if err == nil {
+		fd, err = openDir(parent, name, st)
+	}
+	if err != nil {
+		return pathError("make the folder", "./"+prefix, err)
+	}
+	// A folder's ctime changes with its list of names, but not with what is in a .git.
+	listed := st.matches(n.stat, r.since) && prefix != "" && n.Mode == odb.Dir
+	return r.fork(fd, func() error { return r.fill(fd, prefix, n, listed) })
+}
+
+func (r *restorer) fill(dir int, prefix string, n *node, listed bool) error {
+	moved, err := r.retarget(prefix, n)
+	if err != nil {
+		return err
+	}
+	if moved || !listed {
+		names, err := list(dir)
+		if err != nil {
+			return pathError("list", "./"+prefix, err)
+		}
+		for _, name := range names {
+			if n.kid(name) == nil {
+				if err := prune(dir, name, prefix+name, r.keep); err != nil {
+					return pathError("remove", prefix+name, err)
+				}
+			}
+		}
+	}
+	for i := range n.kids {
+		if k := &n.kids[i]; k.isDir() {
+			err = r.enter(dir, k.Name, prefix+k.Name+"/", k)
+		} else if err = r.file(dir, prefix, k); err != nil {
+			err = pathError("check out", prefix+k.Name, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	n.stat, err = lstat(dir, ".")
+	return err
+}
+
+// retarget makes n.kids list the tree that n names, keeping what is known of entries that stay.
+func (r *restorer) retarget(prefix string, n *node) (moved bool, err error) {
+	tree := n.ID
+	if n.Mode == odb.Submodule {
+		if tree, err = r.db.TreeOf(r.ctx, n.ID); errors.Is(err, odb.ErrMissing) {
+			tree, err = "", nil
+		}
+	}
+	if err != nil || tree == n.tree {
+		return false, err
+	}
+	entries, err := r.db.Entries(r.ctx, tree)
+	if err != nil {
+		return false, err
+	}
+	kids := make([]node, len(entries))
+	for i, e := range entries {
+		if e.Name == "." || e.Name == ".." || isGitDir(e.Name) || strings.Contains(e.Name, "/") {
+			return false, fmt.Errorf("the commit holds the path %q, which is not safe to check out", prefix+e.Name)
+		}
+		if old := n.kid(e.Name); old != nil && (old.Entry == e || old.isDir() && old.Mode == e.Mode) {
+			kids[i] = *old
+		}
+		kids[i].Entry = e
+	}
+	n.tree, n.kids = tree, kids
+	return true, nil
+}
+
+func isGitDir(name string) bool { return strings.EqualFold(name, ".git") }
+
+func (r *restorer) file(dir int, prefix string, n *node) error {
+	st, err := lstat(dir, n.Name)
+	if err != nil || st.matches(n.stat, r.since) {
+		return err
+	}
+	if st.mode != 0 {
+		if st == n.stat {
+			if c, err := inspect(r.db, dir, n.Name, st); err != nil || c.ID == n.ID {
+				return err
+			}
+		}
+		if err := prune(dir, n.Name, "", nil); err != nil {
+			return err
+		}
+	}
+	err = r.db.Read(r.ctx, n.ID, func(_ string, size int64, content io.Reader) error {
+		return create(dir, n.Entry, size, content)
+	})
+	if err != nil {
+		return err
+	}
+	if n.Mode != odb.Symlink {
+		r.mu.Lock()
+		r.written[prefix+n.Name] = n
+		r.mu.Unlock()
+	}
+	n.stat, err = lstat(dir, n.Name)
+	return err
+}
+
+func create(dir int, e odb.Entry, size int64, content io.Reader) error {
+	if e.Mode == odb.Symlink {
+		target, err := io.ReadAll(io.LimitReader(content, unix.PathMax+1))
+		if err != nil {
+			return err
+		}
+		return unix.Symlinkat(string(target), dir, e.Name)
+	}
+	perm := uint32(0o666)
+	if e.Mode == odb.Exec {
+		perm = 0o777
+	}
+	fd, err := open(dir, e.Name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), e.Name)
+	_, err = io.CopyN(struct{ io.Writer }{file}, content, size) // hiding ReadFrom sizes the buffer to the file
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,96 @@
+package worktree
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/workspace/internal/odb"
+)
+
+// SetupDone keeps the ignored paths that exist now, but for those in exclude,
+// and remembers the other changes so that Snapshot leaves them out.
+func (t *Tree) SetupDone(ctx context.Context, exclude []string) error {
+	t.relist()
+	s, err := t.scan(ctx, newPathSet(exclude))
+	if err != nil {
+		return err
+	}
+	t.bySetup = map[string]change{}
+	for _, c := range s.changes {
+		t.bySetup[c.Name] = c
+	}
+	t.state.kept = s.ignored
+	// Where `git submodule update` put the repositories of the submodules it filled.
+	if _, err := os.Lstat(filepath.Join(t.Dir(), ".git", "modules")); err == nil {
+		t.state.kept = append(t.state.kept, ".git/modules")
+	}
+	t.state.Ready = len(s.changes) == 0 && !s.emptyDirs
+	return t.save()
+}
+
+// Snapshot stores the folder's files and returns their tree. It first gives
+// each changed file to check, if that is not nil.
+func (t *Tree) Snapshot(ctx context.Context, exclude []string, check func(path string, content io.Reader) error) (odb.ID, error) {
+	s, err := t.scan(ctx, newPathSet(exclude, t.state.kept))
+	if err != nil {
+		return "", err
+	}
+	changes := slices.DeleteFunc(s.changes, func(c change) bool { return t.bySetup[c.Name] == c })
+	edits := make([]odb.Entry, len(changes))
+	for i, c := range changes {
+		if c.submodule != "" {
+			return "", fault.Errorf(fault.Code, "%s is in the submodule %s, whose files cannot be changed from this repository", c.Name, c.submodule)
+		}
+		if edits[i] = c.Entry; c.Mode != 0 && check != nil {
+			if err := t.read(ctx, c.Name, func(_ int64, content io.Reader) error { return check(c.Name, content) }); err != nil {
+				return "", err
+			}
+		}
+	}
+
+	convert, forGit := t.mayConvert(changes), map[string]*odb.Entry{}
+	for i := range edits {
+		switch e := &edits[i]; {
+		case e.Mode == 0:
+		case convert && e.Mode != odb.Symlink:
+			forGit[e.Name] = e
+		default:
+			err = t.read(ctx, e.Name, func(size int64, content io.Reader) (err error) {
+				e.ID, err = t.store.DB.Write("blob", size, content)
+				return err
+			})
+			if err != nil {
+				return "", err
+			}
+		}
+	}
+	if len(forGit) > 0 {
+		start := time.Now()
+		if err := t.convertIn(ctx, forGit); err != nil {
+			return "", err
+		}
+		if err := t.store.DB.Adopt(start); err != nil {
+			return "", err
+		}
+	}
+	return t.store.DB.Edit(ctx, t.state.root.ID, edits)
+}
+
+func (t *Tree) read(ctx context.Context, path string, use func(size int64, content io.Reader) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	full := filepath.Join(t.Dir(), path)
+	st, err := lstat(unix.AT_FDCWD, full)
+	if err != nil {
+		return pathError("read", path, err)
+	}
+	return read(unix.AT_FDCWD, full, st, use)
+}

@@ -1,0 +1,176 @@
+package worktree
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/workspace/internal/odb"
+)
+
+// The state file is the format's name, the fields of state as 64-bit numbers and
+// counted strings, and a CRC-32. Any other content means that nothing is known.
+const stateFormat = "muster checkout 1"
+
+func statePath(home string) string { return filepath.Join(home, "state") }
+
+// Peek returns the summary of the tree in home. It needs no lock, and may be wrong.
+func Peek(home string) Summary {
+	file, err := os.Open(statePath(home))
+	if err != nil {
+		return Summary{}
+	}
+	defer file.Close()
+	head := make([]byte, 256)
+	n, _ := io.ReadFull(file, head)
+	return (&decoder{string(head[:n])}).summary()
+}
+
+// Idle returns how long ago the tree in home was last reset, or a very long time.
+func Idle(home string) time.Duration {
+	info, err := os.Stat(statePath(home))
+	if err != nil {
+		return math.MaxInt64
+	}
+	return max(time.Since(info.ModTime()), 0)
+}
+
+// Delete removes the tree in home. Its state goes first, so that nothing trusts what a crash leaves.
+func Delete(home string) error {
+	if err := os.RemoveAll(statePath(home)); err != nil {
+		return err
+	}
+	return pathError("remove", home, prune(unix.AT_FDCWD, home, "", nil))
+}
+
+func load(home string) state {
+	data, _ := os.ReadFile(statePath(home))
+	end := len(data) - 4
+	if end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
+		return state{}
+	}
+	d := &decoder{string(data[:end])}
+	s := state{Summary: d.summary(), attributes: d.text(), since: d.number(), kept: make([]string, d.count())}
+	for i := range s.kept {
+		s.kept[i] = d.text()
+	}
+	d.node(&s.root)
+	return s
+}
+
+// save writes in place, because a rename or a truncation to nothing would make
+// some file systems wait for the disk.
+func (t *Tree) save() error {
+	file, err := os.OpenFile(statePath(t.home), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	var size int64
+	if info, err := file.Stat(); err == nil {
+		size = info.Size()
+	}
+	s, e := &t.state, &encoder{make([]byte, 0, size+4096)}
+	e.text(stateFormat)
+	e.text(string(s.Commit))
+	e.text(s.Stamp)
+	if s.Ready {
+		e.number(1)
+	} else {
+		e.number(0)
+	}
+	e.text(s.attributes)
+	e.number(s.since)
+	e.number(int64(len(s.kept)))
+	for _, p := range s.kept {
+		e.text(p)
+	}
+	e.node(&s.root)
+	data := binary.LittleEndian.AppendUint32(e.data, crc32.ChecksumIEEE(e.data))
+	_, err = file.Write(data)
+	return errors.Join(err, file.Truncate(int64(len(data))), file.Close())
+}
+
+// now returns the file system's time, which lags the machine's by up to a tick.
+func (t *Tree) now() (int64, error) {
+	if err := unix.Chmod(t.home, 0o700); err != nil {
+		return 0, err
+	}
+	st, err := lstat(unix.AT_FDCWD, t.home)
+	return st.ctime, err
+}
+
+type encoder struct{ data []byte }
+
+func (e *encoder) number(n int64) { e.data = binary.LittleEndian.AppendUint64(e.data, uint64(n)) }
+
+func (e *encoder) text(s string) {
+	e.number(int64(len(s)))
+	e.data = append(e.data, s...)
+}
+
+func (e *encoder) node(n *node) {
+	e.text(n.Name)
+	e.text(string(n.ID))
+	for _, v := range [...]int64{int64(n.Mode)<<32 | int64(n.stat.mode), n.stat.inode, n.stat.size, n.stat.mtime, n.stat.ctime} {
+		e.number(v)
+	}
+	if n.isDir() {
+		e.text(string(n.tree))
+		e.number(int64(len(n.kids)))
+		for i := range n.kids {
+			e.node(&n.kids[i])
+		}
+	}
+}
+
+// decoder yields zero values once its data runs out.
+type decoder struct{ data string }
+
+func (d *decoder) number() int64 {
+	if len(d.data) < 8 {
+		return 0
+	}
+	n := binary.LittleEndian.Uint64([]byte(d.data[:8]))
+	d.data = d.data[8:]
+	return int64(n)
+}
+
+func (d *decoder) count() int {
+	n := uint64(d.number())
+	return int(min(n, uint64(len(d.data))))
+}
+
+func (d *decoder) text() string {
+	n := d.count()
+	s := d.data[:n]
+	d.data = d.data[n:]
+	return s
+}
+
+func (d *decoder) summary() Summary {
+	if d.text() != stateFormat {
+		d.data = ""
+	}
+	return Summary{Commit: odb.ID(d.text()), Stamp: d.text(), Ready: d.number() == 1}
+}
+
+func (d *decoder) node(n *node) {
+	n.Name, n.ID = d.text(), odb.ID(d.text())
+	modes := d.number()
+	n.Mode = odb.Mode(modes >> 32)
+	n.stat = status{mode: uint32(modes), inode: d.number(), size: d.number(), mtime: d.number(), ctime: d.number()}
+	if n.isDir() {
+		n.tree = odb.ID(d.text())
+		n.kids = make([]node, d.count())
+		for i := range n.kids {
+			d.node(&n.kids[i])
+		}
+	}
+}

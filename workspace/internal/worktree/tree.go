@@ -1,0 +1,119 @@
+// Package worktree keeps a folder equal to a commit, and finds what was done to
+// it since. It remembers each file's status, so both cost one parallel sweep of
+// lstat calls. Nothing in the folder is trusted: the sweep works from
+// descriptors, follows no symlink, and opens no special file.
+package worktree
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/muster/muster/workspace/internal/git"
+	"github.com/muster/muster/workspace/internal/odb"
+)
+
+// Store is the repository that a Tree takes its files from.
+type Store struct {
+	DB     *odb.DB
+	Git    git.Cmd // runs on the store
+	Config string  // for the throwaway .git
+}
+
+// Tree is one folder and what is known about it. Its user holds a lock on it.
+type Tree struct {
+	store Store
+	home  string // holds the folder and, out of its user's reach, the state
+	state state
+	rules rules
+	// bySetup is what Setup changed outside the kept paths, by path.
+	bySetup map[string]change
+}
+
+// state is what is saved between uses. Any older copy is safe to use: a file
+// that has changed since has another status.
+type state struct {
+	Summary
+	attributes string   // the rules that the files were converted by
+	kept       []string // ignored paths that Setup made
+	since      int64    // the file system's time when the folder was last lent
+	root       node
+}
+
+// Summary is enough to choose among idle trees.
+type Summary struct {
+	Commit odb.ID
+	Stamp  string // of the Setup that made the kept paths; short
+	Ready  bool   // that Setup need not run again
+}
+
+// node is an entry of a git tree, and its status on disk when it matched.
+type node struct {
+	odb.Entry
+	stat status
+	tree odb.ID // what kids lists; for a submodule, empty unless the store has it
+	kids []node
+}
+
+func (n *node) isDir() bool { return n.Mode == odb.Dir || n.Mode == odb.Submodule }
+
+// kid returns the entry with the name, or nil.
+func (n *node) kid(name string) *node {
+	for _, mode := range []odb.Mode{odb.File, odb.Dir} {
+		i, ok := slices.BinarySearchFunc(n.kids, odb.Entry{Name: name, Mode: mode}, func(k node, e odb.Entry) int { return odb.Compare(k.Entry, e) })
+		if ok {
+			return &n.kids[i]
+		}
+	}
+	return nil
+}
+
+// each visits all below n in the index's order, and enters a folder if visit returns true.
+// An entry's path is prefix and its name.
+func (n *node) each(prefix string, visit func(prefix string, n *node) bool) {
+	for i := range n.kids {
+		if k := &n.kids[i]; visit(prefix, k) && k.isDir() {
+			k.each(prefix+k.Name+"/", visit)
+		}
+	}
+}
+
+const folder = "tree"
+
+// Open returns the tree in home, whatever a crash left there.
+func Open(store Store, home string) *Tree {
+	return &Tree{store: store, home: home, state: load(home)}
+}
+
+// Dir returns the folder that holds the files.
+func (t *Tree) Dir() string { return filepath.Join(t.home, folder) }
+
+// Ready reports whether Setup's work is in place.
+func (t *Tree) Ready() bool { return t.state.Ready }
+
+// pathSet maps each of some paths to true, and their other parents to false.
+type pathSet map[string]bool
+
+func newPathSet(lists ...[]string) pathSet {
+	set := pathSet{}
+	for _, p := range slices.Concat(lists...) {
+		p = path.Clean(p)
+		set[p] = true
+		for p = path.Dir(p); p != "." && p != "/"; p = path.Dir(p) {
+			if _, ok := set[p]; !ok {
+				set[p] = false
+			}
+		}
+	}
+	return set
+}
+
+// covers reports whether p is one of the paths or lies below one.
+func (s pathSet) covers(p string) bool {
+	for ; len(s) > 0 && p != "."; p = path.Dir(p) {
+		if s[p] {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,119 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/workspace/internal/git"
+)
+
+// localRepo is the user's repository on this machine. Nothing here writes to it.
+type localRepo struct {
+	dir    string // the top of its working tree, or else its git folder
+	common string // the git folder that holds its refs
+	format string
+	bare   bool // it is, or was named by, a git folder
+	git    git.Cmd
+}
+
+func findLocal(ctx context.Context, user git.Cmd, path string) (localRepo, error) {
+	dir, err := filepath.Abs(path)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return localRepo{}, fmt.Errorf("there is no repository at %s: name a folder in one, or a URL: %w", path, err)
+	}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		dir = filepath.Dir(dir)
+	}
+	cmd := user.With("--no-optional-locks").Config("core.fsmonitor=false", "core.hooksPath="+os.DevNull)
+	cmd.Dir = dir
+	out, err := cmd.Output(ctx, "rev-parse", "--show-object-format", "--is-inside-work-tree", "--show-cdup",
+		"--path-format=absolute", "--absolute-git-dir", "--git-common-dir")
+	if e, ok := errors.AsType[*git.Error](err); ok && strings.Contains(e.Stderr, "not a git repository") {
+		return localRepo{}, fmt.Errorf("%s is not in a git repository: run `git init` there and commit, or name another", dir)
+	}
+	lines := strings.Split(strings.TrimSuffix(out, "\n"), "\n")
+	if err != nil || len(lines) < 4 {
+		return localRepo{}, fmt.Errorf("read the repository at %s: %w", dir, cmp.Or(err, errors.New("git did not describe it")))
+	}
+	r := localRepo{format: lines[0], bare: lines[1] != "true", dir: lines[len(lines)-2], common: lines[len(lines)-1], git: cmd}
+	if !r.bare {
+		r.dir = filepath.Join(dir, lines[2])
+	}
+	r.git.Dir = r.dir
+	return r, nil
+}
+
+// resolve finds a base, by default HEAD.
+func (r localRepo) resolve(ctx context.Context, ref string) (Base, error) {
+	out, err := r.git.Output(ctx, "for-each-ref", "--format=%(HEAD)%(refname) %(symref)", "refs/heads", "refs/remotes/origin/HEAD")
+	if err != nil {
+		return Base{}, err
+	}
+	var branches []string
+	var current, upstream string
+	for line := range strings.Lines(out) {
+		name, target, _ := strings.Cut(strings.TrimSpace(line[1:]), " ")
+		if branch, ok := strings.CutPrefix(name, "refs/heads/"); !ok {
+			upstream = strings.TrimPrefix(target, "refs/remotes/origin/")
+		} else if branches = append(branches, branch); line[0] == '*' {
+			current = branch
+		}
+	}
+	base := Base{Ref: ref, DefaultBranch: cmp.Or(upstream, likelyDefault(current, branches))}
+	rev := cmp.Or(ref, "HEAD")
+	if r.bare && current != "" {
+		base.DefaultBranch = current
+	}
+	if ref == "" {
+		base.Ref = cmp.Or(current, "HEAD")
+	}
+	base.Commit, err = peel(ctx, r.git, rev)
+	if base.Commit == "" && err == nil && ref == "" && r.bare && len(branches) > 0 {
+		base.Ref = base.DefaultBranch
+		base.Commit, err = peel(ctx, r.git, "refs/heads/"+base.Ref)
+	}
+	if base.Commit == "" && err == nil {
+		err = noBase(r.dir, ref)
+	}
+	return base, err
+}
+
+// likelyDefault picks the default branch of a repository that does not say.
+func likelyDefault(current string, branches []string) string {
+	usual := []string{"main", "master", "trunk"}
+	if slices.Contains(usual, current) {
+		return current
+	}
+	for _, name := range usual {
+		if slices.Contains(branches, name) {
+			return name
+		}
+	}
+	if current == "" && len(branches) > 0 {
+		return slices.Min(branches)
+	}
+	return current
+}
+
+// peel returns the commit that rev names, or "".
+func peel(ctx context.Context, cmd git.Cmd, rev string) (string, error) {
+	out, err := cmd.Output(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", rev+"^{commit}")
+	if out = strings.TrimSpace(out); git.Exited(err, 1) || err == nil && !git.IsID(out) {
+		return "", nil
+	}
+	return out, err
+}
+
+func (r localRepo) uncommitted(ctx context.Context) ([]string, error) {
+	out, err := r.git.Output(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
+	return git.ParseStatus(out), err
+}

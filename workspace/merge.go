@@ -1,0 +1,118 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/workspace/internal/git"
+	"github.com/muster/muster/workspace/internal/odb"
+)
+
+// Tree returns a commit's tree.
+func (w *Workspace) Tree(ctx context.Context, commit string) (string, error) {
+	trees, err := w.trees(ctx, commit)
+	if err != nil {
+		return "", err
+	}
+	return trees[0].String(), nil
+}
+
+// Commit makes a commit by the user, or by Muster if git does not know the
+// user. The parent may be empty. Call Keep to make it durable.
+func (w *Workspace) Commit(ctx context.Context, tree, parent, message string) (string, error) {
+	trees, err := w.trees(ctx, tree)
+	if err != nil {
+		return "", err
+	}
+	var parentID odb.ID
+	if parent != "" {
+		if parentID, err = w.db.Parse(parent); err != nil {
+			return "", err
+		}
+		if err := w.db.IsCommit(ctx, parentID); err != nil {
+			return "", err
+		}
+	}
+	id, err := w.writeCommit(trees[0], parentID, message)
+	return id.String(), err
+}
+
+// Merge is the result of Apply.
+type Merge struct {
+	Tree      string   `json:"tree"` // in a conflict, it holds both sides between markers
+	Conflicts []string `json:"conflicts,omitempty"`
+}
+
+// Apply merges the changes between from and to into onto, three ways. The
+// commits need not be related. A conflict is not an error.
+func (w *Workspace) Apply(ctx context.Context, onto, from, to string) (Merge, error) {
+	trees, err := w.trees(ctx, onto, from, to)
+	if err != nil {
+		return Merge{}, err
+	}
+	ours, base, theirs := trees[0], trees[1], trees[2]
+	if ours == base || ours == theirs {
+		return Merge{Tree: theirs.String()}, nil
+	}
+	var changes []odb.Change
+	if err := w.db.Diff(ctx, base, theirs, func(c odb.Change) { changes = append(changes, c) }); err != nil {
+		return Merge{}, err
+	}
+	edits := make([]odb.Entry, len(changes))
+	for i, c := range changes {
+		now, blocked, err := w.db.Lookup(ctx, ours, c.Path)
+		if err != nil {
+			return Merge{}, err
+		}
+		if blocked || now != c.Old { // both sides touched this path
+			return w.merge(ctx, ours, base, theirs)
+		}
+		edits[i] = odb.Entry{Name: c.Path, Mode: c.New.Mode, ID: c.New.ID}
+	}
+	tree, err := w.db.Edit(ctx, ours, edits)
+	return Merge{Tree: tree.String()}, err
+}
+
+// merge has git merge three trees. Before 2.40 it takes the base only from history, so it is given one.
+func (w *Workspace) merge(ctx context.Context, ours, base, theirs odb.ID) (Merge, error) {
+	const ident = "Muster <muster@localhost> 0 +0000" // fixed, because the markers name these commits
+	root, err := w.db.WriteCommit(base, "", ident, "base")
+	if err != nil {
+		return Merge{}, err
+	}
+	left, leftErr := w.db.WriteCommit(ours, root, ident, "landed")
+	right, rightErr := w.db.WriteCommit(theirs, root, ident, "incoming")
+	if err := cmp.Or(leftErr, rightErr); err != nil {
+		return Merge{}, err
+	}
+	start := time.Now()
+	out, err := w.store.git.Output(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", left.String(), right.String())
+	// Status 1 is a conflict only if a tree was printed.
+	tree, conflicts, ok := git.ParseMerge(out)
+	if !ok || err != nil && !git.Exited(err, 1) {
+		return Merge{}, fmt.Errorf("merge: %w", cmp.Or(err, fmt.Errorf("git printed %.100q", out)))
+	}
+	if err != nil && len(conflicts) == 0 {
+		conflicts = []string{"."}
+	}
+	return Merge{tree, conflicts}, w.db.Adopt(start)
+}
+
+// Pick returns the tree of from with only the given files or folders as they are in to.
+func (w *Workspace) Pick(ctx context.Context, from, to string, paths []string) (string, error) {
+	trees, err := w.trees(ctx, from, to)
+	if err != nil {
+		return "", err
+	}
+	edits := make([]odb.Entry, len(paths))
+	for i, path := range paths {
+		if edits[i], _, err = w.db.Lookup(ctx, trees[1], path); err != nil {
+			return "", err
+		}
+		edits[i].Name = path
+	}
+	tree, err := w.db.Edit(ctx, trees[0], edits)
+	return tree.String(), err
+}

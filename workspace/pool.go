@@ -1,0 +1,95 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/workspace/internal/worktree"
+)
+
+// claim locks the pool's idle checkout that is least work to turn into commit,
+// or else a place for a new one. A process that dies lets go of its locks.
+func (w *Workspace) claim(ctx context.Context, pool string, commit odb.ID, stamp string) (home string, lock *flock.Flock, err error) {
+	dir := filepath.Join(w.store.root, checkoutsFolder, pool)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", nil, err
+	}
+	for {
+		existing := w.nearestFirst(ctx, dir, commit, stamp)
+		for i := range len(existing) + w.cfg.MaxCheckouts {
+			slot := i - len(existing)
+			if slot < 0 {
+				slot = existing[i]
+			}
+			home = filepath.Join(dir, strconv.Itoa(slot))
+			lock = flock.New(home + ".lock")
+			if ok, err := lock.TryLock(); ok || err != nil {
+				return home, lock, err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return "", nil, ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+// nearestFirst orders the checkouts in dir, lent or not. Setup costs more than any number of files.
+func (w *Workspace) nearestFirst(ctx context.Context, dir string, commit odb.ID, stamp string) []int {
+	var slots []int
+	for _, name := range names(dir) {
+		if slot, err := strconv.Atoi(name); err == nil {
+			slots = append(slots, slot)
+		}
+	}
+	if len(slots) < 2 {
+		return slots
+	}
+	wanted, cost, distances := w.topEntries(ctx, commit), map[int]int{}, map[odb.ID]int{commit: 0}
+	for _, slot := range slots {
+		has := worktree.Peek(filepath.Join(dir, strconv.Itoa(slot)))
+		if _, ok := distances[has.Commit]; !ok {
+			distances[has.Commit] = unlike(w.topEntries(ctx, has.Commit), wanted)
+		}
+		if cost[slot] = distances[has.Commit]; has.Stamp != stamp || stamp != "" && !has.Ready {
+			cost[slot] += len(wanted) + 1
+		}
+	}
+	slices.SortFunc(slots, func(a, b int) int { return cmp.Or(cmp.Compare(cost[a], cost[b]), cmp.Compare(a, b)) })
+	return slots
+}
+
+// topEntries returns the top level of a commit, or nothing if the store lacks it.
+func (w *Workspace) topEntries(ctx context.Context, commit odb.ID) []odb.Entry {
+	if commit == "" {
+		return nil
+	}
+	tree, err := w.db.TreeOf(ctx, commit)
+	if err != nil {
+		return nil
+	}
+	entries, _ := w.db.Entries(ctx, tree)
+	return entries
+}
+
+// unlike counts the entries of want that have lacks.
+func unlike(have, want []odb.Entry) (n int) {
+	for _, e := range want {
+		for len(have) > 0 && odb.Compare(have[0], e) < 0 {
+			have = have[1:]
+		}
+		if len(have) == 0 || have[0] != e {
+			n++
+		}
+	}
+	return n
+}

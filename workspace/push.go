@@ -1,0 +1,186 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/muster/muster/ledger"
+	"github.com/muster/muster/workspace/internal/odb"
+)
+
+// refLockWait is how long a lock on one of Muster's refs in a local repository may be held.
+const refLockWait = 3 * time.Second
+
+// Deliver creates branch at commit in the repository, or moves it forward to
+// there. Doing it twice is harmless. It fails with [ErrMoved] if the branch
+// holds other commits, and with [ErrCheckedOut] if a working tree has it.
+func (w *Workspace) Deliver(ctx context.Context, branch, commit string) error {
+	if err := errors.Join(checkBranch(branch), w.checkCommits(ctx, commit)); err != nil {
+		return err
+	}
+	l, err := w.connect(ctx, w.origin, true)
+	if err == nil {
+		err = l.update(ctx, []string{commit + ":refs/heads/" + branch})
+	}
+	if err != nil {
+		return fmt.Errorf("deliver %s: %w", branch, err)
+	}
+	return nil
+}
+
+// Branch returns the commit that the repository has at branch now, or "".
+func (w *Workspace) Branch(ctx context.Context, branch string) (string, error) {
+	if err := checkBranch(branch); err != nil {
+		return "", err
+	}
+	l, err := w.connect(ctx, w.origin, false)
+	if err != nil {
+		return "", err
+	}
+	refs, err := l.list(ctx, "refs/heads/"+branch)
+	return refs.IDs["refs/heads/"+branch], err
+}
+
+// Share pushes commits under refs/muster/<run>/, for another machine to Obtain.
+func (w *Workspace) Share(ctx context.Context, run string, commits ...string) error {
+	if err := errors.Join(checkRun(run), w.checkCommits(ctx, commits...)); err != nil || len(commits) == 0 {
+		return err
+	}
+	var specs []string
+	for _, commit := range slices.Compact(slices.Sorted(slices.Values(commits))) {
+		specs = append(specs, commit+":"+sharedRefs(run)+commit)
+	}
+	l, err := w.connect(ctx, w.origin, true)
+	if err != nil {
+		return err
+	}
+	return l.update(ctx, specs)
+}
+
+// Obtain fetches those of commits that the store lacks, with their submodules.
+// With no commits, it fetches all that the run has shared. They stay while the
+// workspace is open; call Keep to have them stay longer.
+func (w *Workspace) Obtain(ctx context.Context, run string, commits ...string) error {
+	if err := checkRun(run); err != nil {
+		return err
+	}
+	var missing []string
+	for _, commit := range commits {
+		if err := w.checkCommits(ctx, commit); errors.Is(err, odb.ErrMissing) {
+			missing = append(missing, commit)
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(missing) > 0 || len(commits) == 0 {
+		l, err := w.connect(ctx, w.origin, false)
+		if err != nil {
+			return err
+		}
+		mark, pattern := fetchedRef("run", run), sharedRefs(run)+"*"
+		if len(commits) > 0 {
+			err = l.downloadAny(ctx, mark, pattern, missing...)
+		} else if err = l.downloadRefs(ctx, mark, pattern); w.store.get(mark) != "" {
+			commits = []string{w.store.get(mark)}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, commit := range commits {
+		if err := w.fetchSubmodules(ctx, w.origin, commit, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Unshare removes the run's refs from the repository.
+func (w *Workspace) Unshare(ctx context.Context, run string) error {
+	if err := checkRun(run); err != nil {
+		return err
+	}
+	l, err := w.connect(ctx, w.origin, true)
+	if err != nil {
+		return err
+	}
+	refs, err := l.list(ctx, sharedRefs(run)+"*")
+	if err != nil {
+		return err
+	}
+	var specs []string
+	for name := range refs.IDs {
+		if strings.HasPrefix(name, sharedRefs(run)) && checkBranch(name) == nil {
+			specs = append(specs, ":"+name)
+		}
+	}
+	return l.update(ctx, specs)
+}
+
+func sharedRefs(run string) string { return "refs/muster/" + run + "/" }
+
+// update pushes refspecs, never by force. The server compares and swaps each ref.
+func (l link) update(ctx context.Context, specs []string) error {
+	args := []string{"push", "--porcelain", "--no-verify"}
+	if l.to.local() {
+		receiver := fmt.Sprintf("git -c receive.denyCurrentBranch=refuse -c receive.autoGC=false -c core.fsync=objects,reference"+
+			" -c core.filesRefLockTimeout=%d", refLockWait.Milliseconds())
+		if !l.w.local.bare { // a bare repository's hooks are a server's rules; these are a person's tools
+			receiver += " -c core.hooksPath=/dev/null"
+		}
+		args = append(args, "--receive-pack="+receiver+" receive-pack")
+	}
+	for chunk := range slices.Chunk(specs, 500) {
+		all := slices.Concat(args, []string{"--", l.to.clean}, chunk)
+		_, err := l.run(ctx, "", all...)
+		if errors.Is(err, errRefBusy) { // the rival may have pushed the same
+			l.clearStaleLocks(chunk)
+			_, err = l.run(ctx, "", all...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// clearStaleLocks removes the locks that a killed push left on Muster's own refs.
+func (l link) clearStaleLocks(specs []string) {
+	for _, spec := range specs {
+		_, ref, _ := strings.Cut(spec, ":")
+		if l.to.local() && (strings.HasPrefix(ref, "refs/heads/muster/") || strings.HasPrefix(ref, "refs/muster/")) {
+			lock := filepath.Join(l.w.local.common, ref+".lock")
+			if info, err := os.Stat(lock); err == nil && time.Since(info.ModTime()) > refLockWait*3/4 {
+				_ = os.Remove(lock) // the push says so if it is still there
+			}
+		}
+	}
+}
+
+func checkRun(run string) error {
+	if err := ledger.CheckName(run); err != nil {
+		return fmt.Errorf("the run's id: %w", err)
+	}
+	return nil
+}
+
+// checkBranch follows `git check-ref-format --branch`.
+func checkBranch(branch string) error {
+	bad := branch == "HEAD" || strings.HasPrefix(branch, "-") || strings.HasSuffix(branch, ".") ||
+		strings.Contains(branch, "..") || strings.Contains(branch, "@{") ||
+		strings.ContainsAny(branch, " ~^:?*[\\") || strings.ContainsFunc(branch, unicode.IsControl)
+	for part := range strings.SplitSeq(branch, "/") {
+		bad = bad || part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock")
+	}
+	if bad {
+		return fmt.Errorf("%q is not a valid name for a branch", branch)
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/workspace/internal/git"
+	"github.com/muster/muster/workspace/internal/odb"
+)
+
+// Config says which repository to work on, and for whom.
+type Config struct {
+	// Repo is a path in a local repository, or an HTTPS or SSH URL. A token
+	// in the URL is used in place of Credentials, and never stored or printed.
+	Repo string
+	// Dir is the root for stores and checkouts. Each owner and repository has a folder in it.
+	Dir   string
+	Owner string
+	// Credentials opens a remote. Nil means anonymous access.
+	Credentials CredentialSource
+	// Env is the user's environment. It gives the path, the git identity, and
+	// proxy and certificate settings. GIT_LFS_SKIP_SMUDGE=1 accepts Git LFS
+	// files as pointers, and MUSTER_SKIP_SUBMODULES=1 leaves submodules unfetched.
+	Env []string
+	// MaxCheckouts bounds each pool; past it, Acquire waits. The default is 256.
+	MaxCheckouts int
+}
+
+// Workspace is one owner's mirror of one repository.
+type Workspace struct {
+	cfg      Config
+	origin   address
+	local    localRepo // if origin is a path
+	name     string    // of commits' author
+	email    string
+	user     git.Cmd // with the user's settings, on no repository
+	store    store
+	db       *odb.DB
+	inUse    *flock.Flock // shared; objects are collected only when nobody holds it
+	matching odb.Cache[matchKey, string]
+
+	packing  errgroup.Group // at most one
+	packedAt atomic.Int64   // db.Written() when it last started
+	close    func() error
+}
+
+// Open prepares a workspace. It checks git's version and a local repository,
+// and uses neither the network nor a credential. Close it when done.
+func Open(ctx context.Context, cfg Config) (*Workspace, error) {
+	origin, err := parseAddress(cfg.Repo)
+	if err != nil {
+		return nil, err
+	}
+	if cfg.Dir == "" {
+		return nil, errors.New("open the workspace: Config.Dir is empty: name a folder for stores and checkouts")
+	}
+	program, err := findGit()
+	if err != nil {
+		return nil, err
+	}
+	cfg.Repo, cfg.Env, cfg.MaxCheckouts = origin.clean, slices.Clone(cfg.Env), cmp.Or(max(cfg.MaxCheckouts, 0), 256)
+	w := &Workspace{cfg: cfg, origin: origin, user: git.Cmd{Path: program, Dir: "/", Env: git.Only(cfg.Env, settingsVars...)}}
+	w.matching.Limit = 8 << 20
+	w.packing.SetLimit(1)
+
+	var g errgroup.Group
+	var versionErr error
+	g.Go(func() error { versionErr = checkVersion(ctx, w.user); return nil })
+	if origin.local() {
+		g.Go(func() (err error) { w.local, err = findLocal(ctx, w.user, origin.clean); return err })
+	}
+	g.Go(func() error { w.name, w.email = w.identity(ctx); return nil })
+	if err := g.Wait(); err != nil || versionErr != nil {
+		return nil, cmp.Or(versionErr, err)
+	}
+	w.origin.clean = cmp.Or(w.local.dir, origin.clean)
+
+	format, folder := cmp.Or(w.local.format, "sha1"), w.ID()
+	if format != "sha1" {
+		folder += "-" + format
+	}
+	if w.store, w.inUse, err = openStore(ctx, program, cfg.Env, filepath.Join(cfg.Dir, folder), format); err != nil {
+		return nil, fmt.Errorf("open the workspace in %s: %w", cfg.Dir, err)
+	}
+	w.db = odb.Open(w.store.path("objects"), format, w.store.git)
+	w.close = sync.OnceValue(w.shutDown)
+	return w, nil
+}
+
+// Close ends the workspace's processes. If nobody else has it open, it also
+// clears out what has piled up. Calls after the first do nothing.
+func (w *Workspace) Close() error { return w.close() }
+
+func (w *Workspace) shutDown() error {
+	_ = w.packing.Wait()
+	w.db.Close()
+	err := w.inUse.Unlock()
+	w.store.tidy(context.Background(), w.db.Written() > 0)
+	return err
+}
+
+// URL returns the repository's URL without any credential, or its absolute path.
+func (w *Workspace) URL() string { return w.origin.clean }
+
+// ID returns a stable name for this owner and repository, safe in a path.
+func (w *Workspace) ID() string { return digest(w.cfg.Owner, w.origin.clean) }
+
+// digest names a list of strings in 32 hexadecimal digits.
+func digest(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return fmt.Sprintf("%x", sum[:16])
+}
+
+func findGit() (string, error) {
+	program, err := exec.LookPath("git")
+	if err != nil {
+		return "", fmt.Errorf("git 2.38 or later is needed: install it: %w", err)
+	}
+	return program, nil
+}
+
+func checkVersion(ctx context.Context, cmd git.Cmd) error {
+	out, err := cmd.Output(ctx, "version")
+	if err != nil {
+		return err
+	}
+	var major, minor int
+	if _, err := fmt.Sscanf(out, "git version %d.%d", &major, &minor); err != nil || major < 2 || major == 2 && minor < 38 {
+		return fmt.Errorf("%s is %q, and git 2.38 or later is needed: upgrade it", cmd.Path, git.Summary(out))
+	}
+	return nil
+}
+
+// identity returns the user's git name and address if both are known, or else Muster's.
+func (w *Workspace) identity(ctx context.Context) (name, email string) {
+	cmd := w.user
+	if w.origin.local() {
+		cmd.Dir = w.origin.clean
+	}
+	out, _ := cmd.Output(ctx, "config", "-z", "--get-regexp", `^user\.(name|email)$`) // it fails if neither is set
+	settings := git.ParseConfig(out)
+	clean := strings.NewReplacer("<", "", ">", "", "\n", "")
+	name = strings.TrimSpace(clean.Replace(cmp.Or(git.Getenv(w.cfg.Env, "GIT_AUTHOR_NAME"), settings["user.name"])))
+	email = strings.TrimSpace(clean.Replace(cmp.Or(git.Getenv(w.cfg.Env, "GIT_AUTHOR_EMAIL"), settings["user.email"])))
+	if name == "" || email == "" {
+		return "Muster", "muster@localhost"
+	}
+	return name, email
+}
+
+func (w *Workspace) writeCommit(tree, parent odb.ID, message string) (odb.ID, error) {
+	now := time.Now()
+	return w.db.WriteCommit(tree, parent, fmt.Sprintf("%s <%s> %d %s", w.name, w.email, now.Unix(), now.Format("-0700")), message)
+}
+
+// trees returns the tree of each commit. A tree stands for itself.
+func (w *Workspace) trees(ctx context.Context, commits ...string) ([]odb.ID, error) {
+	trees := make([]odb.ID, len(commits))
+	for i, commit := range commits {
+		id, err := w.db.Parse(commit)
+		if err != nil {
+			return nil, err
+		}
+		if trees[i], err = w.db.TreeOf(ctx, id); err != nil {
+			return nil, err
+		}
+	}
+	return trees, nil
+}
+
+// checkCommits returns an error unless each is the id of a commit in the store.
+func (w *Workspace) checkCommits(ctx context.Context, commits ...string) error {
+	for _, commit := range commits {
+		id, err := w.db.Parse(commit)
+		if err != nil {
+			return err
+		}
+		if err := w.db.IsCommit(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
