@@ -85,7 +85,7 @@ func (r *run) standardActions(ctx context.Context, cache string) (ids []string) 
 		return nil
 	}
 	env := r.box.Env(false)
-	env.Set("HOME="+r.box.Host()["HOME"], "TMPDIR="+dir, "GOCACHE="+cache, "GODEBUG=gocachehash=1", "GOPROXY=off", "GOWORK=off")
+	env.Set("HOME="+r.box.Host()["HOME"], "TMPDIR="+r.tmp(), "GOCACHE="+cache, "GODEBUG=gocachehash=1", "GOPROXY=off", "GOWORK=off")
 	cmd := exec.CommandContext(ctx, r.box.Host().Find("go"), "test", "-n", ".")
 	var plan strings.Builder
 	cmd.Dir, cmd.Env, cmd.Stderr = dir, env.List(), &plan

@@ -13,7 +13,7 @@ import (
 
 var (
 	needsNetwork = regexp.MustCompile(`(?i)network is unreachable|could(n't| not) (resolve|connect to)|temporary failure in name resolution|` +
-		`name or service not known|no such host|connection refused|socket: permission denied|dial (tcp|udp)|GOPROXY=off|--offline|offline mode|` +
+		`name or service not known|no such host|connection refused|socket: (permission denied|operation not permitted)|dial (tcp|udp)|GOPROXY=off|--offline|offline mode|` +
 		`\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|ENOTCACHED)\b|(listen|connect) EACCES|_socket\.socket\.__init__`)
 	refused      = regexp.MustCompile(`(?i)permission denied|read-only file system|no such file|not found|operation not permitted|ENOENT|EACCES|EROFS`)
 	expansion    = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
