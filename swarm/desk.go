@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/ledger"
 )
 
@@ -111,7 +112,7 @@ func (k *desk) undecided(d Decision) (string, error) {
 	case p.Withdrawn:
 		return "", fmt.Errorf("task %q is %w now: work before it was sent back, and it will park again once that is done", d.Task, ErrNotParked)
 	case d.Done && !p.Uncertain:
-		return "", fmt.Errorf("task %q has never started, so it cannot be marked as done; approve or reject it", d.Task)
+		return "", fault.Errorf(fault.Code, "task %q has never started, so it cannot be marked as done; approve or reject it", d.Task)
 	default:
 		return p.Digest, nil
 	}
