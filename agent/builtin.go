@@ -65,7 +65,7 @@ func (builtin) Run(ctx context.Context, t Task) (Result, error) {
 		return Result{}, fault.Errorf(fault.Infra, "the built-in agent has no provider for model %q; set an API key or give a models file", t.Model.ID)
 	}
 	window := cmp.Or(t.Model.ContextTokens, defaultContext)
-	rec := transcript.New(t.Log, t.Progress, t.Redact)
+	rec := transcript.New(t.Dir, t.Log, t.Progress, t.Redact)
 	box, err := tools.Open(tools.Config{
 		Dir: t.Dir, ReadOnly: t.ReadOnly, Proofs: t.Proofs, Recorder: rec,
 		CommandTimeout: commandTimeout,
@@ -83,7 +83,7 @@ func (builtin) Run(ctx context.Context, t Task) (Result, error) {
 	if t.ReadOnly {
 		req.System = readerPrompt
 	}
-	chat := newConversation(t.Provider, req, transcript.Prompt(t.Prompt, t.Schema), window, rec)
+	chat := newConversation(t.Provider, req, t.Prompt, window, rec)
 	answer, err := work(ctx, chat, box, rec)
 	if errors.Is(err, model.ErrContext) {
 		err = fault.Errorf(fault.Model, "the task does not fit the context of %s; shorten the prompt or use a larger model: %w", t.Model.ID, err)

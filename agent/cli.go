@@ -139,12 +139,12 @@ func (a *CLI) Run(ctx context.Context, t Task) (Result, error) {
 		defer gate.Close()
 	}
 
-	rec := transcript.New(t.Log, t.Progress, t.Redact)
+	rec := transcript.New(t.Dir, t.Log, t.Progress, t.Redact)
 	var out outcome
 	events := &lineWriter{each: func(line []byte) { p.parse(line, &out, rec) }}
 	stderr := transcript.NewStderr()
 	c := p.command(a.cfg, t, gate)
-	c.Args = append([]string{installed.File}, c.Args...)
+	c.Args = append([]string{installed.Path}, c.Args...)
 	c.Stdin = strings.NewReader(transcript.Prompt(t.Prompt, t.Schema))
 	c.Stdout, c.Stderr = events, io.MultiWriter(stderr, rec)
 	c.Network, c.Read, c.Secrets = true, installed.Read, subscription.secrets

@@ -24,7 +24,7 @@ func fuzzEvents(f *testing.F, p program, seeds ...string) {
 		printable := func(s string) {
 			require.False(t, strings.ContainsFunc(s, unicode.IsControl), "%q", s)
 		}
-		rec := transcript.New(nil, printable, nil)
+		rec := transcript.New("", nil, printable, nil)
 		read := func(size int) (o outcome) {
 			w := lineWriter{each: func(line []byte) { p.parse(line, &o, rec) }}
 			for part := range slices.Chunk(stream, size) {

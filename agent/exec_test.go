@@ -76,11 +76,17 @@ func TestExecFailures(t *testing.T) {
 func TestExecMayReadItsInstall(t *testing.T) {
 	prefix, err := filepath.EvalSymlinks(agenttest.Folder(t, args{
 		"lib/node_modules/tool/cli.js": "#!/usr/bin/env -S runtime --flag\n",
-		"bin/runtime":                  "#!/bin/sh\n",
+		"bin/runtime":                  "#!\n",
+		"v1/bin/codex":                 "#!\n",
+		"v1/codex-package.json":        "{}",
 	}))
 	require.NoError(t, err)
 	require.NoError(t, os.Symlink("../lib/node_modules/tool/cli.js", prefix+"/bin/tool"))
 	c, err := agent.Grant{Path: ".:" + prefix + "/bin"}.Command("tool --acp", agent.Task{})
 	require.NoError(t, err)
-	assert.Equal(t, []string{prefix + "/lib/node_modules", prefix + "/bin/runtime"}, c.Read)
+	assert.Equal(t, []string{prefix + "/bin/tool", prefix + "/lib/node_modules", prefix + "/bin/runtime"}, c.Read)
+
+	c, err = agent.Grant{}.Command(prefix+"/v1/bin/codex exec", agent.Task{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{prefix + "/v1/bin/codex", prefix + "/v1"}, c.Read)
 }

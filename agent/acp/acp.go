@@ -47,7 +47,7 @@ func (p program) Run(ctx context.Context, t agent.Task) (agent.Result, error) {
 		return agent.Result{}, fmt.Errorf("starting the agent: %w", err)
 	}
 	replies, stdout := io.Pipe()
-	rec := transcript.New(t.Log, t.Progress, t.Redact)
+	rec := transcript.New(t.Dir, t.Log, t.Progress, t.Redact)
 	stderr := transcript.NewStderr()
 	c.Stdin, c.Stdout, c.Stderr, c.Network = stdin, stdout, io.MultiWriter(stderr, rec), true
 

@@ -13,12 +13,11 @@ import (
 
 // Program is an installed program.
 type Program struct {
-	// Path is where the search found it. It may be a symbolic link.
+	// Path is where the search found it. Links are not resolved, because a
+	// version manager's shim goes by the name that it is run under.
 	Path string
-	// File is Path with its links resolved.
-	File string
-	// Read is what it needs to read: itself, or the node_modules folder that
-	// holds it and its dependencies, and the same for its interpreter.
+	// Read is what it needs to read: itself and the package that it is part of,
+	// and the same for its interpreter.
 	Read []string
 }
 
@@ -29,7 +28,7 @@ func Find(name, path string) (Program, bool) {
 	if !ok {
 		return Program{}, false
 	}
-	if runner, ok := locate(interpreter(p.File), path); ok {
+	if runner, ok := locate(interpreter(p.Path), path); ok {
 		p.Read = append(p.Read, runner.Read...)
 	}
 	return p, true
@@ -52,13 +51,22 @@ func locate(name, path string) (Program, bool) {
 		if err != nil {
 			continue
 		}
-		root := file
-		if before, _, ok := strings.Cut(file, "/node_modules/"); ok {
-			root = before + "/node_modules"
-		}
-		return Program{Path: candidate, File: file, Read: []string{root}}, true
+		return Program{Path: candidate, Read: append([]string{candidate}, packageOf(file)...)}, true
 	}
 	return Program{}, false
+}
+
+// packageOf returns the folder that holds a program and its dependencies, if any.
+func packageOf(file string) []string {
+	if before, _, ok := strings.Cut(file, "/node_modules/"); ok {
+		return []string{before + "/node_modules"}
+	}
+	// Outside npm, Codex is NAME-package.json, bin/NAME and the helpers that it starts.
+	root := filepath.Dir(filepath.Dir(file))
+	if _, err := os.Stat(filepath.Join(root, filepath.Base(file)+"-package.json")); err == nil {
+		return []string{root}
+	}
+	return nil
 }
 
 // interpreter returns the program that a script's first line names, or "".

@@ -16,6 +16,8 @@ import (
 const (
 	maxFileBytes = 16 << 20
 	maxLineBytes = 2000
+	// sniffBytes is how far git, too, looks for the NUL that marks a binary file.
+	sniffBytes = 8000
 )
 
 // local returns a model's path relative to the checkout. The root enforces the
@@ -66,14 +68,20 @@ func (b *Box) load(path string) (string, error) {
 	if info.Size() > maxFileBytes {
 		return "", fmt.Errorf("%s is larger than %d MiB; use bash to work on a part of it", path, maxFileBytes>>20)
 	}
-	data := make([]byte, info.Size())
-	if _, err := io.ReadFull(f, data); err != nil {
+	head := make([]byte, min(info.Size(), sniffBytes))
+	if _, err := io.ReadFull(f, head); err != nil {
 		return "", err
 	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		return "", fmt.Errorf("%s is a binary file of %d bytes", path, len(data))
+	if bytes.IndexByte(head, 0) >= 0 {
+		return "", fmt.Errorf("%s is a binary file of %d bytes", path, info.Size())
 	}
-	return string(data), nil
+	var text strings.Builder
+	text.Grow(int(info.Size()))
+	text.Write(head)
+	if rest := info.Size() - int64(len(head)); rest > 0 {
+		_, err = io.CopyN(&text, f, rest)
+	}
+	return text.String(), err
 }
 
 // store writes in place, which keeps a file's mode and its links.

@@ -99,12 +99,12 @@ func (b *Box) search(ctx context.Context, a searchArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	literal, _ := re.LiteralPrefix()
+	mayMatch := prefilter(a.Pattern)
 	found := func(line string) bool { return re.MatchString(strings.TrimRight(line, "\r\n")) }
 	out := listing{limit: b.cfg.MaxOutput}
 	err = b.walk(ctx, start, a.Glob, func(name string) bool {
 		content, err := b.load(name)
-		if err != nil || !strings.Contains(content, literal) {
+		if err != nil || !mayMatch(content) {
 			return true
 		}
 		// Matching after redaction keeps a pattern from spelling out a secret.

@@ -37,7 +37,7 @@ func open(t *testing.T, content files, change ...func(*tools.Config)) box {
 	shell := agenttest.NewShell(t, content)
 	cfg := tools.Config{
 		Dir: shell.Dir, MaxOutput: maxOutput, CommandTimeout: time.Minute,
-		Recorder: transcript.New(nil, nil, strings.NewReplacer("s3cret-value", "[redacted]").Replace),
+		Recorder: transcript.New("", nil, nil, strings.NewReplacer("s3cret-value", "[redacted]").Replace),
 		Bash: func(ctx context.Context, script string, out io.Writer) (int, error) {
 			return shell.Run(ctx, agent.Command{Args: []string{"bash", "-c", script}, Stdout: out, Stderr: out})
 		},
@@ -194,7 +194,7 @@ func TestReadsRunTogetherAndWritesInOrder(t *testing.T) {
 		}
 		return s
 	}
-	b := open(t, files{"f": "old"}, func(c *tools.Config) { c.Recorder = transcript.New(nil, nil, meet) })
+	b := open(t, files{"f": "old"}, func(c *tools.Config) { c.Recorder = transcript.New("", nil, nil, meet) })
 	read := call("read", `{"path":"f"}`)
 	results, err := b.tools.Run(t.Context(), []model.ToolCall{read, read, call("write", `{"path":"f","content":"new"}`), read})
 	require.NoError(t, err)

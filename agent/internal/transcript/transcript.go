@@ -19,13 +19,14 @@ const (
 // for concurrent use.
 type Recorder struct {
 	mu       sync.Mutex
+	dir      string
 	log      io.Writer
 	progress func(string)
 	redact   func(string) string
 }
 
-// New returns a Recorder. Any argument may be nil.
-func New(log io.Writer, progress func(string), redact func(string) string) *Recorder {
+// New returns a Recorder for an agent that works in dir. Any argument may be zero.
+func New(dir string, log io.Writer, progress func(string), redact func(string) string) *Recorder {
 	if log == nil {
 		log = io.Discard
 	}
@@ -35,7 +36,7 @@ func New(log io.Writer, progress func(string), redact func(string) string) *Reco
 	if redact == nil {
 		redact = func(s string) string { return s }
 	}
-	return &Recorder{log: log, progress: progress, redact: redact}
+	return &Recorder{dir: dir, log: log, progress: progress, redact: redact}
 }
 
 // Redact takes the job's secrets out of s. Call it before cutting text short,
@@ -65,7 +66,12 @@ func (r *Recorder) Act(action string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	fmt.Fprintln(r.log, "> "+action)
-	r.progress(Line(r.redact(action), lineRunes))
+	action = r.redact(action)
+	if r.dir != "" {
+		// The checkout's path would fill the line.
+		action = strings.ReplaceAll(action, r.dir+"/", "")
+	}
+	r.progress(Line(action, lineRunes))
 }
 
 // Line makes s one printable line of at most limit runes and an ellipsis.

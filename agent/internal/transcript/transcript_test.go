@@ -30,7 +30,7 @@ func TestEndsKeepsTheStartAndTheEnd(t *testing.T) {
 
 func TestProgressIsRedactedBeforeItIsCut(t *testing.T) {
 	var got string
-	rec := transcript.New(nil, func(s string) { got = s }, strings.NewReplacer("s3cret-value", "***").Replace)
+	rec := transcript.New("", nil, func(s string) { got = s }, strings.NewReplacer("s3cret-value", "***").Replace)
 	rec.Act("\x1b\n" + strings.Repeat("é", 114) + " \t\u202es3cret-value and more")
 	assert.Equal(t, strings.Repeat("é", 114)+" *** a…", got)
 }
