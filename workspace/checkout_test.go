@@ -173,7 +173,11 @@ func TestSnapshotChecksBeforeItWrites(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"a"}, changed(t, w, base, commit))
 
-	sh(t, c.Dir, "touch huge")
+	sh(t, c.Dir, "touch GIT~1")
+	_, _, err = c.Snapshot(t.Context(), opts)
+	require.ErrorContains(t, err, `refuse to check out "GIT~1"`)
+
+	sh(t, c.Dir, "mv GIT~1 huge")
 	require.NoError(t, os.Truncate(filepath.Join(c.Dir, "huge"), 3<<30))
 	_, _, err = c.Snapshot(t.Context(), opts)
 	require.ErrorContains(t, err, "huge: it has 3221225472 bytes")
@@ -382,4 +386,17 @@ func TestATornObjectIsWrittenAgain(t *testing.T) {
 	id := strings.TrimSpace(sh(t, c.Dir, "echo 2 >a; git hash-object a"))
 	gittest.At(t, c.Readable[0]).Write(files{id[:2] + "/" + id[2:]: ""})
 	require.Equal(t, "2\n", read(t, w, snapshot(t, c), "a"))
+}
+
+func TestFilesBesideAKeptPathAreSeen(t *testing.T) {
+	w, base := start(t, gittest.New(t, files{".gitignore": "deps", "src/a": "1"}))
+	c := acquire(t, w, base, "v1")
+	sh(t, c.Dir, "mkdir -p src/new/deps")
+	require.NoError(t, c.SetupDone(t.Context(), nil))
+	require.NoError(t, c.Release())
+	for range 3 {
+		c = acquire(t, w, base, "v1")
+		require.Equal(t, "deps\n", sh(t, c.Dir, "ls src/new; touch src/new/f"))
+		require.Equal(t, []string{"src/new/f"}, changed(t, w, base, snapshot(t, c)))
+	}
 }

@@ -76,6 +76,8 @@ func (l link) explain(stdout string, e *git.Error) error {
 		kind, why = errRefBusy, "another git may be at work, or a branch's name is in the way"
 	case has("[remote rejected]"):
 		kind, why = ErrRefused, "check the repository's branch rules, hooks and free space"
+	case l.to.local() && has("promisor remote"):
+		kind, why = errNoObject, "the repository is a partial clone; name its URL instead, or a full clone"
 	case has("not our ref", "unadvertised object"):
 		kind, why = errNoObject, "push it first"
 	case has("could not read Username", "could not read Password") && l.cred.Token == "", anonymous && has("returned error: 403"):

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -123,7 +124,7 @@ func (l link) download(ctx context.Context, mark string, ids ...string) error {
 	}
 	defer lock.Close()
 	if len(ids) == 1 && s.get(mark) == last {
-		return nil
+		return os.Chtimes(s.path(mark), time.Time{}, time.Now()) // its age is what GC goes by
 	}
 	if err := remove(s.path("shallow.lock")); err != nil { // of a fetch that was killed
 		return err
@@ -136,6 +137,9 @@ func (l link) download(ctx context.Context, mark string, ids ...string) error {
 	}
 	if err := errors.Join(l.w.db.Adopt(start), l.w.db.Sync()); err != nil {
 		return err
+	}
+	if count, _ := s.packs(); count > maxPacks {
+		l.w.packing.TryGo(func() error { return s.joinPacks(context.WithoutCancel(ctx)) })
 	}
 	return s.put(mark, last)
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -69,17 +70,20 @@ func GC(ctx context.Context, dir string, opts GCOptions) (freed int64, err error
 }
 
 // tidy keeps disk use bounded for those who never call GC. What it cannot do now waits for next time.
-func (s store) tidy(ctx context.Context, wrote bool) {
+func (s store) tidy(ctx context.Context, written int64) {
 	_, _ = s.trimCheckouts(maxIdleAge)
-	if packs, _ := filepath.Glob(s.path("objects", "pack", "*.pack")); len(packs) <= maxPacks {
-		if !wrote {
-			return
-		}
-		if _, size := s.loose(); size < maxLooseBytes/2 {
-			return
-		}
+	if written == 0 {
+		return
 	}
-	_ = ifFree(filepath.Join(s.root, useLock), func() error { return s.collect(ctx, maxIdleAge) })
+	_, loose := s.loose()
+	added := max(loose, written) // some may be packed already
+	switch _, packed := s.packs(); {
+	case added < maxLooseBytes/2:
+	case added < packed/16: // not worth writing a long history again
+		_ = s.packLoose(ctx)
+	default:
+		_ = ifFree(filepath.Join(s.root, useLock), func() error { return s.collect(ctx, maxIdleAge) })
+	}
 }
 
 func (s store) trimCheckouts(maxAge time.Duration) (freed int64, err error) {
@@ -135,46 +139,25 @@ func (s store) collect(ctx context.Context, maxAge time.Duration) error {
 			}
 		}
 	}
-	return err
+	return errors.Join(err, s.trimShallow(ctx))
 }
 
-// pack durably writes one pack, and returns its name, or "" if it would be empty.
-func (s store) pack(ctx context.Context, ids []string, options ...string) (string, error) {
-	var in strings.Builder
-	for _, id := range ids {
-		in.WriteString(id + "\n")
+// trimShallow drops the commits that are gone from the list of those whose
+// parents were never fetched, or the next fetch would take them for present.
+func (s store) trimShallow(ctx context.Context) error {
+	listed := s.get("shallow")
+	if listed == "" {
+		return nil
 	}
-	args := append([]string{"pack-objects", "-q", "--non-empty", "--delta-base-offset", s.path("objects", "pack", "pack")}, options...)
-	out, err := s.git.Input(in.String()).Output(ctx, args...)
+	out, err := s.git.Input(listed+"\n").Output(ctx, "cat-file", "--batch-check=%(objectname)")
 	if err != nil {
-		return "", err
-	}
-	return strings.TrimSpace(out), odb.SyncPath(s.path("objects", "pack"))
-}
-
-// packLoose packs the loose objects and drops none, so it is safe beside live runs.
-func (s store) packLoose(ctx context.Context) error {
-	return ifFree(filepath.Join(s.root, packLock), func() error {
-		ids, _ := s.loose()
-		if _, err := s.pack(ctx, ids, "--threads=1", "--window=2"); err != nil {
-			return err
-		}
-		_, err := s.git.Output(ctx, "prune-packed", "-q")
 		return err
-	})
-}
-
-// loose returns the ids and disk use of the objects that are not in a pack.
-func (s store) loose() (ids []string, size int64) {
-	for _, dir := range names(s.path("objects")) {
-		for _, name := range names(s.path("objects", dir)) {
-			// An empty one is what a power cut leaves of an object that was never kept.
-			if info, err := os.Lstat(s.path("objects", dir, name)); err == nil && git.IsID(dir+name) && info.Size() > 0 {
-				ids, size = append(ids, dir+name), size+max(info.Size(), 4096)
-			}
-		}
 	}
-	return ids, size
+	present := slices.DeleteFunc(strings.Split(out, "\n"), func(line string) bool { return !git.IsID(line) })
+	if len(present) == 0 {
+		return remove(s.path("shallow"))
+	}
+	return s.put("shallow", strings.Join(present, "\n"))
 }
 
 // diskUse adds up the sizes of the files that it can see under dir.

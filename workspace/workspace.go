@@ -108,7 +108,7 @@ func (w *Workspace) shutDown() error {
 	_ = w.packing.Wait()
 	w.db.Close()
 	err := w.inUse.Unlock()
-	w.store.tidy(context.Background(), w.db.Written() > 0)
+	w.store.tidy(context.Background(), w.db.Written())
 	return err
 }
 

@@ -67,7 +67,7 @@ func sh(t testing.TB, dir, script string) string {
 	cmd := exec.Command("bash", "-ec", script)
 	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	require.NoError(t, err, "%s\n%s", script, out)
 	return string(out)
 }
 
@@ -233,8 +233,14 @@ func TestKindsOfLocalRepository(t *testing.T) {
 			require.Equal(t, "2\n", repo.Read("muster/run", "sub/a"))
 			repo.Git("fsck", "--strict")
 			require.NoError(t, w.Close())
-			_, err = workspace.GC(ctx, dir, workspace.GCOptions{})
-			require.NoError(t, err)
+
+			for _, needed := range []bool{true, false} {
+				_, err = workspace.GC(ctx, dir, workspace.GCOptions{Needed: func(string) bool { return needed }})
+				require.NoError(t, err)
+				w = openWith(t, workspace.Config{Repo: w.URL(), Dir: dir})
+				work(t, w, fetch(t, w), "git log -p >/dev/null")
+				require.NoError(t, w.Close())
+			}
 		})
 	}
 }

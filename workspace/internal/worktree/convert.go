@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/workspace/internal/git"
 	"github.com/muster/muster/workspace/internal/odb"
 )
@@ -146,7 +147,11 @@ func (t *Tree) convertIn(ctx context.Context, files map[string]*odb.Entry) error
 	for _, line := range git.Fields(out) {
 		if id, p, _ := strings.Cut(line, " "); err == nil && files[p] != nil {
 			files[p].ID, err = t.store.DB.Parse(id)
+			delete(files, p)
 		}
+	}
+	if err == nil && len(files) > 0 {
+		return fault.Errorf(fault.Code, "git does not accept the paths %.200q: rename or remove them", slices.Sorted(maps.Keys(files)))
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -32,10 +33,11 @@ func (t *Tree) Reset(ctx context.Context, commit odb.ID, stamp string) error {
 	}
 	s := &t.state
 	s.Commit, s.Stamp, s.root.Entry, t.bySetup = commit, stamp, odb.Entry{Name: folder, Mode: odb.Dir, ID: tree}, nil
-	if err := t.restore(ctx); err != nil {
+	stale, err := t.restore(ctx)
+	if err != nil {
 		return err
 	}
-	if !t.keptIntact() {
+	if stale || !t.keptIntact() {
 		if err := t.ForgetSetup(); err != nil {
 			return err
 		}
@@ -49,25 +51,26 @@ func (t *Tree) Reset(ctx context.Context, commit odb.ID, stamp string) error {
 	return errors.Join(t.writeGitDirs(), <-saved)
 }
 
-// restore makes the files match the tree, as git would write them.
-func (t *Tree) restore(ctx context.Context) error {
+// restore makes the files match the tree, as git would write them. It reports
+// whether a submodule that holds kept paths has moved.
+func (t *Tree) restore(ctx context.Context) (stale bool, err error) {
 	known := len(t.state.root.kids) > 0
 	r := &restorer{db: t.store.DB, keep: newPathSet(t.state.kept), since: t.state.since, written: map[string]*node{}}
-	err := r.sweep(ctx, func() error { return r.enter(unix.AT_FDCWD, t.Dir(), "", &t.state.root) })
-	if err != nil {
-		return err
+	if err := r.sweep(ctx, func() error { return r.enter(unix.AT_FDCWD, t.Dir(), "", &t.state.root) }); err != nil {
+		return false, err
 	}
 	if t.rules, err = t.readRules(ctx); err != nil {
-		return err
+		return false, err
 	}
 	if t.state.attributes != t.rules.converting {
 		t.state.attributes = t.rules.converting
 		if known {
 			t.state.root = node{Entry: t.state.root.Entry}
-			return t.restore(ctx)
+			stale, err = t.restore(ctx)
+			return stale || r.stale.Load(), err
 		}
 	}
-	return t.convertOut(ctx, r.written)
+	return r.stale.Load(), t.convertOut(ctx, r.written)
 }
 
 // ForgetSetup has the next Reset remove the kept paths. That is saved first, so
@@ -112,6 +115,7 @@ type restorer struct {
 	db    *odb.DB
 	keep  pathSet
 	since int64
+	stale atomic.Bool
 
 	mu      sync.Mutex
 	written map[string]*node // files, by path
@@ -137,8 +141,9 @@ func (r *restorer) enter(parent int, name, prefix string, n *node) error {
 	if err != nil {
 		return pathError("make the folder", "./"+prefix, err)
 	}
-	// A folder's ctime changes with its list of names, but not with what is in a .git.
-	listed := st.matches(n.stat, r.since) && prefix != "" && n.Mode == odb.Dir
+	// A folder's ctime changes with its list of names, but not with what is in
+	// an untracked folder that stays: a .git, or the parent of a kept path.
+	listed := st.matches(n.stat, r.since) && prefix != "" && n.Mode == odb.Dir && !r.keep.holds(prefix)
 	return r.fork(fd, func() error { return r.fill(fd, prefix, n, listed) })
 }
 
@@ -197,7 +202,13 @@ func (r *restorer) retarget(prefix string, n *node) (moved bool, err error) {
 		if old := n.kid(e.Name); old != nil && (old.Entry == e || old.isDir() && old.Mode == e.Mode) {
 			kids[i] = *old
 		}
+		if e.Mode == odb.Submodule && kids[i].ID != e.ID && r.keep.holds(prefix+e.Name) {
+			r.stale.Store(true)
+		}
 		kids[i].Entry = e
+	}
+	if n.Mode == odb.Submodule && r.keep.holds(prefix) {
+		r.stale.Store(true)
 	}
 	n.tree, n.kids = tree, kids
 	return true, nil

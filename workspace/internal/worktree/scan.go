@@ -80,7 +80,7 @@ func (s *scanner) enter(parent int, name, prefix, submodule string, n *node, st 
 				return err
 			}
 		}
-		if st.matches(n.stat, s.t.state.since) && prefix != "" {
+		if st.matches(n.stat, s.t.state.since) && prefix != "" && !s.skip.holds(prefix) {
 			return nil
 		}
 		names, err := list(fd)

@@ -5,7 +5,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -35,6 +37,9 @@ func (t *Tree) SetupDone(ctx context.Context, exclude []string) error {
 	return t.save()
 }
 
+// likeGitDir matches the paths that some file system would take for a .git.
+var likeGitDir = regexp.MustCompile(`(?i)(^|[/\\])(\.git|git~1)[. ]*($|[/\\:])`)
+
 // Snapshot stores the folder's files and returns their tree. It first gives
 // each changed file to check, if that is not nil.
 func (t *Tree) Snapshot(ctx context.Context, exclude []string, check func(path string, content io.Reader) error) (odb.ID, error) {
@@ -47,6 +52,9 @@ func (t *Tree) Snapshot(ctx context.Context, exclude []string, check func(path s
 	for i, c := range changes {
 		if c.submodule != "" {
 			return "", fault.Errorf(fault.Code, "%s is in the submodule %s, whose files cannot be changed from this repository", c.Name, c.submodule)
+		}
+		if c.Mode != 0 && (likeGitDir.MatchString(c.Name) || c.Mode == odb.Symlink && strings.EqualFold(filepath.Base(c.Name), ".gitmodules")) {
+			return "", fault.Errorf(fault.Code, "git would refuse to check out %q: rename or remove it", c.Name)
 		}
 		if edits[i] = c.Entry; c.Mode != 0 && check != nil {
 			if err := t.read(ctx, c.Name, func(_ int64, content io.Reader) error { return check(c.Name, content) }); err != nil {

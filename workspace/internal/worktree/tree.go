@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/workspace/internal/git"
 	"github.com/muster/muster/workspace/internal/odb"
@@ -106,6 +107,12 @@ func newPathSet(lists ...[]string) pathSet {
 		}
 	}
 	return set
+}
+
+// holds reports whether one of the paths is in the folder, given with its last slash.
+func (s pathSet) holds(prefix string) bool {
+	_, ok := s[strings.TrimSuffix(prefix, "/")]
+	return ok
 }
 
 // covers reports whether p is one of the paths or lies below one.
