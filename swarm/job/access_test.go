@@ -29,7 +29,15 @@ func TestAccessIsHandedOverAndRedacted(t *testing.T) {
 	assert.Equal(t, []string{"out"}, f.changed(res))
 	f.assertNotStored(token)
 	f.assertNotStored("s3cret")
-	assert.Equal(t, "tracked\n", f.pass(job.Job{Command: "cat conf/settings; test ! -e .env"}))
+	assert.Equal(t, "tracked\n", f.pass(job.Job{Command: "cat conf/settings; test ! -e .env", Access: job.Access{Env: []string{"DEBUG"}}}))
+}
+
+func TestWhatAJobWithSecretsLeavesIsNotForOthers(t *testing.T) {
+	f := newFixture(t, map[string]string{".gitignore": "deps\n"}, env("TOKEN="+token))
+	setup := job.Setup{Commands: []string{"mkdir deps ~/.config"}}
+	const places = ` deps/login ~/.config/login "$XDG_CACHE_HOME/login"`
+	f.pass(job.Job{Setup: setup, Access: job.Access{Env: []string{"TOKEN"}}, Command: "echo $TOKEN | tee" + places})
+	assert.NotContains(t, f.run(job.Job{Setup: setup, Command: "cat" + places}).Output, token)
 }
 
 func TestChangeWithASecretFails(t *testing.T) {

@@ -13,8 +13,13 @@ import (
 
 var (
 	needsNetwork = regexp.MustCompile(`(?i)network is unreachable|could(n't| not) (resolve|connect to)|temporary failure in name resolution|` +
-		`name or service not known|no such host|connection refused|socket: (permission denied|operation not permitted)|dial (tcp|udp)|GOPROXY=off|--offline|offline mode|` +
-		`\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|ENOTCACHED)\b|(listen|connect) EACCES|_socket\.socket\.__init__`)
+		`name or service not known|no such host|connection refused|socket: (permission denied|operation not permitted)|dial (tcp|udp)|` +
+		`\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED)\b|(listen|connect) EACCES|_socket\.socket\.__init__`)
+	// offline is what tools say because they were told that there is no network.
+	offline = regexp.MustCompile(`GOPROXY=off|reading file://|--offline|offline mode|ENOTCACHED`)
+	// needsMounts is a use of what only bubblewrap can give a command its own of.
+	needsMounts = regexp.MustCompile(`SemLock|uv_resident_set_memory|(?i)[\s'"](/tmp/[^/\s]+|/dev/(shm|pt)\S*|/proc/self\S*) permission denied|` +
+		`permission denied[:,][ a-z]*'(/tmp/[^/\s]+|/dev/(shm|pt)\S*|/proc/self\S*)'`)
 	refused      = regexp.MustCompile(`(?i)permission denied|read-only file system|no such file|not found|operation not permitted|ENOENT|EACCES|EROFS`)
 	expansion    = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
 	variableName = regexp.MustCompile(`\b[A-Z][A-Z0-9_]{3,}\b`)
@@ -31,8 +36,11 @@ func (r *run) hints(script, output string, g grant) (hints []string) {
 		access = "SetupAccess"
 	}
 	confined := r.box.Level() != sandbox.None
-	if !g.network && needsNetwork.MatchString(output) && (confined || strings.Contains(output, "GOPROXY=off")) {
+	if !g.network && (confined && needsNetwork.MatchString(output) || offline.MatchString(output)) {
 		hints = append(hints, "the sandbox has no network: download in Setup, or set Access.Network")
+	}
+	if confined && r.box.Level() != sandbox.Bwrap && needsMounts.MatchString(output) {
+		hints = append(hints, fmt.Sprintf("sandbox level %s closes /tmp, /dev/shm, terminals and /proc: use $TMPDIR, or install bubblewrap", r.Level()))
 	}
 	c := r.command(g, false)
 	env := sandbox.ParseEnv(c.Env)

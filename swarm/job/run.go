@@ -16,12 +16,6 @@ import (
 	"github.com/muster/muster/workspace"
 )
 
-// The pools of checkouts and caches. Nothing in one is visible from the other.
-const (
-	workPool  = "work"
-	proofPool = "proof"
-)
-
 // maxArgument is under Linux's limit on one argument, which is 128 KiB.
 const maxArgument = 120 << 10
 
@@ -59,13 +53,13 @@ func (r *run) do(ctx context.Context) (res Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
+	r.warmGoCache(ctx)
 	limited := ctx
 	if r.job.Timeout > 0 {
 		var cancel context.CancelFunc
 		limited, cancel = context.WithTimeoutCause(ctx, r.job.Timeout, errTimeout)
 		defer cancel()
 	}
-	r.warmGoCache(ctx)
 	unlock, res, err := r.setUp(ctx, limited, forSetup)
 	defer unlock()
 	if err != nil || res.Failure != "" {
@@ -83,6 +77,20 @@ func (r *run) do(ctx context.Context) (res Result, err error) {
 	return res, err
 }
 
+// pool names the checkouts and caches that a job uses. Nothing in one pool is
+// visible from another, so a worker cannot taint a proof, nor find what a job
+// with secrets left behind.
+func (j Job) pool() string {
+	name := "work"
+	if j.Kind == KindProof {
+		name = "proof"
+	}
+	if len(j.Access.Env)+len(j.Access.Files) > 0 {
+		name += "-access"
+	}
+	return name
+}
+
 // acquire takes the job's caches, checkout and temporary folder. The caller
 // releases them after an error too.
 func (r *run) acquire(ctx context.Context) (release func() error, err error) {
@@ -98,10 +106,7 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 		}
 		return err
 	}
-	pool := workPool
-	if r.job.Kind == KindProof {
-		pool = proofPool
-	}
+	pool := r.job.pool()
 	var generation string
 	if r.cache, generation, err = r.acquireCache(ctx, pool); err != nil {
 		return release, fmt.Errorf("opening the build cache: %w", err)
@@ -138,6 +143,9 @@ func (r *run) bash(ctx context.Context, script string, g grant) (Result, error) 
 	c.Args, c.Stdout, c.Stderr = []string{"bash", "-c", script}, masked, masked
 	if len(script) > maxArgument {
 		c.Args[2], c.Stdin = `eval "$(cat)"`, strings.NewReader(script)
+	}
+	if r.needsPipUser(script) {
+		c.Env = append(c.Env, "PIP_USER=1")
 	}
 	if isProof {
 		c.Args = append(c.Args, proofShell)

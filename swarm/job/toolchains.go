@@ -83,6 +83,10 @@ func (r *run) pointAtCaches(env sandbox.Environ, cache string, g grant) {
 	if r.tools.pythonUser != "" && !g.setup && (r.kept == "" || !exists(filepath.Join(r.kept, ".local", "lib"))) {
 		env["PYTHONUSERBASE"] = r.tools.pythonUser
 	}
+	if env["PYENV_ROOT"] != "" {
+		// After an install, pyenv's pip fails if it cannot rewrite its shims.
+		env["BASH_FUNC_pyenv-rehash%%"] = "() { :; }"
+	}
 	modules := ""
 	if r.tools.modules != "" {
 		modules = strings.ReplaceAll((&url.URL{Scheme: "file", Path: r.tools.modules}).String(), ",", "%2C")
@@ -97,11 +101,24 @@ func (r *run) pointAtCaches(env sandbox.Environ, cache string, g grant) {
 		return
 	}
 	// The user's modules were checked when they were downloaded, and go.sum still applies.
-	env.Set("GOPROXY="+strings.TrimPrefix(modules+",off", ","), "GONOSUMDB=*",
+	env.Set("GOPROXY="+cmp.Or(modules, "off"), "GONOSUMDB=*",
 		"npm_config_offline=true", "PIP_RETRIES=0", "UV_OFFLINE=1", "CARGO_NET_OFFLINE=true")
 	if r.tools.crates != "" && !hasSetup {
 		env["CARGO_HOME"] = home + "/.cargo"
 	}
+}
+
+var (
+	pipInstall = regexp.MustCompile(`(?m)^\s*(python3? -m )?pip3? install `)
+	pipTarget  = regexp.MustCompile(`venv|virtualenv|activate|--target|--prefix|--root`)
+)
+
+// needsPipUser reports whether script would have pip install into a Python that
+// is read-only. Only under bubblewrap can pip tell, and turn to the home folder
+// by itself. It refuses to be told so in a virtual environment.
+func (r *run) needsPipUser(script string) bool {
+	level := r.box.Level()
+	return level != sandbox.Bwrap && level != sandbox.None && pipInstall.MatchString(script) && !pipTarget.MatchString(script)
 }
 
 // goDefault returns a setting from the go.env file of the user's Go, or "".

@@ -139,6 +139,24 @@ func TestPython(t *testing.T) {
 	})
 }
 
+func TestPipInstallInSetup(t *testing.T) {
+	testenv.Program(t, "pip3")
+	wheel := zipOf(t, map[string]string{
+		"dep.py": "print('imported')", "dep-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: dep\nVersion: 1\n", "dep-1.dist-info/RECORD": "",
+		"dep-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+	})
+	atEachLevel(t, map[string]string{"dep-1-py3-none-any.whl": string(wheel)}, func(t *testing.T, f *fixture) {
+		if f.Level() == "landlock+ns" {
+			assert.Contains(t, f.run(proof("python3 -c 'import multiprocessing as m; m.Lock()'")).Failure, "install bubblewrap")
+			return
+		}
+		j := proof("python3 -c 'import dep'")
+		j.Env = []string{"PIP_BREAK_SYSTEM_PACKAGES=1"}
+		j.Setup.Commands = []string{"pip3 install --disable-pip-version-check --no-index *.whl"}
+		assert.Equal(t, "imported\n", f.pass(j))
+	})
+}
+
 func TestRust(t *testing.T) {
 	testenv.Program(t, "cargo")
 	atEachLevel(t, map[string]string{
