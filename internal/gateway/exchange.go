@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/tier"
 )
@@ -106,16 +106,7 @@ func (x *exchange) send(ctx context.Context) (_ *http.Response, sent bool, _ err
 func (x *exchange) failure(resp *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
 	body = x.hide(body)
-	var reply struct {
-		Error struct{ Type, Message string }
-	}
-	message := string(body)
-	if json.Unmarshal(body, &reply) == nil && reply.Error.Message != "" {
-		message = strings.TrimSpace(reply.Error.Type + " " + reply.Error.Message)
-	}
-	message = strings.Join(strings.Fields(strings.ToValidUTF8(message[:min(len(message), 500)], "")), " ")
-	wait, _ := time.ParseDuration(resp.Header.Get("Retry-After") + "s")
-	e := &model.Error{Status: resp.StatusCode, Message: message, RetryAfter: wait, Unbilled: true}
+	e := wire.Refusal(resp, body, x.key)
 	if e.Status != http.StatusBadRequest && !errors.Is(e, model.ErrContext) {
 		return e
 	}
@@ -160,7 +151,7 @@ func (x *exchange) hide(text []byte) []byte {
 	if len(x.key) < 8 {
 		return text
 	}
-	return bytes.ReplaceAll(text, []byte(x.key), []byte("[key]"))
+	return bytes.ReplaceAll(text, []byte(x.key), []byte("[redacted]"))
 }
 
 func copyHeaders(to, from http.Header, prefixes ...string) {

@@ -209,7 +209,7 @@ func TestUpstreamErrorsAreFreeAndHideTheKey(t *testing.T) {
 		r := start(t, tier.Anthropic, modeltest.Sequence(modeltest.Fail(status, "bad key "+realKey)))
 		_, text := r.post(plain)
 		r.gate.Close()
-		assert.Contains(t, text, "bad key [key]")
+		assert.Contains(t, text, "bad key [redacted]")
 		assert.Equal(t, stops, errors.Is(r.stopped, model.ErrUnavailable), status)
 		assert.NotContains(t, fmt.Sprint(r.stopped), realKey)
 		assert.Equal(t, []model.Charge{{Cost: tier.Dollars(0)}}, r.charges)

@@ -10,8 +10,8 @@ import (
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/model"
-	"github.com/muster/muster/model/internal/wire"
 	"github.com/muster/muster/tier"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/genai"
 
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/model"
-	"github.com/muster/muster/model/internal/wire"
 	"github.com/muster/muster/tier"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/genai"
 
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/model"
-	"github.com/muster/muster/model/internal/wire"
 )
 
 func config(req model.Request) *genai.GenerateContentConfig {

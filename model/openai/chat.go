@@ -8,8 +8,8 @@ import (
 	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/shared"
 
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/model"
-	"github.com/muster/muster/model/internal/wire"
 )
 
 // Words in a server's rejection that change the request. The limit starts as

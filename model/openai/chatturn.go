@@ -6,8 +6,8 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/model"
-	"github.com/muster/muster/model/internal/wire"
 	"github.com/muster/muster/tier"
 )
 

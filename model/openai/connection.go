@@ -6,8 +6,8 @@ import (
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/ssestream"
 
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/model"
-	"github.com/muster/muster/model/internal/wire"
 	"github.com/muster/muster/tier"
 )
 

@@ -104,7 +104,7 @@ func (x *Exchange) open(resp *http.Response) io.Reader {
 	body := bufio.NewReader(watched{x, resp.Body})
 	if resp.StatusCode/100 != 2 {
 		text, _ := io.ReadAll(io.LimitReader(body, 64<<10))
-		x.failure = refusal(resp, text)
+		x.failure = Refusal(resp, text, x.conn.Key)
 		return nil
 	}
 	first := [1]byte{' '}

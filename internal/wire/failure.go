@@ -75,8 +75,8 @@ func statusOf(kind string) int {
 	return 0
 }
 
-// refusal describes a response whose status is not a success.
-func refusal(resp *http.Response, body []byte) *model.Error {
+// Refusal describes a response whose status is not a success, without the key.
+func Refusal(resp *http.Response, body []byte, key string) *model.Error {
 	f := parseFailure(body)
 	if to, err := resp.Location(); err == nil {
 		f.message = "it redirects to " + to.Host + to.Path + ", and redirects are not followed: check base_url"
@@ -85,7 +85,7 @@ func refusal(resp *http.Response, body []byte) *model.Error {
 	if date, err := http.ParseTime(after); err == nil {
 		f.retryAfter = max(time.Until(date), 0)
 	}
-	return &model.Error{Status: resp.StatusCode, Message: cmp.Or(f.message, "no reason given"), Unbilled: true,
+	return &model.Error{Status: resp.StatusCode, Message: tidy(cmp.Or(f.message, "no reason given"), key), Unbilled: true,
 		RetryAfter: cmp.Or(duration(resp.Header.Get("Retry-After-Ms")+"ms"), duration(after+"s"), f.retryAfter)}
 }
 
