@@ -58,7 +58,7 @@ func (r *Runs) Events(ctx context.Context, run string, after uint64) iter.Seq2[E
 			return
 		}
 		for rec, err := range r.cfg.Ledger.Read(ctx, run, swarm.EventsLog, after) {
-			if !yield(Event{run, rec}, err) || err != nil {
+			if !yield(Event{Run: run, Record: rec}, err) || err != nil {
 				return
 			}
 		}
@@ -81,7 +81,7 @@ func (r *Runs) fold(ctx context.Context, run string, wanted func(eventType strin
 			return nil, err
 		}
 		if wanted == nil || wanted(rec.Type) {
-			t.Apply(Event{run, rec})
+			t.Apply(Event{Run: run, Record: rec})
 		}
 	}
 	t.report.Dir = string(r.cfg.layout().Run(run))

@@ -107,7 +107,7 @@ func open(ctx context.Context, cfg Config) (_ *session, err error) {
 
 // asInput marks a repository or a base that does not exist as the caller's mistake.
 func asInput(err error) error {
-	if fault.OriginOf(err) == fault.Code {
+	if errors.Is(err, workspace.ErrNoBase) {
 		return invalid("%w", err)
 	}
 	return err
@@ -171,8 +171,10 @@ func (s *session) sandbox() string {
 
 // lease makes this session the run's one runner.
 func (s *session) lease(ctx context.Context, run string) (err error) {
+	replaying := true
+	defer func() { replaying = false }()
 	s.journal, err = journal.Open(ctx, s.cfg.Ledger, run, func(r ledger.Record) {
-		e := Event{run, r}
+		e := Event{Run: run, Record: r, Replayed: replaying}
 		s.trackMu.Lock()
 		s.tracker.Apply(e)
 		s.trackMu.Unlock()

@@ -19,6 +19,8 @@ import (
 type Event struct {
 	Run string `json:"run"`
 	ledger.Record
+	// Replayed marks the earlier events that a resume hands to [Config.Observe].
+	Replayed bool `json:"replayed,omitempty"`
 }
 
 // Tracker folds the events of one run, in order, into a [Report]. Its zero
@@ -62,7 +64,7 @@ func (t *Tracker) apply(rec ledger.Record, line *string) error {
 	case journal.TypeClosed:
 		return journal.Decode(rec, func(c journal.Closed) { r.Successor = c.Successor })
 	case journal.TypeInherited:
-		r.Status, r.Branch = Interrupted, ""
+		r.Status = Interrupted
 	case journal.TypeWarning:
 		return journal.Decode(rec, func(w journal.Warning) { r.Warnings, *line = append(r.Warnings, w.Message), "warning: "+w.Message })
 	case journal.TypeStored:

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"strings"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/fault"
@@ -25,6 +26,14 @@ type Question struct {
 	Local    bool
 }
 
+const questionTitle, answerTitle = "Your question", "How to answer"
+
+// QuestionIn returns the plan's own words in the prompt that [Engine.Ask] made.
+func QuestionIn(prompt string) string {
+	_, question, _ := strings.Cut(prompt, "# "+questionTitle+"\n\n")
+	return question[:max(0, strings.LastIndex(question, "\n\n# "+answerTitle+"\n"))]
+}
+
 // Ask returns the agent's answer.
 func (e *Engine) Ask(ctx context.Context, q Question) (string, error) {
 	briefing, err := e.brief(ctx, q.Commit)
@@ -33,8 +42,8 @@ func (e *Engine) Ask(ctx context.Context, q Question) (string, error) {
 	}
 	var d document
 	d.WriteString(briefing)
-	d.section("Your question", q.Prompt)
-	d.section("How to answer", "Study the working directory as you need, and change nothing. Your last message is the answer.")
+	d.section(questionTitle, q.Prompt)
+	d.section(answerTitle, "Study the working directory as you need, and change nothing. Your last message is the answer.")
 	result, err := e.withFallback(ctx, route{q.Model, q.Fallback}, func(m tier.Model) (job.Result, error) {
 		return e.consult(ctx, QuestionsTask, q.Commit, e.cfg.Agent, job.AgentCall{Model: m, Prompt: d.String(), Schema: q.Schema}, q.Local)
 	})

@@ -130,6 +130,11 @@ func (x *execution) checkpoint(ctx context.Context, wave []swarm.Task) (string, 
 	if err := x.evictions(); err != nil {
 		return "", err
 	}
+	if len(wave) == 0 { // nothing is running, so each failure has been recorded
+		if err := x.pardons(); err != nil {
+			return "", err
+		}
+	}
 	if err := x.Deliver(ctx, len(wave) > 0); err != nil {
 		return "", err
 	}
@@ -142,7 +147,7 @@ func (e *Engine) Deliver(ctx context.Context, always bool) error {
 	commit, entries := e.queue.Checked()
 	next := journal.Delivered{Branch: "muster/" + e.cfg.Meta.Run, Commit: commit, Units: len(entries)}
 	last := journal.View(e.cfg.Journal, func(s *journal.State) journal.Delivered { return s.Delivered })
-	if next == last || len(entries) == 0 && !always {
+	if next == last || len(entries) == 0 && !always && last.Branch == "" {
 		return nil
 	}
 	if err := e.cfg.Repo.Deliver(ctx, next.Branch, commit); err != nil {
@@ -161,15 +166,12 @@ func (x *execution) evictions() error {
 			redos = append(redos, x.sendBack(u, &r))
 		}
 	}
-	if len(redos) == 0 {
-		return nil
-	}
-	return errors.Join(append(redos, x.pardons()...)...)
+	return errors.Join(redos...)
 }
 
 // pardons gives another attempt to each unit that failed on top of a commit
 // that has since been rewound, as the fault may not have been its own.
-func (x *execution) pardons() []error {
+func (x *execution) pardons() error {
 	state := x.queue.State()
 	x.failedMu.Lock()
 	defer x.failedMu.Unlock()
@@ -180,5 +182,5 @@ func (x *execution) pardons() []error {
 			redos = append(redos, &swarm.Redo{Task: id, Free: true, State: encode(carry{From: work.From, Snapshot: work.Snapshot, Intact: true})})
 		}
 	}
-	return redos
+	return errors.Join(redos...)
 }

@@ -52,3 +52,14 @@ func Size(quick, full int) int {
 	}
 	return quick
 }
+
+// BuildCache returns a folder for sandboxed build caches that outlives the
+// test, since filling a cold one takes longer than most tests do.
+func BuildCache(t testing.TB) string {
+	t.Helper()
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return t.TempDir()
+	}
+	return filepath.Join(dir, "muster-tests")
+}

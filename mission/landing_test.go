@@ -1,0 +1,279 @@
+package mission_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/testenv"
+	"github.com/muster/muster/mission"
+)
+
+// barrier is a command that waits until n commands have reached it, once.
+func barrier(dir string, n int) string {
+	return fmt.Sprintf(`touch %[1]s/at-$MUSTER_UNIT; until [ $(ls %[1]s | grep -c ^at-) -ge %d ]; do sleep 0.02; done; `, dir, n)
+}
+
+func TestBaseline(t *testing.T) {
+	r := newRig(t, nil)
+	worker := r.shellAgent()
+	work := asks("work", "touch w", "test -e w")
+	report, err := r.runPlan(mission.Options{Guards: []string{"echo red on main; false"}, Units: []mission.Unit{work}}.Plan())
+	assert.ErrorContains(t, err, "red on main")
+	assert.Equal(t, mission.Refused, report.Status)
+
+	vacuous := asks("vacuous", "touch v", "true")
+	report, err = r.run(work, vacuous)
+	assert.ErrorContains(t, err, "proofs of vacuous pass before any work")
+	assert.Equal(t, mission.Refused, report.Status)
+	assert.Empty(t, worker.called())
+
+	refactor := asks("refactor", "touch r", "true")
+	vacuous.AlreadyPassing, refactor.AlreadyPassing, work.Needs = mission.Skip, mission.RunAnyway, []string{"vacuous"}
+	report = r.deliver(mission.Options{Units: []mission.Unit{work, vacuous, refactor}})
+	assert.Equal(t, map[string]mission.Status{"work": mission.Delivered, "vacuous": mission.Skipped, "refactor": mission.Delivered}, statuses(report))
+	assert.Equal(t, map[string]int{"work": 1, "refactor": 1}, worker.called())
+}
+
+func TestProtectedFiles(t *testing.T) {
+	r := newRig(t, map[string]string{"check.sh": "test -e done\n", "a_test.go": "package a\n", "docs/a.md": "a\n"})
+	worker := r.shellAgent()
+	fenced := writes("fenced")
+	fenced.Paths = []string{"docs/**"}
+	allowed := asks("allowed", "echo '# note' >> check.sh", "grep -q note check.sh")
+	allowed.Unprotect = []string{"check.sh"}
+	report, _ := r.run(
+		asks("rewrites", "echo true > check.sh", "bash check.sh"),
+		asks("deletes", "rm a_test.go", "test ! -e a_test.go"),
+		fenced, allowed,
+	)
+	assert.Equal(t, map[string]mission.Status{"rewrites": mission.Failed, "deletes": mission.Failed, "fenced": mission.Failed, "allowed": mission.Delivered}, statuses(report))
+	for i, file := range []string{"check.sh", "a_test.go", "fenced.txt"} {
+		assert.Contains(t, report.Units[i].Error, file)
+	}
+	_, told, _ := strings.Cut(worker.prompts["rewrites"][0], "# What you may not change")
+	assert.Contains(t, told, "check.sh")
+}
+
+func TestTestsThatAUnitWrote(t *testing.T) {
+	r := newRig(t, map[string]string{"go.mod": "module example.com/a\n\ngo 1.26\n", "a.go": "package a\n"})
+	r.shellAgent()
+	test := func(name, body string) string {
+		return fmt.Sprintf(`printf 'package a\nimport "testing"\nfunc Test%s(t *testing.T) { %s }\n' > %[1]s_test.go; printf 'package a\nfunc %[1]s() {}\n' > %[1]s.go`, name, body)
+	}
+	hollow := asks("hollow", test("Hollow", ""), "go test -run TestHollow .")
+	hollow.Attempts = 1
+	typo := writes("typo")
+	typo.Proofs = []string{"go test -run TestTypo ./..."}
+	report, _ := r.run(asks("honest", test("Honest", "Honest()"), "go test -run TestHonest .", "test -e Honest.go"), hollow, typo)
+	assert.Equal(t, map[string]mission.Status{"honest": mission.Delivered, "hollow": mission.Failed, "typo": mission.Failed}, statuses(report))
+	assert.Equal(t, []string{"go test -run TestHonest ."}, report.Units[0].OwnTests)
+	assert.Contains(t, report.Units[1].Error, "only its new tests")
+	assert.Contains(t, report.Units[2].Error, "no test ran")
+}
+
+func TestCleanMergeThatBreaksIsNotDelivered(t *testing.T) {
+	r := newRig(t, map[string]string{"lib.sh": "old() { :; }\n"})
+	both := barrier(r.outside(), 2)
+	report, err := r.run(
+		mission.Unit{ID: "rename", Command: both + "echo 'new() { :; }' > lib.sh", Proofs: []string{". ./lib.sh; new"}},
+		mission.Unit{ID: "caller", Command: both + "echo old > caller.sh", Proofs: []string{". ./lib.sh; . ./caller.sh"}},
+	)
+	assert.Equal(t, fault.Code, fault.OriginOf(err))
+	assert.ElementsMatch(t, []mission.Status{mission.Delivered, mission.Failed}, []mission.Status{report.Units[0].Status, report.Units[1].Status})
+	_, err = r.runs().Verify(t.Context(), report.Run, true)
+	assert.NoError(t, err)
+}
+
+func TestConflicts(t *testing.T) {
+	t.Run("a command runs again", func(t *testing.T) {
+		r := newRig(t, map[string]string{"list": "start\n"})
+		all := barrier(r.outside(), 3)
+		var opts mission.Options
+		for _, id := range []string{"a", "b", "c"} {
+			opts.Units = append(opts.Units, mission.Unit{ID: id, Command: all + "echo " + id + " >> list", Proofs: []string{"grep -qx " + id + " list"}})
+		}
+		assert.ElementsMatch(t, []string{"start", "a", "b", "c"}, strings.Fields(r.Read(r.deliver(opts).Branch, "list")))
+	})
+	t.Run("one with access does not", func(t *testing.T) {
+		r := newRig(t, map[string]string{"list": "start\n"})
+		dir := r.outside()
+		unit := func(id string) mission.Unit {
+			return mission.Unit{ID: id, Command: barrier(dir, 2) + "echo " + id + " | tee -a " + dir + "/ran >> list", Proofs: []string{"true"}, Access: mission.Access{Network: true}}
+		}
+		_, err := r.run(unit("a"), unit("b"))
+		assert.ErrorContains(t, err, "conflicts with work that landed meanwhile, in list")
+		assert.Equal(t, 2, count(dir+"/ran"))
+	})
+	t.Run("an agent gets both sides", func(t *testing.T) {
+		r := newRig(t, map[string]string{"list": "start\n"})
+		both, worker := barrier(r.outside(), 2), r.shellAgent()
+		unit := func(id string) mission.Unit {
+			u := asks(id, both+`if grep -q '^<<<' list; then grep -v '^[<=>|]' list > new; mv new list; else echo `+id+` >> list; fi`, "grep -qx "+id+" list")
+			u.Attempts = 1
+			return u
+		}
+		report := r.deliver(mission.Options{Units: []mission.Unit{unit("a"), unit("b")}})
+		words := strings.Fields(r.Read(report.Branch, "list"))
+		require.ElementsMatch(t, []string{"start", "a", "b"}, words)
+		first, second := words[1], words[2]
+		require.Len(t, worker.prompts[second], 2)
+		assert.Contains(t, worker.prompts[second][1], "The unit "+first+" landed, with this task:\n```\n"+unit(first).Prompt)
+	})
+}
+
+func TestOverlappingPathsTakeTurns(t *testing.T) {
+	r := newRig(t, map[string]string{"src/list": "start\n"})
+	dir := r.outside()
+	var opts mission.Options
+	for i, glob := range []string{"src/**", "src/list", "src/*"} {
+		opts.Units = append(opts.Units, mission.Unit{
+			ID: fmt.Sprint("u", i), Paths: []string{glob}, Command: "echo $MUSTER_UNIT | tee -a " + dir + "/ran >> src/list", Proofs: []string{"true"},
+		})
+	}
+	r.deliver(opts)
+	assert.Equal(t, 3, count(dir+"/ran"), "none conflicted, so none ran twice")
+}
+
+func TestRewindKeepsLaterWork(t *testing.T) {
+	r := newRig(t, nil)
+	worker := r.shellAgent()
+	culprit := asks("culprit", `touch c; if [ $MUSTER_ATTEMPT = 1 ]; then touch poison; else rm poison; fi`, "test -e c")
+	after := asks("after", "touch after", "test -e after")
+	after.Needs = []string{"culprit"}
+	report := r.deliver(mission.Options{Guards: []string{"test ! -e poison"}, Units: []mission.Unit{culprit, after, asks("other", "touch o", "test -e o")}})
+	assert.Equal(t, []string{"README.md", "after", "c", "o"}, r.Files(report.Branch))
+	assert.Contains(t, worker.prompts["culprit"][1], "broke the guard `test ! -e poison`")
+	assert.Equal(t, map[string]int{"culprit": 2, "after": 1, "other": 1}, worker.called())
+	assert.Equal(t, "3", r.Git("rev-list", "--count", "HEAD.."+report.Branch))
+}
+
+func TestFlakeConvictsNobody(t *testing.T) {
+	r := newRig(t, nil)
+	guard := fmt.Sprintf("test ! -e a.txt || ! mkdir %s/flaked", r.outside())
+	report := r.deliver(mission.Options{Guards: []string{guard}, Units: []mission.Unit{writes("a")}})
+	assert.Equal(t, []string{guard}, report.Flaky)
+}
+
+func TestRedTipWithNoCulprit(t *testing.T) {
+	r := newRig(t, nil)
+	dir := r.outside()
+	u := writes("a")
+	u.Command += "; touch " + dir + "/outage"
+	opts := mission.Options{Guards: []string{"test ! -e " + dir + "/outage"}, Units: []mission.Unit{u}}
+	report, err := r.runPlan(opts.Plan())
+	assert.ErrorContains(t, err, "no unit is to blame")
+	assert.Equal(t, mission.Failed, report.Status)
+	assert.Empty(t, report.Branch)
+
+	require.NoError(t, os.Remove(dir+"/outage"))
+	r.cfg.Resume = report.Run
+	assert.Equal(t, "a\n", r.Read(r.deliver(opts).Branch, "a.txt"))
+}
+
+func TestSharedSuiteRunsFewTimes(t *testing.T) {
+	for limit, suite := range map[int]string{6: "true", 16: "test ! -e u7.txt -o $(ls | wc -l) = 2"} {
+		r := newRig(t, nil)
+		dir := r.outside()
+		r.cfg.Parallel = 32
+		// Each unit's own run waits for the other 31, so that they finish together.
+		suite := fmt.Sprintf("echo >> %[1]s/runs; until [ $(wc -l < %[1]s/runs) -ge 32 ]; do sleep 0.1; done; sleep 0.5; %s", dir, suite)
+		var opts mission.Options
+		for i := range 32 {
+			u := writes(fmt.Sprint("u", i))
+			u.Proofs = []string{suite}
+			opts.Units = append(opts.Units, u)
+		}
+		if limit == 16 { // so that it cannot be the first to land, which would make the others the bad ones
+			opts.Units[7].Proofs = append(opts.Units[7].Proofs, "true")
+			opts.Units[7].Proofs[1] = fmt.Sprintf("until [ $(wc -l < %s/runs) -ge 32 ]; do sleep 0.1; done; sleep 0.7", dir)
+			r.cfg.Parallel = 33
+		}
+		report, _ := r.runPlan(opts.Plan())
+		t.Logf("%d runs beyond the units' own", count(dir+"/runs")-32)
+		assert.LessOrEqual(t, count(dir+"/runs"), 32+limit)
+		assert.Len(t, r.Files(report.Branch), map[int]int{6: 33, 16: 32}[limit])
+	}
+}
+
+func TestRandomMissionsOnRealGit(t *testing.T) {
+	seeds(t, testenv.Size(6, 200), func(t *testing.T, random *rand.Rand) {
+		r, plan := newRig(t, nil), newRandomPlan(random, false, false)
+		// Its third run fails, whichever tree that is on.
+		plan.Guards = append(plan.Guards, fmt.Sprintf("echo >> %[1]s/runs; [ $(wc -l < %[1]s/runs) != %d ]", r.outside(), 1+random.IntN(3)))
+		report, err := r.runPlan(plan.Plan())
+		require.NotEqual(t, fault.Infra, report.Origin, "%v", err)
+		require.Empty(t, plan.wronged(report))
+		if report.Branch == "" {
+			return
+		}
+		r.Git("checkout", "--quiet", report.Branch)
+		proofs := plan.Guards[:1:1]
+		for _, u := range report.Units {
+			if u.Status == mission.Delivered {
+				proofs = append(proofs, u.Proofs...)
+			}
+		}
+		for _, proof := range proofs {
+			cmd := exec.Command("bash", "-c", proof)
+			cmd.Dir = r.Dir
+			assert.NoError(t, cmd.Run(), proof)
+		}
+	})
+}
+
+func TestVerifyAndAttest(t *testing.T) {
+	r := newRig(t, nil)
+	dir := r.outside()
+	guard := "test ! -e " + dir + "/outage"
+	report := r.deliver(mission.Options{Guards: []string{guard}, Units: []mission.Unit{writes("a"), writes("b")}})
+	runs, ctx := r.runs(), t.Context()
+	v, err := runs.Verify(ctx, report.Run, true)
+	require.NoError(t, err)
+	assert.Equal(t, mission.Verification{Run: report.Run, Commit: report.Commit, Records: r.lines(report, "events") + 1, Specs: 1, Commits: 2, Proofs: 3}, v)
+
+	data, err := runs.Attestation(ctx, report.Run)
+	require.NoError(t, err)
+	var statement struct {
+		Subject   []struct{ Digest map[string]string }
+		Predicate struct {
+			Result      string
+			PassedTests []string
+		}
+	}
+	require.NoError(t, json.Unmarshal(data, &statement))
+	assert.Equal(t, report.Commit, statement.Subject[0].Digest["gitCommit"])
+	assert.Equal(t, "PASSED", statement.Predicate.Result)
+	assert.Equal(t, []string{"mission-1/a: test -s a.txt", "mission-1/b: test -s b.txt", "mission-1 guard: " + guard}, statement.Predicate.PassedTests)
+
+	edit := func(name, old, new string) {
+		path := filepath.Join(report.Dir, name)
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.NoError(t, os.Remove(path))
+		require.NoError(t, os.WriteFile(path, []byte(strings.Replace(string(text), old, new, 1)), 0o600))
+	}
+	// Each is found by an earlier check than the one before it.
+	for _, tamper := range []struct {
+		want string
+		do   func()
+	}{
+		{"outage", func() { require.NoError(t, os.WriteFile(dir+"/outage", nil, 0o600)) }},
+		{"was delivered at", func() { r.Git("branch", "--force", report.Branch, report.Branch+"^") }},
+		{"not the spec that ran", func() { edit("specs/mission-1.json", "test -s a.txt", "true") }},
+		{"damaged", func() { edit("events.jsonl", "test -s a.txt", "test -e a.txt") }},
+	} {
+		tamper.do()
+		_, err := runs.Verify(ctx, report.Run, true)
+		assert.ErrorContains(t, err, tamper.want)
+	}
+}
