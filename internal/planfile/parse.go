@@ -30,6 +30,9 @@ func (f file) parse() (*yaml.Node, error) {
 	if strings.TrimSpace(f.text) == "" {
 		return nil, fmt.Errorf("%s is empty", f.name)
 	}
+	if strings.HasPrefix(strings.TrimSpace(f.text), "```") {
+		return nil, fmt.Errorf("%s starts with a Markdown code fence: remove the lines with ```", f.name)
+	}
 	// YAML parsers refuse some JSON, such as an emoji escaped as two halves.
 	isJSON := strings.EqualFold(filepath.Ext(f.name), ".json")
 	if isJSON || strings.ContainsAny(strings.TrimSpace(f.text)[:1], "[{") {
@@ -86,6 +89,8 @@ func (f file) syntaxError(err error) error {
 	}
 	if line := f.line(e.Mark.Line); strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
 		hint = "indent with spaces, not tabs"
+	} else if before, _, found := strings.Cut(f.text, "\u00a0"); found && strings.Count(before, "\n") < e.Mark.Line {
+		hint = fmt.Sprintf("line %d has a no-break space, which YAML does not take for a space", strings.Count(before, "\n")+1)
 	}
 	return fmt.Errorf("%s:%d: not valid YAML: %s; %s", f.name, max(e.Mark.Line, 1), message, hint)
 }
@@ -167,7 +172,7 @@ func (f file) parseJSON() (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return nil, fmt.Errorf("%s:%d: not valid JSON: what opens here is never closed", f.name, open[len(open)-1].Line)
 		case err != nil:
-			return nil, fmt.Errorf("%s:%d: not valid JSON: %w", f.name, line, err)
+			return nil, fmt.Errorf("%s:%d: not valid JSON, which has no comments and no comma after a last item: %w", f.name, line, err)
 		case len(open) == 1 && len(top.Content) > 0:
 			return nil, fmt.Errorf("%s:%d: a second document starts here: a file holds one", f.name, line)
 		case values > maxValues:

@@ -104,6 +104,8 @@ func TestErrorsGiveTheLineAndTheFix(t *testing.T) {
 		{"p.yaml", unit + "    prompt: Fix: this\n", "p.yaml:3: not valid YAML"},
 		{"p.yaml", "units:\n\t- id: a\n", "indent with spaces"},
 		{"p.yaml", unit + "---\n" + unit, "p.yaml:3: a second document"},
+		{"p.yaml", "```yaml\n" + unit + "```\n", "code fence"},
+		{"p.yaml", "tier:\u00a0T1\n" + unit, "line 1 has a no-break space"},
 		{"p.yaml", "- id: a\n", "under `units:`"},
 		{"p.yaml", "# nothing\n", "p.yaml is empty"},
 		{"p.yaml", "units: &u\n  - <<: *u\n", "alias"},

@@ -49,7 +49,10 @@ func decodeText(name string, data []byte) (string, error) {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		if !utf8.ValidString(line) || strings.IndexByte(line, 0) >= 0 {
+		if strings.IndexByte(line, 0) >= 0 {
+			return "", fmt.Errorf("%s:%d: there is a NUL byte here: remove it, or save the file as UTF-8", name, number)
+		}
+		if !utf8.ValidString(line) {
 			return "", fmt.Errorf("%s:%d: this is not UTF-8 text: save the file as UTF-8", name, number)
 		}
 	}

@@ -45,8 +45,11 @@ func (s Screen) report(r mission.Report, full bool) {
 	}
 	failed := slices.DeleteFunc(slices.Concat(r.Units, r.Milestones), func(u mission.UnitReport) bool { return u.Error == "" || u.Status != mission.Failed })
 	if r.Status == mission.Failed || r.Status == mission.Refused {
-		if len(failed) > 0 && strings.Contains(r.Error, failed[0].Error) {
-			r.Error, _, _ = strings.Cut(r.Error, "\n")
+		if slices.ContainsFunc(failed[:min(len(failed), 5)], func(u mission.UnitReport) bool { return strings.HasSuffix(r.Error, u.Error) }) {
+			r.Error = "" // it follows, under its unit
+		}
+		if n := len(r.Rulings); n > 0 && r.Rulings[n-1].Verdict != council.Go && strings.Contains(r.Error, r.Rulings[n-1].Reasons()) {
+			r.Error = strings.TrimRight(strings.Replace(r.Error, r.Rulings[n-1].Reasons(), "", 1), ": \n") // the votes follow
 		}
 		s.field("why", ends(r.Error, 40))
 	}

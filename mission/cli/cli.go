@@ -65,7 +65,7 @@ func (a *app) root() *cobra.Command {
 		{"Run a plan:", []*cobra.Command{a.runCommand()}},
 		{"Look at runs:", []*cobra.Command{a.runsCommand(), a.statusCommand(), a.logsCommand(), a.diffCommand(), a.verifyCommand()}},
 		{"Decide on parked work:", []*cobra.Command{a.approveCommand(), a.rejectCommand(), a.proposeCommand()}},
-		{"Look after the machine:", []*cobra.Command{a.modelsCommand(), a.gcCommand(), a.brokerCommand()}},
+		{"Look after the machine:", []*cobra.Command{a.modelsCommand(), a.gcCommand(), a.workerCommand(), a.brokerCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

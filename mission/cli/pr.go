@@ -108,12 +108,15 @@ func apiTokens(git workspace.CredentialSource, address string) workspace.Credent
 }
 
 func (p *pullRequests) publish(ctx context.Context, r mission.Report) (string, error) {
-	base, isBranch := strings.CutPrefix(r.BaseRef, "refs/heads/")
-	if !isBranch {
-		base = r.DefaultBranch
+	pr := github.PullRequest{
+		Head: r.Branch, Base: strings.TrimPrefix(strings.TrimPrefix(r.BaseRef, "refs/heads/"), "origin/"),
+		Title: cmp.Or(termview.Title(r.Goal), r.Branch), Body: evidence(r), Draft: r.Status != mission.Delivered,
 	}
-	published, err := p.repo.Publish(ctx, github.PullRequest{
-		Head: r.Branch, Base: base, Title: cmp.Or(termview.Title(r.Goal), r.Branch), Body: evidence(r), Draft: r.Status != mission.Delivered,
-	})
+	published, err := p.repo.Publish(ctx, pr)
+	// GitHub knows whether the base was a branch, or a tag or a commit.
+	if err != nil && strings.Contains(err.Error(), "Field:base") {
+		pr.Base = r.DefaultBranch
+		published, err = p.repo.Publish(ctx, pr)
+	}
 	return published.URL, err
 }

@@ -50,14 +50,14 @@ func (a *app) saveFlags(cmd *cobra.Command, run string) error {
 	}
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		switch values := valuesOf(f); f.Name {
-		case "goal", "contract", "plan", "models", "agent-file":
+		case "goal", "contract", "plan", "models", "agent-file", "temporal-ca", "temporal-cert", "temporal-key":
 			for i, path := range values {
 				if abs, err := filepath.Abs(path); err == nil && path != "" {
 					values[i] = abs
 				}
 			}
 			saved.Flags[f.Name] = values
-		case "agent", "agent-env", "council", "sandbox", "parallel", "broker", "project", "pr":
+		case "agent", "agent-env", "council", "sandbox", "parallel", "broker", "project", "pr", "temporal", "temporal-namespace", "temporal-queue", "temporal-tls":
 			saved.Flags[f.Name] = values
 		}
 	})

@@ -21,6 +21,7 @@ import (
 
 type runFlags struct {
 	missionFlags
+	fleet                 fleetFlags
 	plan, notify          string
 	yes, dryRun, wait, pr bool
 }
@@ -50,6 +51,7 @@ Exit codes: 0 delivered, 1 failed, 2 bad input, 3 parked, 4 refused,
 	flags.BoolVar(&f.wait, "wait", false, "wait for decisions on parked work instead of ending")
 	flags.BoolVar(&f.pr, "pr", false, "open or update a pull request on GitHub")
 	flags.StringVar(&f.notify, "notify", "", "post each T2 unit's diff to this webhook `URL` (default $"+notifyVar+")")
+	f.fleet.add(cmd, "run the jobs on the workers of the Temporal server at this `host:port`")
 	_ = cmd.MarkFlagFilename("plan", "go", "yaml", "yml", "json")
 	_ = cmd.RegisterFlagCompletionFunc("resume", a.complete)
 	return cmd
@@ -82,6 +84,9 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 	cfg.Confirm, cfg.Activity = confirmer(progress, cmd.InOrStdin(), f.yes), progress.Activity
 	cfg.Observe = a.observer(cmd, progress, f.wait)
 	if cfg.Notify, err = notifier(progress, f.notify); err != nil {
+		return err
+	}
+	if err := a.useFleet(ctx, f, progress, &cfg); err != nil {
 		return err
 	}
 	if err := a.configure(ctx, &cfg); err != nil {

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/muster/muster/model/modeltest"
+	"github.com/muster/muster/tier"
+)
+
+func appendLine(path, line string) {
+	if f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
+		_, _ = f.WriteString(line + "\n")
+		_ = f.Close()
+	}
+}
+
+// model NAME TIER [local] starts a scripted model and adds it to models.yaml.
+// Each request is a line of NAME.requests, which starts with "vote" or "work".
+// See [answer] for what it says.
+func (w *world) model(ts *testscript.TestScript, _ bool, args []string) {
+	log, work := ts.MkAbs(args[0]+".requests"), ts.Getenv("WORK")
+	ts.Check(os.WriteFile(log, nil, 0o600))
+	server := modeltest.New(func(r modeltest.Request) modeltest.Reply {
+		kind := "work"
+		if strings.Contains(string(r.Schema), "NO_GO") {
+			kind = "vote"
+		}
+		appendLine(log, fmt.Sprintf("%s turn=%d key=%s %s", kind, r.Turn(), r.Key, strings.ReplaceAll(string(r.Body), "\n", " ")))
+		return answer(r, kind, func(flag string) bool {
+			_, err := os.Stat(work + "/" + flag)
+			return err == nil
+		})
+	})
+	ts.Defer(server.Close)
+	m := server.Model(args[0], tier.Tier(args[1]))
+	m.Local, m.MaxOutputTokens, m.KeyEnv = len(args) > 2, 1000, ts.Getenv("MODEL_KEY_ENV")
+	entry, err := json.Marshal(m)
+	ts.Check(err)
+	appendLine(ts.MkAbs("models.yaml"), "- "+string(entry))
+}
+
+// answer votes GO, unless the script has made the file vote-no or vote-down. As
+// an agent it follows the lines of its prompt:
+//
+//	DO: command      run it
+//	RETRY: command   run this instead, after an attempt that failed
+//	SAY: text        answer with it
+//	FOREVER          never stop calling tools, at a thousand tokens a turn
+//	HOLD             say nothing while the file hold exists
+func answer(r modeltest.Request, kind string, exists func(flag string) bool) modeltest.Reply {
+	directive := func(name string) string {
+		if m := regexp.MustCompile(`(?m)^` + name + `: (.*)$`).FindStringSubmatch(r.Prompt()); m != nil {
+			return m[1]
+		}
+		return ""
+	}
+	bash := func(command string) modeltest.Reply {
+		return modeltest.Call("bash", map[string]string{"command": command})
+	}
+	switch {
+	case kind == "vote" && exists("vote-down"):
+		return modeltest.Fail(http.StatusForbidden, "closed for the day")
+	case kind == "vote" && exists("vote-no"):
+		return modeltest.Say(`{"verdict": "NO_GO", "reason": "too \u001b[31mrisky"}`)
+	case kind == "vote":
+		return modeltest.Say(`{"verdict": "GO", "reason": "sound"}`)
+	case r.Contains("HOLD") && exists("hold"):
+		<-r.Context().Done()
+	case r.Contains("FOREVER"):
+		reply := bash(fmt.Sprintf("echo %d", r.N))
+		reply.Usage = &tier.Usage{Input: 500, Output: 1000}
+		return reply
+	case directive("SAY") != "":
+		return modeltest.Say(directive("SAY"))
+	case r.Turn() == 0 && r.Contains("previous attempt") && directive("RETRY") != "":
+		return bash(directive("RETRY"))
+	case r.Turn() == 0:
+		return bash(directive("DO"))
+	}
+	return modeltest.Say("Done.")
+}

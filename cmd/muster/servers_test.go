@@ -1,0 +1,183 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/muster/muster/internal/gittest"
+	"github.com/muster/muster/internal/testenv"
+)
+
+// webhook sets $WEBHOOK to a URL whose posts become lines of webhook.posts.
+// It answers 404 while the file webhook-gone exists.
+func (w *world) webhook(ts *testscript.TestScript, _ bool, _ []string) {
+	log, gone := ts.MkAbs("webhook.posts"), ts.MkAbs("webhook-gone")
+	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		var post struct{ Text string }
+		if _, err := os.Stat(gone); err == nil || json.NewDecoder(r.Body).Decode(&post) != nil {
+			http.NotFound(rw, r)
+			return
+		}
+		appendLine(log, post.Text)
+	}))
+	ts.Defer(server.Close)
+	ts.Setenv("WEBHOOK", server.URL+"/services/hook-secret")
+}
+
+// serve ssh|http|github DIR serves a bare clone of a repository, $BARE, at
+// $REMOTE. Over SSH it writes ssh.key and known_hosts, and sets $USER_SSH to
+// the GIT_SSH_COMMAND of someone who can push. Over HTTP it wants $TOKEN, and
+// notes in pushes.log what it found of that in the test's processes.
+func (w *world) serve(ts *testscript.TestScript, _ bool, args []string) {
+	bare := gittest.At(w.t, ts.MkAbs(args[1])).Bare()
+	ts.Setenv("BARE", bare.Dir)
+	if args[0] == "ssh" {
+		server := bare.ServeOverSSH()
+		ts.Setenv("REMOTE", server.URL)
+		ts.Setenv("USER_SSH", strings.TrimPrefix(server.Env[0], "GIT_SSH_COMMAND="))
+		ts.Check(os.WriteFile(ts.MkAbs("ssh.key"), []byte(server.Key), 0o600))
+		ts.Check(os.WriteFile(ts.MkAbs("known_hosts"), []byte(server.KnownHosts), 0o600))
+		return
+	}
+	token, log := "token-"+rand.Text(), ts.MkAbs("pushes.log")
+	server := bare.ServeOverHTTP(gittest.HTTPConfig{Authorize: func(given string, push bool) int {
+		if given != token {
+			return http.StatusUnauthorized
+		}
+		if push {
+			appendLine(log, scanProcesses(token))
+		}
+		return http.StatusOK
+	}})
+	ts.Setenv("TOKEN", token)
+	ts.Setenv("REMOTE", server.URL)
+	if args[0] == "github" {
+		host := httptest.NewServer(fakeGitHub(ts, server.URL, token))
+		ts.Defer(host.Close)
+		ts.Setenv("REMOTE", host.URL+"/acme/app.git")
+	}
+}
+
+// scanProcesses looks for a token in the arguments and environment of this
+// test's descendants, and of no other process.
+func scanProcesses(token string) string {
+	basic := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + token))
+	gits, leaks := 0, []string{}
+	for queue := []string{fmt.Sprint(os.Getpid())}; len(queue) > 0; queue = queue[1:] {
+		lists, _ := filepath.Glob("/proc/" + queue[0] + "/task/*/children")
+		for _, list := range lists {
+			children, _ := os.ReadFile(list)
+			queue = append(queue, strings.Fields(string(children))...)
+		}
+		name, _ := os.ReadFile("/proc/" + queue[0] + "/comm")
+		if bytes.HasPrefix(name, []byte("git")) {
+			gits++
+		}
+		for _, file := range []string{"cmdline", "environ"} {
+			if data, _ := os.ReadFile("/proc/" + queue[0] + "/" + file); bytes.Contains(data, []byte(token)) || bytes.Contains(data, []byte(basic)) {
+				leaks = append(leaks, file+" of "+strings.TrimSpace(string(name)))
+			}
+		}
+	}
+	return fmt.Sprintf("gits=%d leaks=%v", gits, leaks)
+}
+
+// fakeGitHub serves acme/app as GitHub Enterprise would. Each change to a pull
+// request is a line of pulls.log. While the file hold-pull exists, it opens
+// one and never answers.
+func fakeGitHub(ts *testscript.TestScript, gitURL, token string) http.Handler {
+	type pull struct {
+		Number int               `json:"number"`
+		State  string            `json:"state"`
+		URL    string            `json:"html_url"`
+		Draft  bool              `json:"draft"`
+		Head   map[string]string `json:"head"`
+	}
+	var mu sync.Mutex
+	pulls, log, hold := []pull{}, ts.MkAbs("pulls.log"), ts.MkAbs("hold-pull")
+	target, err := url.Parse(gitURL)
+	ts.Check(err)
+	mux := http.NewServeMux()
+	mux.Handle("/acme/app.git/", http.StripPrefix("/acme/app.git", httputil.NewSingleHostReverseProxy(target)))
+	api := func(pattern string, handle func(body []byte) any) {
+		mux.HandleFunc(pattern, func(rw http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Authorization") != "Bearer "+token {
+				http.Error(rw, `{"message": "Bad credentials"}`, http.StatusUnauthorized)
+				return
+			}
+			body, _ := io.ReadAll(r.Body)
+			mu.Lock()
+			reply, _ := json.Marshal(handle(bytes.TrimSpace(body)))
+			mu.Unlock()
+			if _, err := os.Stat(hold); err == nil && r.Method == http.MethodPost {
+				<-r.Context().Done()
+			}
+			_, _ = rw.Write(reply)
+		})
+	}
+	api("GET /api/v3/repos/acme/app/pulls", func([]byte) any { return pulls })
+	api("POST /api/v3/repos/acme/app/pulls", func(body []byte) any {
+		var asked struct {
+			Head  string
+			Draft bool
+		}
+		_ = json.Unmarshal(body, &asked)
+		n := len(pulls) + 1
+		pulls = append(pulls, pull{n, "open", fmt.Sprint("https://github.example/acme/app/pull/", n), asked.Draft, map[string]string{"ref": asked.Head}})
+		appendLine(log, "opened "+string(body))
+		return pulls[n-1]
+	})
+	api("PATCH /api/v3/repos/acme/app/pulls/1", func(body []byte) any {
+		appendLine(log, "edited "+string(body))
+		return pulls[0]
+	})
+	api("POST /api/graphql", func([]byte) any {
+		pulls[0].Draft = false
+		appendLine(log, "ready")
+		return struct{}{}
+	})
+	return mux
+}
+
+// database sets $LEDGER to the URL of an empty PostgreSQL schema, and $PASSWORD
+// to the part of it from the colon to the @.
+func (w *world) database(ts *testscript.TestScript, _ bool, _ []string) {
+	address := testenv.Var(w.t, "MUSTER_TEST_POSTGRES")
+	ctx, schema := context.Background(), "cli_"+strings.ToLower(rand.Text())
+	conn, err := pgx.Connect(ctx, address)
+	ts.Check(err)
+	_, err = conn.Exec(ctx, "CREATE SCHEMA "+schema)
+	ts.Check(err)
+	ts.Defer(func() {
+		_, _ = conn.Exec(ctx, "DROP SCHEMA "+schema+" CASCADE")
+		_ = conn.Close(ctx)
+	})
+	u, err := url.Parse(address)
+	ts.Check(err)
+	query := u.Query()
+	query.Set("search_path", schema)
+	// A server that asks for no password ignores one.
+	password, given := u.User.Password()
+	if !given {
+		password = "password-" + rand.Text()
+	}
+	u.User, u.RawQuery = url.UserPassword(conn.Config().User, password), query.Encode()
+	ts.Setenv("LEDGER", u.String())
+	ts.Setenv("PASSWORD", url.UserPassword("", password).String()+"@")
+}

@@ -1,0 +1,107 @@
+package termview
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/council"
+	"github.com/muster/muster/mission"
+	"github.com/muster/muster/tier"
+)
+
+const hostile = "a\x1b[2J\x1b]52;c;x\a\u009b\u202eb"
+
+func TestCleanAndExact(t *testing.T) {
+	assert.Equal(t, "ab", Clean(hostile))
+	assert.Equal(t, `a\x1b[2J\x1b]52;c;x\a\u009b\u202eb`, Exact(hostile))
+	assert.Equal(t, "é\t1\n2\n3\uFFFD", Clean("é\t1\r\n2\r3\xff"))
+	assert.Equal(t, "one\ntwo\n", Clean("one\x1b]never ends\ntwo\n"))
+	assert.Equal(t, "世界 …", Line("世界\n 世界", 6))
+}
+
+func TestCleanerIsNotFooledBySplitWrites(t *testing.T) {
+	var out bytes.Buffer
+	c := &Cleaner{W: &out}
+	for _, b := range []byte("é" + hostile + "\r\nend") {
+		_, err := c.Write([]byte{b})
+		require.NoError(t, err)
+	}
+	require.NoError(t, c.Flush())
+	assert.Equal(t, "éab\nend\n", out.String())
+
+	out.Reset()
+	long := strings.Repeat("世", 100_000)
+	for i := 0; i < len(long); i += 1000 {
+		_, _ = c.Write([]byte(long[i : i+1000]))
+		require.Less(t, len(c.partial), 100_000)
+	}
+	require.NoError(t, c.Flush())
+	assert.Equal(t, long+"\n", out.String())
+}
+
+func TestNoPageCarriesAnEscapeCode(t *testing.T) {
+	h, list := hostile, []string{hostile}
+	var out bytes.Buffer
+	s := Screen{W: &out}
+	r := mission.Report{
+		Run: h, Status: mission.Failed, Error: h, Goal: h, Repo: h, BaseRef: h, Agent: h, Branch: h, Flaky: list, Warnings: list,
+		Units:   []mission.UnitReport{{ID: h, Status: mission.Failed, Model: h, Error: h, CacheMiss: h, OwnTests: list}},
+		Rulings: []mission.Ruling{{Unit: h, Decision: council.Decision{Votes: []council.Vote{{Member: h, Verdict: council.Verdict(h), Reason: h}}}}},
+		Parked:  []mission.ParkedUnit{{Task: h, Reason: h, Command: h, Prompt: h, Proofs: list, Approved: true, ApprovedBy: h, Access: mission.Access{Files: list}}},
+	}
+	p := mission.Preview{Repo: h, Uncommitted: list, Question: h, Setup: list, Guards: list, Protected: list, Council: list,
+		Units: []mission.UnitPreview{{Unit: mission.Unit{ID: h, Command: h, Prompt: h, Proofs: list, Paths: list, Model: h}, Parks: h}}}
+	s.Summary(r)
+	s.Status(r)
+	s.Preview(p, false)
+	s.Preview(p, true)
+	s.Diff("+" + h + "\n")
+	assert.False(t, strings.ContainsFunc(out.String(), hidden), "%q", out.String())
+	assert.Contains(t, out.String(), "command    "+Exact(h))
+}
+
+func TestLiveViewFitsItsWindow(t *testing.T) {
+	r := mission.Report{Cost: tier.Dollars(1.5), Budget: tier.Dollars(10), Units: []mission.UnitReport{
+		{ID: "done", Status: mission.Pending, Step: mission.Landed},
+		{ID: "bad", Status: mission.Failed},
+		{ID: "ship", Status: mission.Parked},
+	}}
+	for i := range 40 {
+		r.Units = append(r.Units, mission.UnitReport{ID: fmt.Sprint("unit-", i), Status: mission.Pending, Step: mission.Working, Attempts: 2, Model: "big"})
+	}
+	f := newFrame(r, func(mission.UnitReport) string { return "bash " + hostile + strings.Repeat("世", 99) }, time.Minute)
+	render := func(color bool, width, height int) string {
+		v, _ := view{screen: Screen{Color: color}, frame: f}.Update(tea.WindowSizeMsg{Width: width, Height: height})
+		return v.View().Content
+	}
+	wide := render(false, 100, 24)
+	for _, want := range []string{"2/43", "1 failed", "$1.50 of $10.00", "unit-0", "try 2  big  bash ab", "and 24 more", "parked ship"} {
+		assert.Contains(t, wide, want)
+	}
+	assert.NotContains(t, wide, "\x1b")
+	for _, width := range []int{1, 20, 60} {
+		lines := strings.Split(render(true, width, 10), "\n")
+		assert.Less(t, len(lines), 10)
+		for _, line := range lines {
+			assert.LessOrEqual(t, ansi.StringWidth(line), width)
+		}
+	}
+}
+
+func TestWhatIsUnknownIsNotZero(t *testing.T) {
+	assert.Equal(t, "unmetered", Spending(mission.Report{Unmetered: true, Cost: tier.Dollars(0)}))
+	assert.Equal(t, "$1.00 of $2.00, and an unmetered agent", Spending(mission.Report{Unmetered: true, Cost: tier.Dollars(1), Budget: tier.Dollars(2)}))
+}
+
+func TestTitle(t *testing.T) {
+	assert.Equal(t, "Ship v2", Title("---\nauthor: x\n---\n\n# Ship v2\nMore."))
+	assert.Equal(t, "Ship v2", Title("Goal\n====\nShip v2"))
+}
