@@ -122,9 +122,9 @@ func goHooksIn(text string, test bool) []string {
 func directives(text string) []string {
 	var out []string
 	block := ""
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.NewReplacer(`"`, "", "`", "").Replace(text)) {
 		line, _, _ = strings.Cut(line, "//")
-		switch line = strings.Join(strings.Fields(strings.NewReplacer(`"`, "", "`", "").Replace(line)), " "); {
+		switch line = strings.Join(strings.Fields(line), " "); {
 		case line == "":
 		case line == ")":
 			block = ""

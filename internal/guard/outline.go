@@ -70,7 +70,8 @@ func jsItems(block item) []item {
 		if code[i] != '\n' {
 			return code[i] == ';'
 		}
-		if i > start && code[i-1] == '\n' {
+		// A run of blank lines is looked across once, from the line before it.
+		if strings.TrimSpace(code[strings.LastIndexByte(code[:i], '\n')+1:i]) == "" {
 			return false
 		}
 		// As the language does, a statement goes on across a line end if it can.
