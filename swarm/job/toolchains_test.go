@@ -1,9 +1,15 @@
 package job_test
 
 import (
+	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"compress/gzip"
 	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,6 +17,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -170,4 +177,47 @@ func TestRust(t *testing.T) {
 			assert.Equal(t, "exited with status 101", f.run(proof("cargo test --lib")).Failure, "a stale build must not pass")
 		}
 	})
+}
+
+func TestRustCrates(t *testing.T) {
+	testenv.Program(t, "cargo")
+	const manifest = "[package]\nname = %q\nversion = \"1.0.0\"\nedition = \"2021\"\n"
+	var crate bytes.Buffer
+	zipped := gzip.NewWriter(&crate)
+	archive := tar.NewWriter(zipped)
+	require.NoError(t, errors.Join(archive.AddFS(fstest.MapFS{
+		"dep-1.0.0/Cargo.toml": {Data: fmt.Appendf(nil, manifest, "dep"), Mode: 0o644}, "dep-1.0.0/src/lib.rs": {Mode: 0o644},
+		"dep-1.0.0": {Mode: fs.ModeDir | 0o755}, "dep-1.0.0/src": {Mode: fs.ModeDir | 0o755},
+	}), archive.Close(), zipped.Close()))
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/config.json":
+			fmt.Fprintf(w, `{"dl": "http://%s/dl"}`, r.Host)
+		case "/3/d/dep":
+			w.Header().Set("ETag", `"1"`)
+			fmt.Fprintf(w, `{"name":"dep","vers":"1.0.0","deps":[],"features":{},"cksum":"%x"}`, sha256.Sum256(crate.Bytes()))
+		default:
+			fmt.Fprint(w, crate.String())
+		}
+	}))
+	defer registry.Close()
+	home := t.TempDir()
+	f := newFixture(t, map[string]string{
+		".gitignore": "target\nCargo.lock\n", "src/lib.rs": "pub use dep;\n",
+		"Cargo.toml":         fmt.Sprintf(manifest, "p") + "[dependencies]\ndep = { version = \"1\", registry = \"own\" }\n",
+		".cargo/config.toml": "[registries.own]\nindex = \"sparse+" + registry.URL + "/\"\n",
+	}, userEnv, env("CARGO_HOME="+home))
+	check := proof("cargo check")
+	assert.Contains(t, f.run(check).Failure, "download in Setup")
+
+	fetch := exec.Command("cargo", "fetch")
+	fetch.Dir, fetch.Env = f.repo.Dir, f.cfg.Env
+	out, err := fetch.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	f.Local, err = job.NewLocal(t.Context(), f.cfg)
+	require.NoError(t, err)
+	f.pass(check)
+
+	check.Setup.Commands = []string{"cargo fetch"}
+	f.pass(check)
 }
