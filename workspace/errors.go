@@ -66,7 +66,8 @@ func (l link) explain(stdout string, e *git.Error) error {
 		return slices.ContainsFunc(parts, func(p string) bool { return strings.Contains(said, p) })
 	}
 	anonymous := l.cred.Token == "" && l.cred.userEnv == nil && l.to.scheme != "ssh"
-	kind, why := ErrCredential, ""
+	kind := ErrCredential
+	var why string
 	switch {
 	case has("branch is currently checked out"):
 		kind, why = ErrCheckedOut, "switch that working tree to another branch, then resume"

@@ -130,9 +130,11 @@ func (l link) download(ctx context.Context, mark string, ids ...string) error {
 		return err
 	}
 	start := time.Now()
-	_, err = l.run(ctx, strings.Join(ids, "\n")+"\n", "fetch", "--quiet", "--stdin", "--no-tags", "--no-recurse-submodules",
-		"--no-write-fetch-head", "--no-auto-gc", "--update-shallow", "--", l.to.clean)
-	if err != nil {
+	args := []string{"fetch", "--quiet", "--stdin", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc", "--update-shallow"}
+	if l.to.local() { // with no network to spare, a search for new deltas only costs time
+		args = append(args, "--upload-pack=git -c pack.window=0 -c pack.compression=1 upload-pack")
+	}
+	if _, err := l.run(ctx, strings.Join(ids, "\n")+"\n", append(args, "--", l.to.clean)...); err != nil {
 		return err
 	}
 	if err := errors.Join(l.w.db.Adopt(start), l.w.db.Sync()); err != nil {
