@@ -23,13 +23,15 @@ type Book struct {
 	held  tier.USD // by open requests
 	next  int
 	ended error
+	// left are the open grants of earlier processes. They count as spent until adopted.
+	left map[string]journal.Reserved
 	// freed is closed and replaced whenever a request is settled.
 	freed chan struct{}
 }
 
 // New returns a book that goes on from what the ledger shows.
 func New(log *journal.Writer, limit tier.USD, past journal.Spending) *Book {
-	return &Book{log: log, limit: limit, spent: past.Total, next: past.Requests, freed: make(chan struct{})}
+	return &Book{log: log, limit: limit, spent: past.Total, next: past.Requests, left: past.OpenGrants(), freed: make(chan struct{})}
 }
 
 // hold sets worst aside, waiting while only open requests are in its way.
@@ -91,10 +93,20 @@ func (a *Account) Reserve(ctx context.Context, m tier.Model, worst tier.USD) (fu
 	if err != nil {
 		return nil, err
 	}
-	if err := a.book.log.Record(ctx, journal.Reserved{ID: id, Task: a.task, Model: m.ID, Provider: m.Provider, Worst: worst}); err != nil {
+	return a.record(ctx, id, "", m, worst)
+}
+
+// record writes a held sum in the ledger.
+func (a *Account) record(ctx context.Context, id int, grant string, m tier.Model, worst tier.USD) (func(model.Charge) error, error) {
+	if err := a.book.log.Record(ctx, journal.Reserved{ID: id, Task: a.task, Model: m.ID, Provider: m.Provider, Worst: worst, Grant: grant}); err != nil {
 		a.book.release(worst, tier.Dollars(0))
 		return nil, err
 	}
+	return a.settler(ctx, id, worst), nil
+}
+
+// settler opens a held sum on the account, and returns what closes it.
+func (a *Account) settler(ctx context.Context, id int, worst tier.USD) func(model.Charge) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.open[id] = worst
@@ -107,13 +119,13 @@ func (a *Account) Reserve(ctx context.Context, m tier.Model, worst tier.USD) (fu
 			return nil
 		}
 		// Others may use the difference only once the ledger has it too.
-		err := a.book.log.Record(ctx, journal.Settled{ID: id, Cost: c.Cost, Usage: c.Usage})
+		err := a.book.log.Record(context.Background(), journal.Settled{ID: id, Cost: c.Cost, Usage: c.Usage})
 		if err != nil {
 			c.Cost = worst
 		}
 		a.book.release(worst, c.Cost)
 		return err
-	}, nil
+	}
 }
 
 // Close counts what was never settled as spent, so that nobody waits for it.

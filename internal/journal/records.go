@@ -211,6 +211,8 @@ type Reserved struct {
 	Model    string   `json:"model"`
 	Provider string   `json:"provider"`
 	Worst    tier.USD `json:"worst_usd"`
+	// Grant names a sum that a job on another machine spends by itself.
+	Grant string `json:"grant,omitempty"`
 }
 
 // Settled is what a reserved request cost.

@@ -29,6 +29,17 @@ func (s *Spending) Reserve(r Reserved) {
 	s.Total, s.Requests = s.Total.Add(r.Worst), max(s.Requests, r.ID)
 }
 
+// OpenGrants returns the grants that were never settled, by name.
+func (s *Spending) OpenGrants() map[string]Reserved {
+	grants := map[string]Reserved{}
+	for _, r := range s.open {
+		if r.Grant != "" {
+			grants[r.Grant] = r
+		}
+	}
+	return grants
+}
+
 // Settle folds a settlement in, and returns its reservation.
 func (s *Spending) Settle(c Settled) Reserved {
 	r := s.open[c.ID]
