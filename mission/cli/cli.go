@@ -62,10 +62,10 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run a plan:", []*cobra.Command{a.runCommand()}},
-		{"Look at runs:", []*cobra.Command{a.runsCommand(), a.statusCommand(), a.logsCommand(), a.diffCommand(), a.verifyCommand()}},
+		{"Run a plan:", []*cobra.Command{a.initCommand(), a.planCommand(), a.runCommand()}},
+		{"Look at runs:", []*cobra.Command{a.runsCommand(), a.statusCommand(), a.logsCommand(), a.diffCommand(), a.reportCommand(), a.verifyCommand()}},
 		{"Decide on parked work:", []*cobra.Command{a.approveCommand(), a.rejectCommand(), a.proposeCommand()}},
-		{"Look after the machine:", []*cobra.Command{a.modelsCommand(), a.gcCommand(), a.workerCommand(), a.brokerCommand()}},
+		{"Look after the machine:", []*cobra.Command{a.doctorCommand(), a.modelsCommand(), a.gcCommand(), a.workerCommand(), a.brokerCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

@@ -1,0 +1,129 @@
+package temporal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/swarm/job"
+)
+
+var (
+	errCancelled = errors.New("it was cancelled")
+	errCutOff    = errors.New("it was stopped, as its worker could not reach the server")
+)
+
+// workshop is the worker's side of all its jobs.
+type workshop struct {
+	*Client
+	sites *sites
+}
+
+// activity runs one job. Its failures go in the report, beside what it spent.
+func (w *workshop) activity(ctx context.Context, o order) (report, error) {
+	if o.Version != wireVersion {
+		return report{}, fmt.Errorf("the job has format version %d, and this worker reads %d: run one version of Muster on all machines", o.Version, wireVersion)
+	}
+	info := activity.GetInfo(ctx)
+	x := execution{Client: w.Client, id: info.WorkflowExecution.ID, run: info.WorkflowExecution.RunID}
+	send := func(ctx context.Context, c chunk) error { return signal(ctx, x, chunkSignal, c) }
+	began := time.Now()
+	w.cfg.Log.Info("started", "job", x.id)
+
+	// A cancelled job is still alive until it has reported.
+	alive, die := context.WithCancelCause(ctx)
+	running, stop := context.WithCancelCause(alive)
+	var beating, streaming sync.WaitGroup
+	defer beating.Wait()
+	defer die(nil)
+	beating.Go(func() { die(w.beat(alive, info.TaskToken, stop)) })
+
+	var out output
+	streaming.Go(func() { out.stream(running, send) })
+	hooks := job.Hooks{Log: &out, Progress: out.progress}
+	meter := newAllowance(x.requestGrant)
+	if o.Metered {
+		hooks.Meter = meter
+	}
+	result, err := w.run(running, o.Job, hooks)
+	if err != nil && running.Err() != nil {
+		err = fault.Wrap(fault.Infra, context.Cause(running))
+	}
+	stop(nil)
+	streaming.Wait()
+
+	rep := report{Result: result, Spent: meter.total(), Rest: out.finish(alive, send)}
+	if !fits(rep) {
+		rep.Result, err = job.Result{}, fault.Errorf(fault.Model, "the agent's answer, of %d bytes, is too long to send", len(result.Answer))
+	}
+	rep.Error = encodeError(err)
+	w.cfg.Log.Info("ended", "job", x.id, "took", time.Since(began).Round(time.Millisecond), "outcome", outcome(result, err))
+	return rep, nil
+}
+
+func outcome(result job.Result, err error) string {
+	switch {
+	case err != nil:
+		return err.Error()
+	case result.Failure != "":
+		return result.Failure
+	default:
+		return "passed"
+	}
+}
+
+// run fetches the job's commit, runs the job, and pushes its snapshot.
+func (w *workshop) run(ctx context.Context, j job.Job, h job.Hooks) (_ job.Result, err error) {
+	defer fault.Recover(&err, "the worker")
+	s, err := w.sites.acquire(ctx, j.Owner, j.Repo)
+	if err != nil {
+		return job.Result{}, fault.Errorf(fault.Infra, "opening the repository, which every worker must reach by the same path or URL: %w", err)
+	}
+	defer w.sites.release(s)
+	if err := s.obtain.do(ctx, j.Run, j.Commit); err != nil {
+		return job.Result{}, fault.Errorf(fault.Infra, "fetching %.12s: %w", j.Commit, err)
+	}
+	result, err := s.local.Run(ctx, j, h)
+	if result.Commit != "" && result.Commit != j.Commit {
+		if err := s.share.do(ctx, j.Run, result.Commit); err != nil {
+			return job.Result{}, fault.Errorf(fault.Infra, "pushing the snapshot: %w", err)
+		}
+	}
+	return result, err
+}
+
+// beat tells the server that a job is alive, and calls stop if it is cancelled.
+// It returns when the server has given the job up, or must have by now.
+//
+// The SDK's own heartbeat would stop the job at the first call that fails.
+func (w *workshop) beat(ctx context.Context, token []byte, stop func(error)) error {
+	for heard := time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(beatEvery):
+		}
+		// A worker that was paused past the limit still gets one call.
+		limited, cancel := context.WithTimeout(ctx, max(beatEvery, lostAfter-time.Since(heard)))
+		err := w.sdk.RecordActivityHeartbeat(limited, token)
+		cancel()
+		switch {
+		case err == nil:
+			heard = time.Now()
+		case temporal.IsCanceledError(err):
+			heard = time.Now()
+			stop(errCancelled)
+		case is[*serviceerror.NotFound](err):
+			return errCancelled
+		case time.Since(heard) >= lostAfter:
+			return errCutOff
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package temporal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/swarm/job"
+	"github.com/muster/muster/workspace"
+)
+
+// Runner returns a runner that hands the jobs of ws to the fleet. It fits
+// mission.Config.Runner. Jobs that are [job.Job.Local] go to local, as does one
+// that is still over Temporal's limit of 2 MiB when compressed.
+//
+// A job's ID starts it at most once. If it has been started, by any process, Run
+// attaches to it and returns how it ended: with an infra error if it was lost or
+// cancelled. Cancelling ctx cancels the job; if the caller dies, the job goes on.
+//
+// A worker finds its agent by name, so [job.Hooks.Agent] is not used.
+func (c *Client) Runner(ws *workspace.Workspace, local job.Runner) (job.Runner, error) {
+	if ws == nil || local == nil {
+		return nil, fmt.Errorf("%w: a runner needs a workspace and a local runner", ErrConfig)
+	}
+	return &runner{Client: c, ws: ws, local: local, share: newBatcher(ws.Share), obtain: newBatcher(ws.Obtain)}, nil
+}
+
+type runner struct {
+	*Client
+	ws            *workspace.Workspace
+	local         job.Runner
+	share, obtain *batcher
+}
+
+func (r *runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, error) {
+	j.Repo = cmp.Or(j.Repo, r.ws.URL())
+	o := order{Version: wireVersion, Job: j, Metered: h.Meter != nil}
+	if j.Local || !fits(o) {
+		return r.local.Run(ctx, j, h)
+	}
+	if j.ID == "" || j.Run == "" {
+		return job.Result{}, fault.Errorf(fault.Infra, "a job for the fleet needs an ID and a Run")
+	}
+	if err := r.share.do(ctx, j.Run, j.Commit); err != nil {
+		return job.Result{}, fmt.Errorf("pushing %.12s for the workers: %w", j.Commit, err)
+	}
+	// What a cancelled job has done and spent is still worth fetching.
+	held, release := r.watched(context.WithoutCancel(ctx))
+	defer release()
+	held, giveUp := context.WithCancelCause(held)
+	defer giveUp(nil)
+	f := &follower{execution: execution{Client: r.Client, id: j.ID}, asked: j, hooks: h, purse: purse{job: j, meter: h.Meter}}
+	if err := context.Cause(ctx); err != nil {
+		return job.Result{}, err
+	}
+	started := make(chan struct{})
+	defer f.cancelWith(ctx, held, started, giveUp)()
+	err := f.start(held, o)
+	close(started)
+	var result job.Result
+	if err == nil {
+		result, err = r.finish(ctx, held, f)
+	}
+	if err != nil && ctx.Err() != nil {
+		return result, ctx.Err()
+	}
+	return result, err
+}
+
+// start starts the job's workflow, or finds the one that has its id.
+func (f *follower) start(ctx context.Context, o order) error {
+	err := persist(ctx, func() error {
+		run, err := f.sdk.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+			ID: f.id, TaskQueue: f.cfg.TaskQueue,
+			WorkflowIDReusePolicy:                    enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+			WorkflowExecutionErrorWhenAlreadyStarted: true,
+		}, workflowName, o)
+		if err == nil {
+			f.run = run.GetRunID()
+		}
+		if !is[*serviceerror.WorkflowExecutionAlreadyStarted](err) {
+			return err
+		}
+		found, err := f.sdk.DescribeWorkflowExecution(ctx, f.id, "")
+		f.run, f.backlog = found.GetWorkflowExecutionInfo().GetExecution().GetRunId(), found.GetWorkflowExecutionInfo().GetHistoryLength()
+		return err
+	})
+	return fault.Wrap(fault.Infra, describe(err, "starting job "+f.id))
+}
+
+func (r *runner) finish(ctx, held context.Context, f *follower) (job.Result, error) {
+	rep, err := f.follow(ctx, held)
+	if err != nil {
+		return job.Result{}, fault.Errorf(fault.Infra, "job %s: %w", f.id, err)
+	}
+	failure := rep.Error.decode()
+	if fault.OriginOf(failure) == fault.Infra {
+		failure = fmt.Errorf("on worker %s: %w", f.worker, failure)
+	}
+	result, err := r.accept(held, f.order.Job, rep.Result, failure == nil)
+	if err != nil {
+		return job.Result{}, fault.Errorf(fault.Infra, "taking job %s from worker %s: %w", f.id, f.worker, err)
+	}
+	return result, failure
+}
+
+// accept fetches a worker's snapshot, and believes of it only what the store shows.
+func (r *runner) accept(ctx context.Context, j job.Job, result job.Result, judged bool) (job.Result, error) {
+	result.From, result.Tree = j.Commit, ""
+	if result.Failure != "" {
+		result.Origin = knownOrigin(result.Origin)
+	}
+	switch {
+	case j.Kind != job.KindWork:
+		result.Commit = ""
+		return result, nil
+	case result.Commit == "" && judged && (result.Failure == "" || result.Origin == fault.Model):
+		return result, errors.New("it has no snapshot")
+	case result.Commit == "":
+		return result, nil
+	}
+	if err := r.obtain.do(ctx, j.Run, result.Commit); err != nil {
+		return result, err
+	}
+	if result.Commit != j.Commit {
+		ahead, err := r.ws.Count(ctx, j.Commit, result.Commit)
+		behind, also := r.ws.Count(ctx, result.Commit, j.Commit)
+		if err := cmp.Or(err, also); err != nil {
+			return result, err
+		}
+		if ahead != 1 || behind != 0 {
+			return result, fmt.Errorf("its snapshot %.12s is not a child of %.12s", result.Commit, j.Commit)
+		}
+		r.share.note(j.Run, result.Commit)
+	}
+	var err error
+	result.Tree, err = r.ws.Tree(ctx, result.Commit)
+	return result, err
+}
+
+// describe says what was being done when err happened. It returns nil for nil.
+func describe(err error, doing string) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", doing, err)
+}

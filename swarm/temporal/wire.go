@@ -1,0 +1,125 @@
+package temporal
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.temporal.io/sdk/converter"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/model"
+	"github.com/muster/muster/swarm/job"
+	"github.com/muster/muster/tier"
+)
+
+// wireVersion covers everything in this file. A history outlives the processes
+// that wrote it, and the machines of a fleet are upgraded one by one.
+const wireVersion = 1
+
+// maxPayload leaves room for framing under the server's default limit of 2 MiB.
+const maxPayload = 2<<20 - 64<<10
+
+// order is the input of a job's workflow and of its activity.
+type order struct {
+	Version int     `json:"version"`
+	Job     job.Job `json:"job"`
+	// Metered says that requests to a model must be covered by grants.
+	Metered bool `json:"metered,omitempty"`
+}
+
+// report is the result of a job's activity, however the job ended.
+type report struct {
+	Result job.Result `json:"result"`
+	Error  *wireError `json:"error,omitempty"`
+	// Spent is what was spent of each grant, from the first.
+	Spent []model.Charge `json:"spent,omitempty"`
+	// Rest is the output that no signal has carried.
+	Rest chunk `json:"rest,omitzero"`
+}
+
+// The signals of a job's workflow. It does not act on them: they are there to
+// be read from its history.
+const (
+	chunkSignal = "output" // from the worker
+	askSignal   = "ask"    // from the worker
+	grantSignal = "grant"  // from the coordinator
+)
+
+// chunk is a piece of a job's output. One that is sent again has the same offset.
+type chunk struct {
+	Offset int    `json:"offset,omitempty"`
+	Data   []byte `json:"data,omitempty"`
+	// Action is the latest line for [job.Hooks.Progress].
+	Action string `json:"action,omitempty"`
+}
+
+// ask gives back a job's last grant, and asks for the next.
+type ask struct {
+	Round int `json:"round"` // from 1
+	// Spent is what was spent of the grant of the round before.
+	Spent model.Charge `json:"spent"`
+	Need  tier.USD     `json:"need"`
+}
+
+// grant answers an ask.
+type grant struct {
+	Round   int        `json:"round"`
+	Amount  tier.USD   `json:"amount"`
+	Refusal *wireError `json:"refusal,omitempty"`
+}
+
+// wireError is an error that keeps its origin and its sentinels.
+type wireError struct {
+	Message   string       `json:"message"`
+	Origin    fault.Origin `json:"origin"`
+	Sentinels []string     `json:"sentinels,omitempty"`
+}
+
+func sentinels() map[string]error {
+	return map[string]error{"budget": model.ErrBudget, "unavailable": model.ErrUnavailable, "no_key": model.ErrNoKey, "panic": fault.ErrPanic}
+}
+
+func encodeError(err error) *wireError {
+	if err == nil {
+		return nil
+	}
+	w := &wireError{Message: fmt.Sprintf("%.32000s", err), Origin: fault.OriginOf(err)}
+	for name, sentinel := range sentinels() {
+		if errors.Is(err, sentinel) {
+			w.Sentinels = append(w.Sentinels, name)
+		}
+	}
+	return w
+}
+
+func (w *wireError) Error() string { return w.Message }
+
+func (w *wireError) Is(target error) bool {
+	return slices.ContainsFunc(w.Sentinels, func(name string) bool { return errors.Is(target, sentinels()[name]) })
+}
+
+func (w *wireError) decode() error {
+	if w == nil {
+		return nil
+	}
+	return fault.Wrap(knownOrigin(w.Origin), w)
+}
+
+func knownOrigin(o fault.Origin) fault.Origin {
+	if slices.Contains([]fault.Origin{fault.Model, fault.Code, fault.Policy}, o) {
+		return o
+	}
+	return fault.Infra
+}
+
+// newConverter encodes as JSON, and compresses whatever that makes smaller.
+func newConverter() converter.DataConverter {
+	return converter.NewCodecDataConverter(converter.GetDefaultDataConverter(), converter.NewZlibCodec(converter.ZlibCodecOptions{}))
+}
+
+// fits reports whether the server would take a value as a payload.
+func fits[T order | report](value T) bool {
+	payload, err := newConverter().ToPayload(value)
+	return err == nil && len(payload.GetData()) <= maxPayload
+}
