@@ -107,7 +107,7 @@ func open(ctx context.Context, cfg Config) (_ *session, err error) {
 
 // asInput marks a repository or a base that does not exist as the caller's mistake.
 func asInput(err error) error {
-	if errors.Is(err, workspace.ErrNoBase) {
+	if errors.Is(err, workspace.ErrNoRepo) || errors.Is(err, workspace.ErrNoRepository) || errors.Is(err, workspace.ErrNoBase) {
 		return invalid("%w", err)
 	}
 	return err

@@ -24,6 +24,10 @@ var (
 	ErrMoved = errors.New("the branch has other commits")
 	// ErrCheckedOut is a branch that somebody has checked out.
 	ErrCheckedOut = errors.New("the branch is checked out")
+	// ErrNoRepo is a path with no repository, or an address that is not valid.
+	ErrNoRepo = errors.New("no repository")
+	// ErrNoRepository is a path or an address that does not name a repository.
+	ErrNoRepository = errors.New("cannot open")
 	// ErrNoBase is an empty repository, or a base that it does not have.
 	ErrNoBase = errors.New("no commit to start from")
 	// ErrPatch is a patch that does not apply.
@@ -32,6 +36,11 @@ var (
 	errNoObject = errors.New("the commit is not there")
 	errRefBusy  = errors.New("the ref could not be updated")
 )
+
+// noRepo joins the chain of ErrNoRepo without adding its words.
+type noRepo struct{ error }
+
+func (e noRepo) Unwrap() []error { return []error{e.error, ErrNoRepo} }
 
 func noBase(repo, ref string) error {
 	if ref == "" {

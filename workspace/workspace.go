@@ -62,7 +62,7 @@ type Workspace struct {
 func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 	origin, err := parseAddress(cfg.Repo)
 	if err != nil {
-		return nil, err
+		return nil, noRepo{err}
 	}
 	if cfg.Dir == "" {
 		return nil, errors.New("open the workspace: Config.Dir is empty: name a folder for stores and checkouts")
