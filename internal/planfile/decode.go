@@ -102,6 +102,9 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, key string) {
 		d.add(line, "%s: expected one value, found keys: if this is text with `: ` or `{` in it, put it in quotes", key)
 	case n.Kind == yaml.SequenceNode:
 		d.add(line, "%s: expected one value, found a list: if this is text that starts with `[`, put it in quotes", key)
+	case key == "prompt" && len(n.Value) > mission.MaxPromptBytes:
+		// Left to the compiler, it would be parsed a second time to find its line.
+		d.add(line, "prompt: it is longer than the limit of %d MiB", mission.MaxPromptBytes>>20)
 	default:
 		if err := setScalar(v, n.Value); err != nil {
 			d.add(line, "%s: %v", key, err)

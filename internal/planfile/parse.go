@@ -13,15 +13,6 @@ import (
 	"github.com/muster/muster/mission"
 )
 
-// maxValues bounds the parsed tree, which takes some 170 bytes a value however
-// short the value is.
-const maxValues = 4_000_000
-
-var (
-	errTooManyUnits  = fmt.Errorf("the plan has more than the limit of %d units: split it into several missions or runs", mission.MaxUnits)
-	errTooManyValues = fmt.Errorf("it has more than the limit of %d values", maxValues)
-)
-
 // file is the text of a YAML or JSON file, and the name that errors give it.
 type file struct{ name, text string }
 
@@ -55,7 +46,8 @@ func (f file) parseYAML() (*yaml.Node, error) {
 	if marks > maxValues {
 		return nil, fmt.Errorf("%s: %w", f.name, errTooManyValues)
 	}
-	loader, err := yaml.NewLoader(strings.NewReader(f.text))
+	var limit nesting
+	loader, err := yaml.NewLoader(strings.NewReader(f.text), yaml.WithPlugin(&limit))
 	if err != nil {
 		return nil, err
 	}
@@ -67,6 +59,8 @@ func (f file) parseYAML() (*yaml.Node, error) {
 			return nil, fmt.Errorf("%s is empty", f.name)
 		case errors.Is(err, io.EOF):
 			return root, f.checkAliases(root)
+		case limit.err != nil:
+			return nil, fmt.Errorf("%s: %w", f.name, limit.err)
 		case err != nil:
 			return nil, f.syntaxError(err)
 		case len(doc.Content) == 0 || isNull(doc.Content[0]):
@@ -102,56 +96,6 @@ func (f file) line(number int) string {
 		}
 	}
 	return ""
-}
-
-// blockUnits counts the items of a top-level `units:` block, so that a plan
-// far past the limit is refused without building its tree.
-func blockUnits(text string) int {
-	count, inside, dash := 0, false, -1
-	for line := range strings.Lines(text) {
-		rest := strings.TrimLeft(line, " ")
-		indent := len(line) - len(rest)
-		switch {
-		case rest == "" || rest[0] == '\n' || rest[0] == '#':
-		case inside && (strings.HasPrefix(rest, "- ") || rest == "-\n") && (dash < 0 || dash == indent):
-			count, dash = count+1, indent
-		case indent == 0:
-			inside = strings.HasPrefix(rest, "units:")
-		case dash < 0:
-			inside = false
-		}
-	}
-	return count
-}
-
-// checkAliases measures the document as it would be with every alias written
-// out, visiting each node once.
-func (f file) checkAliases(root *yaml.Node) error {
-	type size struct{ values, bytes int }
-	endless := size{maxValues + 1, MaxBytes + 1}
-	anchors := map[*yaml.Node]size{}
-	var measure func(n *yaml.Node) size
-	measure = func(n *yaml.Node) size {
-		if n.Kind == yaml.AliasNode {
-			if s, ok := anchors[n.Alias]; ok {
-				return s
-			}
-			return endless // it is inside its own anchor
-		}
-		total := size{1, len(n.Value)}
-		for _, child := range n.Content {
-			s := measure(child)
-			total = size{min(total.values+s.values, endless.values), min(total.bytes+s.bytes, endless.bytes)}
-		}
-		if n.Anchor != "" {
-			anchors[n] = total
-		}
-		return total
-	}
-	if s := measure(root); s.values > maxValues || s.bytes > MaxBytes {
-		return fmt.Errorf("%s: with each alias written out, it is past the limit of %d MiB or %d values", f.name, MaxBytes>>20, maxValues)
-	}
-	return nil
 }
 
 // parseJSON builds the same tree as the YAML parser does.
@@ -190,8 +134,8 @@ func (f file) parseJSON() (*yaml.Node, error) {
 			return nil, fmt.Errorf("%s: %w", f.name, errTooManyUnits)
 		}
 		if n.Kind != yaml.ScalarNode {
-			if open = append(open, n); len(open) > 100 {
-				return nil, fmt.Errorf("%s:%d: it nests far deeper than any plan does", f.name, line)
+			if open = append(open, n); len(open) > maxDepth {
+				return nil, fmt.Errorf("%s:%d: %w", f.name, line, errTooDeep)
 			}
 		}
 	}

@@ -41,7 +41,7 @@ func ParsePlan(name, text string) (Plan, error) {
 		return Plan{}, err
 	}
 	sum := sha256.New()
-	_, _ = io.WriteString(sum, text)
+	_, _ = io.CopyN(sum, strings.NewReader(text), int64(len(text))) // in pieces, with no copy of the whole
 	p.Digest = hex.EncodeToString(sum.Sum(nil))
 	return p, nil
 }

@@ -1,6 +1,7 @@
 package planfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -141,14 +142,16 @@ func TestLimitsAreRefusedInBoundedMemory(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
 	}
 	for name, c := range map[string]struct{ text, want string }{
-		"bomb.yaml":  {bomb, "alias"},
-		"wide.yaml":  {"x-p: &p " + strings.Repeat("p", 1<<20) + "\nunits:\n" + strings.Repeat("- {prompt: *p}\n", 100), "alias"},
-		"units.yaml": {"units:\n" + strings.Repeat("  - id: a\n    proofs:\n      - b\n", 1_000_000), "limit of 100000 units"},
-		"flow.yaml":  {"units: [" + strings.Repeat("a,", mission.MaxUnits+1) + "]", "limit of 100000 units"},
-		"units.json": {`{"units":[` + strings.Repeat(`{},`, 1_000_000) + "{}]}", "limit of 100000 units"},
-		"dense.yaml": {"guards: [" + strings.Repeat("a,", 10_000_000) + "]", "values"},
-		"deep.json":  {strings.Repeat("[", 1_000_000), "deeper"},
-		"deep.yaml":  {"units: " + strings.Repeat("[", 1_000_000), "not valid YAML"},
+		"bomb.yaml":   {bomb, "alias"},
+		"wide.yaml":   {"x-p: &p " + strings.Repeat("p", 1<<20) + "\nunits:\n" + strings.Repeat("- {prompt: *p}\n", 100), "alias"},
+		"units.yaml":  {"units:\n" + strings.Repeat("  - id: a\n    proofs:\n      - b\n", 1_000_000), "limit of 100000 units"},
+		"flow.yaml":   {"units: [" + strings.Repeat("a,", mission.MaxUnits+1) + "]", "limit of 100000 units"},
+		"maps.yaml":   {"units: [" + strings.Repeat("{},", 2_000_000) + "]", "limit of 100000 units"},
+		"prompt.yaml": {"units:\n- prompt: " + strings.Repeat("p", mission.MaxPromptBytes+1), "prompt.yaml:2: prompt: it is longer than the limit of 1 MiB"},
+		"units.json":  {`{"units":[` + strings.Repeat(`{},`, 1_000_000) + "{}]}", "limit of 100000 units"},
+		"dense.yaml":  {"guards: [" + strings.Repeat("a,", 10_000_000) + "]", "values"},
+		"deep.json":   {strings.Repeat("[", 1_000_000), "deeper"},
+		"deep.yaml":   {"units: " + strings.Repeat("[", 1_000_000), "deeper"},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -214,7 +217,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		text, err := decodeText("f", data)
+		text, err := readText("f", bytes.NewReader(data), 0)
 		if err != nil {
 			return
 		}

@@ -1,7 +1,7 @@
 package planfile
 
 import (
-	"bytes"
+	"bufio"
 	"fmt"
 	"io"
 	"os"
@@ -26,26 +26,23 @@ func ReadText(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var data bytes.Buffer
-	if info.Size() <= MaxBytes {
-		// A pipe has no size, so the read is bounded too.
-		data.Grow(int(info.Size()) + bytes.MinRead)
-		if _, err := data.ReadFrom(io.LimitReader(f, MaxBytes+1)); err != nil {
+	return readText(path, f, info.Size())
+}
+
+// readText takes the size if it is known. A pipe has none, so the read is bounded too.
+func readText(name string, r io.Reader, size int64) (string, error) {
+	var data strings.Builder
+	bounded := &io.LimitedReader{R: r, N: MaxBytes + 1}
+	if size <= MaxBytes {
+		data.Grow(int(size))
+		if _, err := io.Copy(&data, transform.NewReader(bufio.NewReaderSize(bounded, 64<<10), unicode.BOMOverride(transform.Nop))); err != nil {
 			return "", err
 		}
 	}
-	if info.Size() > MaxBytes || data.Len() > MaxBytes {
-		return "", fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxBytes>>20)
+	if size > MaxBytes || bounded.N == 0 {
+		return "", fmt.Errorf("%s is larger than the limit of %d MiB", name, MaxBytes>>20)
 	}
-	return decodeText(path, data.Bytes())
-}
-
-func decodeText(name string, data []byte) (string, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", name, err)
-	}
-	text := strings.ReplaceAll(strings.ReplaceAll(string(data), "\r\n", "\n"), "\r", "\n")
+	text := strings.ReplaceAll(strings.ReplaceAll(data.String(), "\r\n", "\n"), "\r", "\n")
 	number := 0
 	for line := range strings.Lines(text) {
 		number++

@@ -3,6 +3,9 @@ package termview
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/council"
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/tier"
 )
@@ -93,6 +98,27 @@ func TestLiveViewFitsItsWindow(t *testing.T) {
 		for _, line := range lines {
 			assert.LessOrEqual(t, ansi.StringWidth(line), width)
 		}
+	}
+}
+
+func TestProgressPrintsEachFreshLineOnce(t *testing.T) {
+	warning := func(text string, at time.Time) mission.Event {
+		return mission.Event{Record: ledger.Record{Type: journal.TypeWarning, Time: at, Data: fmt.Appendf(nil, `{"message":%q}`, text)}}
+	}
+	for _, terminal := range []bool{false, true} {
+		out, err := os.Create(filepath.Join(t.TempDir(), "screen"))
+		require.NoError(t, err)
+		p := NewProgress(Screen{W: out, Terminal: terminal, Width: 80}, []string{"TERM=xterm"})
+		p.Observe(warning("stale", time.Now().Add(-time.Hour)))
+		p.Observe(warning("first", time.Now()))
+		p.Aside(func(s Screen) { s.Printf("question") })
+		p.Observe(warning("second", time.Now()))
+		p.Printf("third")
+		p.Close()
+		require.NoError(t, out.Close())
+		text, err := os.ReadFile(out.Name())
+		require.NoError(t, err)
+		assert.Equal(t, []string{"first", "question", "second", "third"}, regexp.MustCompile(`stale|first|question|second|third`).FindAllString(string(text), -1))
 	}
 }
 

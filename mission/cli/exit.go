@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -28,7 +27,7 @@ func ExitCode(err error) int {
 	switch {
 	case err == nil:
 		return 0
-	case errors.Is(err, context.Canceled):
+	case errors.Is(err, errInterrupted):
 		return exitInterrupted
 	case errors.Is(err, mission.ErrInvalid):
 		return exitUsage
@@ -53,8 +52,8 @@ type marked struct {
 func (e marked) Unwrap() []error { return []error{e.error, e.mark} }
 
 var (
-	errInterrupted error = marked{errors.New("interrupted"), context.Canceled}
-	errReported          = errors.New("the command has printed this error")
+	errInterrupted = errors.New("interrupted")
+	errReported    = errors.New("the command has printed this error")
 )
 
 // usage marks err as caused by the user's input. It returns nil for nil.

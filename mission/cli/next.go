@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -75,7 +76,9 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 // command spells a command of this tool as the user would type it.
 func (a *app) command(words ...string) string {
 	program := []string{os.Args[0]}
-	if isGoRun() {
+	if path, _ := exec.LookPath(filepath.Base(os.Args[0])); path == os.Args[0] {
+		program[0] = filepath.Base(path)
+	} else if isGoRun() {
 		program = []string{a.Name}
 		if source, err := goplan.Find(a.source); a.source != "" && err == nil {
 			here, _ := os.Getwd()

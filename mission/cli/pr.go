@@ -21,7 +21,7 @@ type pullRequests struct{ repo *github.Repo }
 
 // pullRequests refuses, before the run, a repository that cannot have one.
 func (a *app) pullRequests(ctx context.Context, cfg *mission.Config) (*pullRequests, error) {
-	if info, err := os.Stat(cfg.Repo); err == nil && info.IsDir() {
+	if isDir(cfg.Repo) {
 		if err := a.useRemote(ctx, cfg); err != nil {
 			return nil, err
 		}
@@ -50,6 +50,11 @@ func (a *app) pullRequests(ctx context.Context, cfg *mission.Config) (*pullReque
 		}
 	}
 	return &pullRequests{repo}, nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // useRemote moves a run from a checkout to the remote branch that the checkout

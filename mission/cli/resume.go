@@ -57,6 +57,11 @@ func (a *app) saveFlags(cmd *cobra.Command, run string) error {
 				}
 			}
 			saved.Flags[f.Name] = values
+		case "repo":
+			// The run knows its repository, but under --pr not the checkout that has its untracked files.
+			if dir, err := filepath.Abs(values[0]); err == nil && isDir(dir) {
+				saved.Flags[f.Name] = []string{dir}
+			}
 		case "agent", "agent-env", "council", "sandbox", "parallel", "broker", "project", "pr", "temporal", "temporal-namespace", "temporal-queue", "temporal-tls":
 			saved.Flags[f.Name] = values
 		}
@@ -165,8 +170,7 @@ func (a *app) fullResume(cmd *cobra.Command, run string) string {
 		case f.Name == "notify" && f.Value.String() != noWebhook:
 			notify = ` --notify "$` + notifyVar + `"`
 		case f.Name == "repo":
-			// The run knows its repository, but not a token that was typed into the URL.
-			if clean, err := workspace.CleanURL(f.Value.String()); err == nil && !cmd.Flag("pr").Changed {
+			if clean, err := workspace.CleanURL(f.Value.String()); err == nil {
 				words = append(words, "--repo", clean)
 			}
 		case f.Value.Type() == "bool":

@@ -98,6 +98,11 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 			return err
 		}
 	}
+	if a.json && a.source != "" {
+		// What a plan file prints must not come between a reader and the JSON.
+		defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
+		os.Stdout = os.Stderr
+	}
 	if f.dryRun {
 		preview, err := mission.DryRun(ctx, cfg, plan.run)
 		if err != nil {
@@ -181,6 +186,7 @@ func (a *app) observer(cmd *cobra.Command, progress *termview.Progress, wait boo
 		}
 		progress.Observe(e)
 		if fresh && wait && e.Type == swarm.EventParked {
+			wait = false
 			progress.Printf("To decide, from another terminal: %s", a.command("status", e.Run))
 		}
 	}
