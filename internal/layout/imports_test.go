@@ -1,0 +1,106 @@
+package layout
+
+import (
+	"bytes"
+	"encoding/json"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/muster/muster"
+
+type pkg struct {
+	ImportPath, Dir, Doc, Name string
+	GoFiles, Deps              []string
+	TestGoFiles, XTestGoFiles  []string
+	Module                     struct{ Path string }
+}
+
+// packages returns this module's packages by their paths in it, and the module
+// of every package that they link.
+func packages(t *testing.T) (own map[string]pkg, modules map[string]string) {
+	out, err := exec.Command("go", "list", "-deps", "-json=ImportPath,Dir,Doc,Name,GoFiles,TestGoFiles,XTestGoFiles,Deps,Module", module+"/...").Output()
+	require.NoError(t, err)
+	own, modules = map[string]pkg{}, map[string]string{}
+	for dec := json.NewDecoder(bytes.NewReader(out)); dec.More(); {
+		var p pkg
+		require.NoError(t, dec.Decode(&p))
+		if modules[p.ImportPath] = p.Module.Path; p.Module.Path == module {
+			own[strings.TrimPrefix(p.ImportPath, module+"/")] = p
+		}
+	}
+	return own, modules
+}
+
+func under(path string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
+}
+
+func TestImportGraph(t *testing.T) {
+	own, modules := packages(t)
+	for path, p := range own {
+		assert.True(t, under(path, "fault", "tier", "cache", "ledger", "workspace", "model", "agent", "council", "swarm", "mission", "internal", "cmd", "examples"),
+			"%s is a new top-level package", path)
+		if under(path, "internal") {
+			assert.False(t, slices.Contains(p.Deps, module+"/mission"), "%s imports mission", path)
+		}
+	}
+	for _, other := range []string{"workspace", "model", "agent"} {
+		assert.NotContains(t, own["swarm"].Deps, module+"/"+other, "the scheduler knows nothing of git or models")
+	}
+
+	linked := map[string]bool{}
+	for _, dep := range own["mission"].Deps {
+		if modules[dep] != "" {
+			linked[modules[dep]] = true
+		}
+	}
+	assert.LessOrEqual(t, len(linked), 10, "mission links %v", linked)
+	for name := range linked {
+		assert.NotRegexp(t, "anthropic|openai|genai|cobra|charm|pgx|temporal|opentelemetry", name)
+	}
+}
+
+// A library neither prints, exits nor reads the environment, but in a
+// constructor whose name says so.
+func TestLibrariesKeepToThemselves(t *testing.T) {
+	own, _ := packages(t)
+	banned := []string{"os.Getenv", "os.LookupEnv", "os.Environ", "os.Setenv", "os.UserHomeDir", "os.Exit", "os.Stdout", "os.Stderr", "fmt.Print", "fmt.Printf", "fmt.Println"}
+	for path, p := range own {
+		if under(path, "cmd", "examples", "mission/cli", "mission/missiontest", "internal/testenv", "internal/gittest", "agent/internal/agenttest") {
+			continue
+		}
+		for _, name := range p.GoFiles {
+			file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(p.Dir, name), nil, 0)
+			require.NoError(t, err)
+			ast.Inspect(file, func(n ast.Node) bool {
+				if sel, ok := n.(*ast.SelectorExpr); ok {
+					if x, ok := sel.X.(*ast.Ident); ok && slices.Contains(banned, x.Name+"."+sel.Sel.Name) {
+						t.Errorf("%s/%s uses %s.%s", path, name, x.Name, sel.Sel.Name)
+					}
+				}
+				fn, ok := n.(*ast.FuncDecl)
+				return !ok || !strings.HasSuffix(fn.Name.Name, "FromEnv")
+			})
+		}
+	}
+}
+
+func TestPublicPackagesHaveExamples(t *testing.T) {
+	own, _ := packages(t)
+	for path, p := range own {
+		assert.NotEmpty(t, p.Doc, "%s has no doc comment", path)
+		if !under(path, "cmd", "examples", "ledger/ledgertest") && !strings.Contains(path, "internal/") {
+			assert.Contains(t, slices.Concat(p.TestGoFiles, p.XTestGoFiles), "example_test.go", path)
+		}
+	}
+}
