@@ -19,7 +19,7 @@ import (
 )
 
 // rows lists every row, each of which has a file of its own.
-var rows = []row{chainRow, fanoutRow, resumeRow, largeResumeRow, commandsRow, memoryRow}
+var rows = []row{chainRow, fanoutRow, resumeRow, largeResumeRow, commandsRow, memoryRow, fleetRow}
 
 func main() {
 	if err := run(); err != nil {
