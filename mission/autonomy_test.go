@@ -190,7 +190,7 @@ func TestBudgetEndsAndIsRaised(t *testing.T) {
 	}
 	r.cfg.Budget, r.cfg.Parallel = tier.Dollars(0.25), 8
 	report, err := r.runPlan(opts.Plan())
-	require.ErrorContains(t, err, model.ErrBudget.Error())
+	require.ErrorIs(t, err, model.ErrBudget)
 	assert.Equal(t, mission.Refused, report.Status)
 	assert.Equal(t, "free\n", r.Read(report.Branch, "free.txt"))
 	billed := len(server.Requests())

@@ -23,13 +23,16 @@ var (
 	ErrDeclined = fault.Wrap(fault.Policy, errors.New("the run was not confirmed"))
 )
 
-// invalidError joins the chain of ErrInvalid without adding its words.
-type invalidError struct{ error }
+// kindError makes an error match a sentinel, without adding its words.
+type kindError struct {
+	error
+	kind error
+}
 
-func (e invalidError) Unwrap() []error { return []error{e.error, ErrInvalid} }
+func (e kindError) Unwrap() []error { return []error{e.error, e.kind} }
 
 func invalid(format string, args ...any) error {
-	return fault.Wrap(fault.Code, invalidError{fmt.Errorf(format, args...)})
+	return fault.Wrap(fault.Code, kindError{fmt.Errorf(format, args...), ErrInvalid})
 }
 
 // Mistake is one thing that is wrong with a plan. [Compile] returns all of

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/model"
 	"github.com/muster/muster/swarm"
 )
 
@@ -107,6 +108,9 @@ func (h *Handle) Mission(ctx context.Context, opts Options) (MissionReport, erro
 			final, err = shortfall(s.report(), id, err)
 		} else if err != nil {
 			final = false
+		}
+		if fault.OriginOf(err) == fault.Policy && s.engine.OutOfBudget() && !errors.Is(err, ErrParked) {
+			err = kindError{err, model.ErrBudget} // a task's error comes back from the ledger as text
 		}
 		if !final {
 			return s.missionReport(id), h.halt(err)

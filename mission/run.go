@@ -19,7 +19,7 @@ type Plan func(ctx context.Context, h *Handle) error
 //
 // The error is nil only if the report's status is [Delivered]. Otherwise it has
 // the report's origin, and matches [ErrInvalid] for bad input, [ErrParked] if
-// the run waits for a person, and ctx's error if it was interrupted. What
+// the run waits for a person, model.ErrBudget if the budget ended, and ctx's error if it was interrupted. What
 // passed is delivered in every case but the last.
 //
 // A run is stored from the plan's first valid, confirmed call. If it did not

@@ -34,6 +34,13 @@ func New(log *journal.Writer, limit tier.USD, past journal.Spending) *Book {
 	return &Book{log: log, limit: limit, spent: past.Total, next: past.Requests, left: past.OpenGrants(), freed: make(chan struct{})}
 }
 
+// Ended reports whether a request did not fit alone.
+func (b *Book) Ended() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.ended != nil
+}
+
 // hold sets worst aside, waiting while only open requests are in its way.
 func (b *Book) hold(ctx context.Context, m tier.Model, worst tier.USD) (id int, err error) {
 	b.mu.Lock()

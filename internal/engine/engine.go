@@ -130,6 +130,9 @@ func (e *Engine) Add(m *Mission) {
 	e.missions = append(e.missions, m)
 }
 
+// OutOfBudget reports whether a request has been refused for want of money.
+func (e *Engine) OutOfBudget() bool { return e.book.Ended() }
+
 func (e *Engine) added() []*Mission {
 	e.mu.Lock()
 	defer e.mu.Unlock()

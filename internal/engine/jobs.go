@@ -37,11 +37,15 @@ func (e *Engine) run(ctx context.Context, c call) (job.Result, error) {
 	id, try := meta.Run+"/"+c.ID, 0
 	var result job.Result
 	_, err := backoff.Retry(ctx, func() (_ struct{}, err error) {
-		if c.ID = id; try > 0 {
-			c.ID = fmt.Sprintf("%s/retry-%s-%d", id, e.session, try)
+		// A resume walks the same ids to find the try that is in flight. Those
+		// that failed before it use up none of its own.
+		for again := true; again; again = errors.Is(err, job.ErrEarlier) && !c.once {
+			if c.ID = id; try > 0 {
+				c.ID = fmt.Sprintf("%s/retry-%d", id, try)
+			}
+			try++
+			result, err = e.runOnce(ctx, c)
 		}
-		try++
-		result, err = e.runOnce(ctx, c)
 		// The model client has its own retries, and a panic would only repeat.
 		if err != nil && (c.once || fault.OriginOf(err) != fault.Infra || errors.Is(err, model.ErrUnavailable) || errors.Is(err, fault.ErrPanic)) {
 			err = backoff.Permanent(err)

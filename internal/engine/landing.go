@@ -98,6 +98,10 @@ func (x *execution) vetTests(ctx context.Context, u *Unit, work journal.Work) er
 	if err != nil {
 		return err
 	}
+	if len(f.Inline) > 0 {
+		// Tests in the same file as the code cannot be run apart from it.
+		return x.cfg.Journal.Record(ctx, journal.Vetted{Task: u.ID, OwnTests: u.Args.Proofs})
+	}
 	if f.Other && u.Args.AlreadyPassing != passingRun {
 		testsAlone, err := x.only(ctx, work, f.Tests)
 		if err != nil {

@@ -290,12 +290,12 @@ func (t *attempt) inspect(ctx context.Context, snapshot string) (journal.Work, e
 		return work, nil
 	}
 	f, allowed, err := t.finding(ctx, t.u, t.From, snapshot)
-	if work.Tests = len(f.Tests) > 0; err != nil || len(f.Violations) == 0 {
+	if work.Tests = len(f.Tests)+len(f.Inline) > 0; err != nil || len(f.Violations) == 0 {
 		return work, err
 	}
 	var list []string
 	for _, v := range f.Violations[:min(len(f.Violations), 50)] {
-		list = append(list, v.Path+" ("+v.Why+")")
+		list = append(list, v.String())
 	}
 	redo := &swarm.Redo{Feedback: "it changed what it may not, which was undone: " + strings.Join(slices.Compact(list), "; ")}
 	rest, err := t.only(ctx, work, allowed)
