@@ -17,11 +17,19 @@ import (
 // that were rejected are parked in it again.
 //
 // A second call returns the same successor, and completes it if the first call
-// was cut short.
+// was cut short. So does a call that names the unfinished successor.
 func (r *Runs) Propose(ctx context.Context, run string) (string, error) {
 	meta, err := r.meta(ctx, run)
 	if err != nil {
 		return "", err
+	}
+	// A partial copy has forgotten spending and starts, so it is never handed on.
+	if n := len(meta.Ancestors); n > 0 {
+		if state, err := journal.Load(ctx, r.cfg.Ledger, run, nil); err != nil {
+			return "", err
+		} else if !state.Inherited {
+			return r.Propose(ctx, meta.Ancestors[n-1])
+		}
 	}
 	old := &session{cfg: r.cfg}
 	defer old.close(ctx)
