@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"time"
 
@@ -110,6 +111,10 @@ type Hooks struct {
 	// Agent is used in place of the one that [Config.Agents] finds by name.
 	Agent agent.Agent
 }
+
+// ErrEarlier is in the chain, with origin infra, when a runner that remembers
+// jobs finds that one with this ID had already failed. Nothing was started.
+var ErrEarlier = errors.New("in an earlier start")
 
 // Runner runs jobs, any number at once.
 type Runner interface {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/tier"
@@ -118,20 +119,31 @@ func (a *allowance) total() []model.Charge {
 	return slices.Clone(a.spent)
 }
 
-// requestGrant asks through the history, and waits there for the answer: if the
-// coordinator has died, until its run is resumed.
+// requestGrant asks through the history, and waits there for the answer.
+//
+// Nobody may ever attach to the job of a coordinator that died, so it does not
+// keep its slot for long. It waits longer once it has paid work to lose.
 func (x execution) requestGrant(ctx context.Context, a ask) (grant, error) {
 	if err := signal(ctx, x, askSignal, a); err != nil {
 		return grant{}, fmt.Errorf("asking for budget: %w", err)
 	}
+	limit := x.cfg.Patience
+	if a.Round > 1 {
+		limit *= 20
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(limit, func() { cancel(fmt.Errorf("no coordinator answered in %s", limit)) })
+	defer silence.Stop()
 	for event, err := range x.events(ctx) {
 		if err != nil {
 			return grant{}, fmt.Errorf("waiting for budget: %w", err)
 		}
 		if sig := event.GetWorkflowExecutionSignaledEventAttributes(); sig.GetSignalName() == grantSignal {
-			if g, err := decode[grant](sig.GetInput()); err != nil || g.Round == a.Round {
+			if g, err := decode[grant](sig.GetInput()); err != nil || g.Round == a.Round && !g.Pending {
 				return g, err
 			}
+			silence.Reset(limit)
 		}
 	}
 	return grant{}, errors.New("the job's workflow ended while it waited for budget")

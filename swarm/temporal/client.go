@@ -36,7 +36,9 @@ type Config struct {
 	// TLS is nil for a plain connection.
 	TLS *tls.Config
 	// Patience is how long a coordinator waits for a server that has gone away
-	// before its jobs fail. The default is 30 seconds.
+	// before its jobs fail. A worker waits as long for a coordinator to answer a
+	// job's first ask for budget, and 20 times as long for later ones. Set it
+	// alike on all machines. The default is 30 seconds.
 	Patience time.Duration
 	// Waiting is told, once each time it happens, that no worker is listening.
 	Waiting func(msg string)
@@ -60,6 +62,9 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" || strings.ContainsAny(host, "/@") {
 		// The address is left out, as a URL may hold a password.
 		return nil, fault.Errorf(fault.Infra, "%w: the address must be host:port, such as localhost:7233", ErrConfig)
+	}
+	if cfg.Patience < 0 {
+		return nil, fault.Errorf(fault.Infra, "%w: Patience is %s, and cannot be negative", ErrConfig, cfg.Patience)
 	}
 	cfg.Namespace, cfg.TaskQueue = cmp.Or(cfg.Namespace, "default"), cmp.Or(cfg.TaskQueue, "muster")
 	cfg.Patience, cfg.Log = cmp.Or(cfg.Patience, 30*time.Second), cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))

@@ -64,7 +64,9 @@ type fleet struct {
 // hold stops the first request for a unit, so that a job is known to be running.
 type hold struct {
 	reached, release chan struct{}
-	starts           atomic.Int64
+	// again, if set, is closed by the second start, which is held too.
+	again  chan struct{}
+	starts atomic.Int64
 }
 
 func (f *fleet) hold(unit string) *hold {
@@ -79,14 +81,25 @@ func (f *fleet) script(r modeltest.Request) modeltest.Reply {
 	if r.Turn() > 0 {
 		return modeltest.Say("Done.")
 	}
-	if h := f.holds[unit]; h != nil && h.starts.Add(1) == 1 {
-		close(h.reached)
-		select {
-		case <-h.release:
-		case <-r.Context().Done():
-		}
+	if h := f.holds[unit]; h != nil {
+		h.wait(r.Context())
 	}
 	return bash(fmt.Sprintf("echo %s >%[1]s", unit))
+}
+
+func (h *hold) wait(ctx context.Context) {
+	switch n := h.starts.Add(1); {
+	case n == 1:
+		close(h.reached)
+	case n == 2 && h.again != nil:
+		close(h.again)
+	default:
+		return
+	}
+	select {
+	case <-h.release:
+	case <-ctx.Done():
+	}
 }
 
 func promptUnit(id string, needs ...string) mission.Unit {
@@ -264,16 +277,23 @@ func testThreeStateDirs(t *testing.T, f *fleet) {
 
 func testAttachedCost(t *testing.T, f *fleet) {
 	h := f.hold("a")
+	h.again = make(chan struct{})
 	f.write("plan.json", mission.Options{Units: []mission.Unit{promptUnit("a")}})
 	f.worker("worker")
 	coordinator := f.run("state")
 	f.reach(h, coordinator)
+	require.NoError(t, coordinator.cmd.Process.Signal(os.Interrupt))
+	before := f.report(coordinator, 130).Cost
+
+	// So the job that is in flight at the kill is the unit's second.
+	coordinator = f.run("state", "--resume", "latest")
+	receive(t, h.again, "the unit's second start")
 	coordinator.kill()
 	coordinator = f.run("state", "--resume", "latest")
 	close(h.release)
 	got := f.report(coordinator, 0)
-	assert.Len(t, f.models.Requests(), 2)
-	assert.Equal(t, perReply(f.models.Model("m", tier.T1)).Times(2).String(), got.Cost.String())
+	assert.Len(t, f.models.Requests(), 3)
+	assert.Equal(t, perReply(f.models.Model("m", tier.T1)).Times(2).String(), got.Cost.Sub(before).String())
 
 	// The flags are remembered, and a server that is down is infra.
 	f.server.kill()

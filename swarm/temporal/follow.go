@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -26,6 +27,8 @@ type follower struct {
 	hooks job.Hooks
 	// backlog is the number of events that there were when it attached.
 	backlog int64
+	// past is set if the job had ended by then.
+	past bool
 
 	order  order
 	worker string
@@ -48,9 +51,11 @@ func (f *follower) follow(ctx, held context.Context) (report, error) {
 				return rep, errors.Join(err, f.purse.forfeit())
 			}
 			f.show(rep.Rest)
+			f.past = event.GetEventId() <= f.backlog
 			return rep, errors.Join(f.purse.close(rep.Spent), describe(f.logErr, "writing its log"))
 		}
 		if why := f.ending(event); why != nil {
+			f.past = event.GetEventId() <= f.backlog
 			return report{}, errors.Join(why, f.purse.forfeit())
 		}
 		if err := f.read(held, event); err != nil {
@@ -127,14 +132,35 @@ func (f *follower) show(c chunk) {
 
 // answer grants or refuses what the worker is waiting for, if anything.
 func (f *follower) answer(ctx, held context.Context) error {
-	g, waiting := f.purse.next(ctx)
-	if !waiting || ctx.Err() != nil {
+	if !f.purse.waiting {
+		return nil
+	}
+	stop := f.reassure(held, f.purse.last.Round)
+	g := f.purse.next(ctx)
+	if stop(); ctx.Err() != nil {
 		return nil //nolint:nilerr // the job is being cancelled, and its report follows
 	}
 	if err := signal(held, f.execution, grantSignal, g); !is[*serviceerror.NotFound](err) {
 		return err
 	}
 	return nil // it has ended, as the history will show
+}
+
+// reassure tells the worker, until stop, that its ask only waits for room in the budget.
+func (f *follower) reassure(ctx context.Context, round int) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(f.cfg.Patience / 4):
+				_ = signal(ctx, f.execution, grantSignal, grant{Round: round, Pending: true}) // the answer will meet the same error
+			}
+		}
+	})
+	return func() { cancel(); wg.Wait() }
 }
 
 // cancelWith cancels the job when ctx ends, and calls giveUp if it does not stop

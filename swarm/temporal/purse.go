@@ -58,16 +58,13 @@ func (p *purse) asked(ctx context.Context, a ask) error {
 	return err
 }
 
-func (p *purse) granted(g grant) { p.waiting = p.waiting && g.Round != p.last.Round }
+func (p *purse) granted(g grant) { p.waiting = p.waiting && (g.Pending || g.Round != p.last.Round) }
 
-// next reserves the grant that the worker is waiting for, if it is.
-func (p *purse) next(ctx context.Context) (g grant, waiting bool) {
-	if !p.waiting {
-		return grant{}, false
-	}
+// next reserves the grant that the worker is waiting for.
+func (p *purse) next(ctx context.Context) grant {
 	p.waiting = false
 	err := p.reserve(ctx)
-	return grant{Round: p.last.Round, Amount: p.amount, Refusal: encodeError(err)}, true
+	return grant{Round: p.last.Round, Amount: p.amount, Refusal: encodeError(err)}
 }
 
 func (p *purse) reserve(ctx context.Context) (err error) {

@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/model"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/workspace"
 )
@@ -21,7 +22,8 @@ import (
 //
 // A job's ID starts it at most once. If it has been started, by any process, Run
 // attaches to it and returns how it ended: with an infra error if it was lost or
-// cancelled. Cancelling ctx cancels the job; if the caller dies, the job goes on.
+// cancelled, which wraps [job.ErrEarlier] if that was before this call.
+// Cancelling ctx cancels the job; if the caller dies, the job goes on.
 //
 // A worker finds its agent by name, so [job.Hooks.Agent] is not used.
 func (c *Client) Runner(ws *workspace.Workspace, local job.Runner) (job.Runner, error) {
@@ -69,6 +71,10 @@ func (r *runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, e
 	}
 	if err != nil && ctx.Err() != nil {
 		return result, ctx.Err()
+	}
+	// An old outage of a model still sends the caller on to the next one.
+	if f.past && fault.OriginOf(err) == fault.Infra && !errors.Is(err, model.ErrUnavailable) {
+		err = fmt.Errorf("%w: %w", job.ErrEarlier, err)
 	}
 	return result, err
 }

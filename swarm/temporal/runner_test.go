@@ -37,6 +37,10 @@ func TestRunner(t *testing.T) {
 		"a flood of output":                   testFlood,
 		"an agent pays, and leaves no secret": testAgent,
 		"errors keep their kind":              testErrors,
+		"a job with no coordinator gives up":  testOrphan,
+		"a job waits for room in the budget":  testSlowGrant,
+		"jobs share a tight budget":           testTightBudget,
+		"TLS and an API key":                  testTLS,
 		"a large prompt":                      testLargePrompt,
 		"a worker's word is checked":          testFaultyWorker,
 		"bad settings":                        testSettings,
@@ -131,6 +135,7 @@ func testCancel(t *testing.T, r *rig) {
 	_, err = r.run(j, job.Hooks{})
 	require.ErrorContains(t, err, "cancelled")
 	require.NotErrorIs(t, err, context.Canceled)
+	require.ErrorIs(t, err, job.ErrEarlier)
 	assert.Equal(t, fault.Infra, fault.OriginOf(err))
 	assert.Empty(t, g.starts)
 }

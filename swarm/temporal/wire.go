@@ -67,6 +67,8 @@ type grant struct {
 	Round   int        `json:"round"`
 	Amount  tier.USD   `json:"amount"`
 	Refusal *wireError `json:"refusal,omitempty"`
+	// Pending is no answer. It says that the coordinator is alive, and will give one.
+	Pending bool `json:"pending,omitempty"`
 }
 
 // wireError is an error that keeps its origin and its sentinels.
