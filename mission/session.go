@@ -74,17 +74,14 @@ func open(ctx context.Context, cfg Config) (_ *session, err error) {
 	s := &session{cfg: cfg, profile: cfg.Agent.Profile(), specs: map[string]journal.Spec{}}
 	s.models = usable(cfg.Models, s.profile)
 	if cfg.Observe != nil {
-		s.observer = newObserver(cfg.Observe, func(err error) {
-			s.trackMu.Lock()
-			defer s.trackMu.Unlock()
-			s.tracker.report.Warnings = append(s.tracker.report.Warnings, err.Error())
-		})
+		s.observer = newObserver(cfg.Observe, s.warn)
 	}
 	defer func() {
 		if err != nil {
 			s.close(ctx)
 		}
 	}()
+	defer fault.Recover(&err, "opening the run") // the lease must not outlive it
 	if cfg.Resume != "" {
 		return s, s.resume(ctx)
 	}
@@ -107,7 +104,7 @@ func open(ctx context.Context, cfg Config) (_ *session, err error) {
 
 // asInput marks a repository or a base that does not exist as the caller's mistake.
 func asInput(err error) error {
-	if errors.Is(err, workspace.ErrNoRepo) || errors.Is(err, workspace.ErrNoRepository) || errors.Is(err, workspace.ErrNoBase) {
+	if errors.Is(err, workspace.ErrNoRepo) || errors.Is(err, workspace.ErrNoBase) {
 		return invalid("%w", err)
 	}
 	return err
@@ -248,10 +245,10 @@ func (s *session) engineConfig() engine.Config {
 	c := engine.Config{
 		Meta: s.meta, Dir: s.dir, Ledger: cfg.Ledger, Journal: s.journal, Repo: s.repo, Runner: s.runner,
 		Attaches: cfg.Runner != nil, Portable: cfg.Portable, Agent: cfg.Agent, Models: s.models, Client: s.client,
-		Council: cfg.Council, Parallel: cfg.Parallel, Wait: cfg.Wait, Activity: cfg.Activity,
+		Council: cfg.Council, Parallel: cfg.Parallel, Wait: cfg.Wait, Activity: s.activity(),
 	}
 	if !cfg.NoCache {
-		c.Cache = cfg.Cache
+		c.Cache = &guardedCache{store: cfg.Cache, warn: s.warn}
 	}
 	if cfg.Notify != nil {
 		c.Notify = func(ctx context.Context, u *engine.Unit, commit, diff string) (err error) {

@@ -26,8 +26,6 @@ var (
 	ErrCheckedOut = errors.New("the branch is checked out")
 	// ErrNoRepo is a path with no repository, or an address that is not valid.
 	ErrNoRepo = errors.New("no repository")
-	// ErrNoRepository is a path or an address that does not name a repository.
-	ErrNoRepository = errors.New("cannot open")
 	// ErrNoBase is an empty repository, or a base that it does not have.
 	ErrNoBase = errors.New("no commit to start from")
 	// ErrPatch is a patch that does not apply.

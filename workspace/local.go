@@ -28,7 +28,7 @@ func findLocal(ctx context.Context, user git.Cmd, path string) (localRepo, error
 		dir, err = filepath.EvalSymlinks(dir)
 	}
 	if err != nil {
-		return localRepo{}, noRepo{fmt.Errorf("%w: there is no repository at %s: name a folder in one, or a URL: %w", ErrNoRepository, path, err)}
+		return localRepo{}, noRepo{fmt.Errorf("there is no repository at %s: name a folder in one, or a URL: %w", path, err)}
 	}
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		dir = filepath.Dir(dir)
@@ -38,7 +38,7 @@ func findLocal(ctx context.Context, user git.Cmd, path string) (localRepo, error
 	out, err := cmd.Output(ctx, "rev-parse", "--show-object-format", "--is-inside-work-tree", "--show-cdup",
 		"--path-format=absolute", "--absolute-git-dir", "--git-common-dir")
 	if e, ok := errors.AsType[*git.Error](err); ok && strings.Contains(e.Stderr, "not a git repository") {
-		return localRepo{}, noRepo{fmt.Errorf("%w: %s is not in a git repository: run `git init` there and commit, or name another", ErrNoRepository, dir)}
+		return localRepo{}, noRepo{fmt.Errorf("%s is not in a git repository: run `git init` there and commit, or name another", dir)}
 	}
 	lines := strings.Split(strings.TrimSuffix(out, "\n"), "\n")
 	if err != nil || len(lines) < 4 {
