@@ -54,6 +54,32 @@ func (r *Runs) GC(ctx context.Context, olderThan time.Duration) (freed int64, er
 	return freed, errors.Join(errs...)
 }
 
+// prune keeps disk use bounded for those who never call GC. A run has ended,
+// so the oldest may lose their logs and, if delivered, their claim on commits.
+// Its cost does not depend on how many runs are stored.
+func (r *Runs) prune(ctx context.Context, ended string) error {
+	all, layout := &Runs{r.cfg}, r.cfg.layout()
+	all.cfg.Owner = ""
+	old, err := layout.Ended(ctx, ended)
+	for _, run := range old {
+		// One that is in another ledger, or cannot be read, only loses its logs.
+		switch report, _ := all.summary(ctx, run); report.Status {
+		case Running, Parked: // it is noted again when it next ends
+		case Delivered:
+			meta, metaErr := all.meta(ctx, run)
+			err = errors.Join(err, metaErr)
+			for _, run := range append(meta.Ancestors, run) {
+				_, logsErr := layout.Run(run).RemoveLogs()
+				err = errors.Join(err, logsErr, workspace.Forget(layout.Workspaces(), run))
+			}
+		default:
+			_, logsErr := layout.Run(run).RemoveLogs()
+			err = errors.Join(err, logsErr)
+		}
+	}
+	return err
+}
+
 // unshare removes the remote refs that a delivered run could not remove itself.
 func (r *Runs) unshare(ctx context.Context, run string) error {
 	state, err := journal.Load(ctx, r.cfg.Ledger, run, nil)

@@ -167,6 +167,7 @@ func (s *session) end(ctx context.Context, err error) (Report, error) {
 	if failed := errors.Join(s.answers.flush(s.dir), s.journal.Record(ctx, ended)); failed != nil && fault.OriginOf(err) != fault.Infra {
 		err = fault.Errorf(fault.Infra, "recording the end of the run (%s): %w", ended.Status, failed)
 	}
+	_ = (&Runs{s.cfg}).prune(ctx, s.meta.Run) // housekeeping must not fail a finished run
 	s.close(ctx)
 	report := s.report()
 	ended = ending(ctx, err)

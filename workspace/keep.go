@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/muster/muster/workspace/internal/git"
@@ -38,6 +39,20 @@ func (w *Workspace) Forget(_ context.Context, run string) error {
 		return err
 	}
 	return w.store.forget(run)
+}
+
+// Forget is [Workspace.Forget] for every workspace under dir. It opens none.
+func Forget(dir, run string) error {
+	err := checkRun(run)
+	if err != nil {
+		return err
+	}
+	for _, name := range names(dir) {
+		if s := (store{root: filepath.Join(dir, name)}); s.exists() {
+			err = errors.Join(err, s.forget(run))
+		}
+	}
+	return err
 }
 
 func (s store) keep(run string, commits []string) error {

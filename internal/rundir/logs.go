@@ -89,20 +89,19 @@ type LogFile struct {
 func (r Run) Logs() ([]LogFile, error) {
 	var files []LogFile
 	err := filepath.WalkDir(r.logs(), func(path string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() {
-			return err
+		var info fs.FileInfo
+		if err == nil {
+			info, err = d.Info()
 		}
-		info, err := d.Info()
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) { // there are none, or they are being removed
+			return nil
+		} else if err != nil || d.IsDir() {
 			return err
 		}
 		task := strings.TrimSuffix(filepath.ToSlash(path[len(r.logs())+1:]), ".log")
 		files = append(files, LogFile{task, path, info.Size(), info.ModTime()})
 		return nil
 	})
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
 	slices.SortFunc(files, func(a, b LogFile) int { return strings.Compare(a.Task, b.Task) })
 	return files, err
 }

@@ -50,7 +50,7 @@ func (r Run) WriteAnswers(data json.RawMessage) error {
 	return r.view(filepath.Join("workflows", "wf-1", "cache.json"), data, 0o600)
 }
 
-// view replaces a file at once. It is not synced, since the ledger has the
+// view writes indented JSON. It is not synced, since the ledger has the
 // same, and a resume writes it again. Only the run's lease holder calls it.
 func (r Run) view(name string, data json.RawMessage, mode fs.FileMode) error {
 	var text bytes.Buffer
@@ -58,7 +58,11 @@ func (r Run) view(name string, data json.RawMessage, mode fs.FileMode) error {
 		return err
 	}
 	text.WriteByte('\n')
-	path := filepath.Join(string(r), name)
+	return replace(filepath.Join(string(r), name), text.Bytes(), mode)
+}
+
+// replace writes a file whole or not at all. Its caller must be the only writer.
+func replace(path string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -66,7 +70,7 @@ func (r Run) view(name string, data json.RawMessage, mode fs.FileMode) error {
 	if err := os.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := os.WriteFile(temp, text.Bytes(), mode); err != nil {
+	if err := os.WriteFile(temp, data, mode); err != nil {
 		return errors.Join(err, os.Remove(temp))
 	}
 	return os.Rename(temp, path)
