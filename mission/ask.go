@@ -177,6 +177,8 @@ func (h *Handle) question(prompt string, opts AgentOptions) (q engine.Question, 
 // first, once, however many ask at the same time.
 func (h *Handle) beginAsking(ctx context.Context, prompt string) error {
 	h.firstQuestion.Do(func() {
+		// Without this, a panic would leave the run not begun, and not failed.
+		defer fault.Recover(&h.unconfirmed, "beginning the run")
 		s := h.s
 		if s.cfg.Confirm != nil && !s.begun() {
 			p := s.preview()

@@ -3,6 +3,7 @@ package mission
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/muster/muster/fault"
 )
@@ -71,15 +72,20 @@ func (o *observer) discard() {
 	o.closed, o.queue = true, nil
 }
 
-// close waits until the function has seen every event. If ctx ends during the
-// wait, it waits only for the call in progress.
+// observerGrace is how long an interrupted run waits for its last events to be seen.
+const observerGrace = time.Second
+
+// close waits until the function has seen every event. Once ctx has been done
+// for observerGrace, it waits only for the call in progress.
 func (o *observer) close(ctx context.Context) {
 	o.mu.Lock()
 	o.closed = true
 	close(o.wake)
 	o.mu.Unlock()
-	if ctx.Err() == nil { // after an interrupt, its last events are still wanted
-		defer context.AfterFunc(ctx, o.discard)()
+	select {
+	case <-o.done:
+	case <-ctx.Done():
+		defer time.AfterFunc(observerGrace, o.discard).Stop()
 	}
 	<-o.done
 }

@@ -3,12 +3,14 @@ package mission
 import (
 	"context"
 
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/engine"
 	"github.com/muster/muster/internal/guard"
 	"github.com/muster/muster/tier"
 )
 
-func (s *session) confirm(ctx context.Context, p Preview) error {
+func (s *session) confirm(ctx context.Context, p Preview) (err error) {
+	defer fault.Recover(&err, "Confirm")
 	yes, err := s.cfg.Confirm(ctx, p)
 	if err == nil && !yes {
 		return ErrDeclined

@@ -57,6 +57,17 @@ func (s *session) resume(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	// gc frees the commits of a delivered run, which its branch still has.
+	if d := state.Delivered; d.Commit != "" {
+		if _, missing := s.repo.Tree(ctx, d.Commit); missing != nil {
+			if _, err := s.repo.Fetch(ctx, d.Branch); err != nil {
+				return fmt.Errorf("the state dir no longer has the commits of run %s: %w", run, err)
+			}
+			if err := s.repo.Keep(ctx, run, d.Commit); err != nil {
+				return err
+			}
+		}
+	}
 	if r := s.report(); r.Status != Running {
 		s.stood = journal.Ended{Status: string(r.Status), Origin: r.Origin, Error: r.Error}
 	}
