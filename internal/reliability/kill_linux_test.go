@@ -1,0 +1,321 @@
+package reliability
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/gittest"
+	"github.com/muster/muster/internal/testenv"
+	"github.com/muster/muster/mission"
+	"github.com/muster/muster/model/modeltest"
+	"github.com/muster/muster/swarm"
+	"github.com/muster/muster/tier"
+)
+
+const shipTask = "mission-1/ship"
+
+// aims says, for each phase, how many kills a mission aims at it, at what share
+// of its steps, and the longest delay after the step.
+var aims = map[phase]struct {
+	kills int
+	odds  float64
+	delay time.Duration
+}{
+	storing:   {2, 0.8, 300 * time.Microsecond},
+	voting:    {2, 0.4, 10 * time.Millisecond},
+	working:   {3, 0.2, 60 * time.Millisecond},
+	proving:   {2, 0.3, 40 * time.Millisecond},
+	landing:   {2, 0.3, 10 * time.Millisecond},
+	pushing:   {2, 0.8, 60 * time.Millisecond},
+	parking:   {2, 0.8, 300 * time.Microsecond},
+	proposing: {2, 0.9, time.Millisecond},
+	shipping:  {1, 0.8, 100 * time.Millisecond},
+	resuming:  {1, 0.1, 5 * time.Millisecond},
+}
+
+func TestKills(t *testing.T) {
+	want := newSaga(t, 0, false).play()
+
+	var mu sync.Mutex
+	byPhase, total, missions := map[phase]int{}, 0, uint64(0)
+	play := func(seed uint64) {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			s := newSaga(t, seed, true)
+			require.Equal(t, want, s.play(), "the tree of an undisturbed run")
+			mu.Lock()
+			defer mu.Unlock()
+			for _, p := range s.kills {
+				byPhase[p]++
+				total++
+			}
+		})
+	}
+	if seed, set := onlySeed(t); set {
+		play(seed)
+		return
+	}
+	next := func() (seed uint64, more bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		if more = total < testenv.Size(30, 1000) && !t.Failed(); more {
+			missions++
+		}
+		return missions, more
+	}
+	var players sync.WaitGroup
+	for range testenv.Size(2, 4) {
+		players.Go(func() {
+			for seed, more := next(); more; seed, more = next() {
+				play(seed)
+			}
+		})
+	}
+	players.Wait()
+	t.Logf("%d kills in %d missions: %v", total, missions, byPhase)
+	for p := range aims {
+		assert.GreaterOrEqual(t, byPhase[p], testenv.Size(0, 10), "kills in %s", p)
+	}
+}
+
+// saga takes one mission through the real program: it runs until it parks, is
+// rejected, proposed and approved, and is delivered. Whenever its budget ends,
+// that is raised a little.
+type saga struct {
+	t     *testing.T
+	rand  *rand.Rand
+	repo  *gittest.Repo
+	cfg   mission.Config
+	runs  *mission.Runs
+	flags []string
+	watch *watcher
+	left  map[phase]int
+	kills []phase
+
+	// budget and billed are in cents. billed and starts are counted outside Muster.
+	budget, billed, starts atomic.Int64
+	approvals              int64
+}
+
+func newSaga(t *testing.T, seed uint64, kill bool) *saga {
+	s := &saga{t: t, rand: rand.New(rand.NewPCG(seed, 0)), repo: newRepo(t), left: map[phase]int{}}
+	s.cfg = config(t, s.repo.Dir)
+	s.runs, s.watch = open(t, s.cfg), newWatcher(t, s.cfg.StateDir)
+	for p, aim := range aims {
+		if kill {
+			s.left[p] = aim.kills
+		}
+	}
+	s.budget.Store(7)
+	provider := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply {
+		assert.LessOrEqual(t, s.billed.Add(1), s.budget.Load(), "cents spent")
+		return reply(r.Messages, r.Schema != nil, "written")
+	})
+	target := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { s.starts.Add(1) }))
+	t.Cleanup(target.Close)
+	opts := work()
+	opts.Units = append(opts.Units, writes("d", "ship"), mission.Unit{
+		ID: "ship", Needs: []string{"b", "c"}, Tier: tier.T4, Access: mission.Access{Network: true}, Proofs: []string{"test -s b.txt"},
+		Command: fmt.Sprintf(`exec 3<>/dev/tcp/%s && printf 'GET / HTTP/1.0\r\n\r\n' >&3 && cat <&3`,
+			strings.Replace(target.Listener.Addr().String(), ":", "/", 1)),
+	})
+	s.flags = runFlags(t, s.cfg, opts, provider)
+	return s
+}
+
+// play returns the tree that was delivered.
+func (s *saga) play() string {
+	t, ctx := s.t, s.t.Context()
+	s.repo.Write(map[string]string{"README.md": "an edit in progress\n"})
+	before := s.repo.Git("status", "--porcelain=v2", "--branch")
+	proposed := false
+	for range 100 {
+		args := append(slices.Clone(s.flags), "--budget", fmt.Sprint(cents(s.budget.Load()).Float()))
+		if run, err := s.runs.Latest(ctx); err == nil {
+			args = append(args, "--resume", run)
+		} else {
+			require.ErrorIs(t, err, mission.ErrUnknownRun)
+		}
+		out, killed := s.launch(args...)
+		if killed {
+			continue
+		}
+		var r mission.Report
+		require.NoError(t, json.Unmarshal(out, &r))
+		switch {
+		case r.Status == mission.Delivered:
+			s.check(r)
+			require.Equal(t, before, s.repo.Git("status", "--porcelain=v2", "--branch"))
+			return s.repo.Git("rev-parse", r.Branch+"^{tree}")
+		case r.Status == mission.Refused && strings.Contains(r.Error, "budget"):
+			s.budget.Add(3)
+		case r.Status == mission.Parked && !proposed:
+			require.NoError(t, s.runs.Reject(ctx, r.Run, mission.Decision{Task: "ship", By: "test"}))
+			for killed = true; killed; {
+				out, killed = s.launch("propose", "latest", "--json")
+			}
+			require.NotContains(t, string(out), "error")
+			proposed = true
+		case r.Status == mission.Parked:
+			require.Equal(t, s.approvals > 0, r.Parked[0].Uncertain)
+			done := s.starts.Load() > 0
+			if !done {
+				s.approvals++
+			}
+			require.LessOrEqual(t, s.starts.Load(), s.approvals)
+			require.NoError(t, s.runs.Approve(ctx, r.Run, mission.Decision{Task: "ship", By: "test", Done: done}))
+		default:
+			t.Fatalf("after kills in %q: %s", s.kills, out)
+		}
+	}
+	t.Fatalf("the run does not end, after kills in %q", s.kills)
+	return ""
+}
+
+// launch runs the program until it ends or is killed. Half of the kills spare
+// its children, which may then race with the resume.
+func (s *saga) launch(args ...string) (stdout []byte, killed bool) {
+	t, w := s.t, s.watch
+	out, err := os.Create(filepath.Join(t.TempDir(), "out")) // not a pipe, which an orphan could hold open
+	require.NoError(t, err)
+	defer out.Close()
+	cmd := command(t, s.cfg, args...)
+	cmd.Stdout, cmd.SysProcAttr = out, &syscall.SysProcAttr{Setpgid: true}
+	w.phase = resuming
+	if args[0] == "propose" {
+		w.phase = proposing
+	}
+	require.NoError(t, w.notices.SetReadDeadline(time.Time{}))
+	require.NoError(t, cmd.Start())
+	var process errgroup.Group
+	process.Go(func() error {
+		_ = cmd.Wait() // its output says how it ended
+		return w.notices.SetReadDeadline(time.Now())
+	})
+	for buf := make([]byte, 4096); ; {
+		if _, err := w.notices.Read(buf); err != nil {
+			break
+		}
+		steps := w.catchUp(t)
+		if i := slices.IndexFunc(steps, func(p phase) bool { return s.left[p] > 0 && s.rand.Float64() < aims[p].odds }); i >= 0 {
+			s.left[steps[i]]--
+			delay := syscall.NsecToTimespec(int64(math.Pow(s.rand.Float64(), 3) * float64(aims[steps[i]].delay)))
+			_ = syscall.Nanosleep(&delay, nil) // time.Sleep takes a millisecond at least
+			if s.rand.IntN(2) == 0 && cmd.Process.Signal(syscall.SIGSTOP) == nil {
+				_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+			}
+			_ = cmd.Process.Kill() // it may have ended
+			break
+		}
+	}
+	require.NoError(t, process.Wait())
+	w.catchUp(t)
+	if cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL {
+		s.kills = append(s.kills, w.phase)
+		return nil, true
+	}
+	stdout, err = os.ReadFile(out.Name())
+	require.NoError(t, err)
+	return stdout, false
+}
+
+func (s *saga) check(r mission.Report) {
+	t := s.t
+	requireDelivered(t, s.repo, r, "a", "b", "c", "d")
+	requireNoProcesses(t, s.cfg.StateDir)
+	s.repo.Git("fsck", "--strict")
+	_, err := s.runs.Verify(t.Context(), r.Run, false)
+	require.NoError(t, err)
+
+	require.Positive(t, s.starts.Load())
+	require.LessOrEqual(t, s.starts.Load(), s.approvals, "starts of the approved command")
+	require.LessOrEqual(t, cents(s.billed.Load()).Cmp(r.Cost), 0, "the ledger has every request")
+	require.LessOrEqual(t, r.Cost.Cmp(cents(s.budget.Load())), 0)
+
+	done, spent := map[string]bool{}, map[string]bool{}
+	for e, err := range s.runs.Events(t.Context(), r.Run, 0) {
+		require.NoError(t, err)
+		if e.Type != swarm.EventStarted && e.Type != swarm.EventDone {
+			continue
+		}
+		var data swarm.Event
+		require.NoError(t, json.Unmarshal(e.Data, &data))
+		require.False(t, done[data.Task], "%s was repeated after it was done", data.Task)
+		if done[data.Task] = e.Type == swarm.EventDone; e.Type == swarm.EventStarted {
+			require.Equal(t, 1, data.Attempt, "a kill cost %s an attempt", data.Task)
+			require.False(t, data.Task == shipTask && spent[data.Digest], "one approval was used twice")
+			spent[data.Digest] = true
+		}
+	}
+}
+
+// A kill seldom falls while git holds a lock, so this puts there what such a kill leaves.
+func TestStaleLocksAndHalfMadeCheckoutsHeal(t *testing.T) {
+	repo := newRepo(t)
+	cfg, opts := config(t, repo.Dir), work()
+	opts.Units = append(opts.Units, writes("d", "b", "c"))
+	opts.Units[3].Tier = tier.T4
+	parked, err := mission.Run(t.Context(), cfg, opts.Plan())
+	require.ErrorIs(t, err, mission.ErrParked)
+
+	stale := []string{filepath.Join(repo.Dir, ".git", "refs", "heads", parked.Branch+".lock")}
+	checkouts := 0
+	require.NoError(t, filepath.WalkDir(filepath.Join(cfg.StateDir, "workspaces"), func(path string, d fs.DirEntry, err error) error {
+		switch dir := filepath.Dir(path); {
+		case err != nil:
+			return err
+		case d.Name() == "HEAD":
+			for _, name := range []string{"index", "HEAD", "config", "packed-refs", "shallow"} {
+				stale = append(stale, filepath.Join(dir, name+".lock"))
+			}
+		case d.Name() == "README.md":
+			stale = append(stale, filepath.Join(dir, "half-written.txt"))
+			if checkouts++; checkouts%2 == 0 {
+				return os.Remove(path)
+			}
+			return os.Truncate(path, 0)
+		}
+		return nil
+	}))
+	require.GreaterOrEqual(t, checkouts, 2)
+	for _, path := range stale {
+		require.NoError(t, os.WriteFile(path, nil, 0o600))
+	}
+
+	require.NoError(t, open(t, cfg).Approve(t.Context(), parked.Run, mission.Decision{Task: "d", By: "test"}))
+	cfg.Resume = parked.Run
+	report, err := mission.Run(t.Context(), cfg, opts.Plan())
+	require.NoError(t, err)
+	requireDelivered(t, repo, report, "a", "b", "c", "d")
+	require.Equal(t, "hello", strings.TrimSpace(repo.Read(report.Branch, "README.md")))
+}
+
+// requireNoProcesses waits until no process works in dir or names it.
+func requireNoProcesses(t *testing.T, dir string) {
+	t.Helper()
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		processes, _ := filepath.Glob("/proc/[0-9]*")
+		for _, p := range processes {
+			cwd, _ := os.Readlink(p + "/cwd") // it may be gone, or another user's
+			args, _ := os.ReadFile(p + "/cmdline")
+			assert.NotContains(t, cwd+" "+string(args), dir)
+		}
+	}, time.Minute, 50*time.Millisecond)
+}

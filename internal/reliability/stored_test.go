@@ -1,0 +1,190 @@
+package reliability
+
+import (
+	"archive/zip"
+	"context"
+	"flag"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/internal/gittest"
+	"github.com/muster/muster/mission"
+	"github.com/muster/muster/model"
+	"github.com/muster/muster/tier"
+)
+
+var update = flag.Bool("update", false, "write testdata/v1.zip again; only while version 1 is what Muster writes")
+
+// The archive has a state dir, and the repository as its runs left it. What
+// follows describes those runs, and cannot change without them.
+const (
+	archive = "testdata/v1.zip"
+	// A run is tied to its repository's address. This one is the same on every
+	// machine: git reaches it through the test's server, as its proxy.
+	storedRepo = "http://git.invalid/app.git"
+)
+
+var storedRuns = []mission.Status{mission.Delivered, mission.Failed, mission.Parked, mission.Refused, mission.Interrupted}
+
+func storedPlan(status mission.Status) mission.Plan {
+	return func(ctx context.Context, h *mission.Handle) error {
+		if _, err := h.Agent(ctx, "What is there?", mission.AgentOptions{}); err != nil {
+			return err
+		}
+		b := mission.Unit{ID: "b", Needs: []string{"a"}, Tier: tier.T3, Prompt: "WRITE b.txt", Proofs: []string{"grep written b.txt"}}
+		if status == mission.Parked {
+			b.Tier = tier.T4
+		}
+		_, err := h.Mission(ctx, mission.Options{
+			Guards:     []string{"test -s README.md"},
+			Units:      []mission.Unit{{ID: "a", Prompt: "WRITE a.txt", Proofs: []string{"grep written a.txt"}}, b},
+			Milestones: []mission.Milestone{{ID: "both", Units: []string{"a", "b"}}},
+		})
+		return err
+	}
+}
+
+// storedConfig runs on the state dir and the repository in dir.
+func storedConfig(t *testing.T, dir string, status mission.Status) (mission.Config, *gittest.Repo) {
+	repo := gittest.At(t, filepath.Join(dir, "app.git"))
+	cfg := config(t, storedRepo)
+	cfg.StateDir, cfg.Goal = filepath.Join(dir, "state"), "End as "+string(status)+"."
+	cfg.Env = append(cfg.Env, "no_proxy=", "NO_PROXY=", "http_proxy="+strings.TrimSuffix(repo.ServeOverHTTP(gittest.HTTPConfig{}).URL, "/app.git"))
+	return cfg, repo
+}
+
+func writeArchive(t *testing.T) {
+	dir := t.TempDir()
+	origin := newRepo(t)
+	origin.Git("init", "--quiet", "--bare", "--template=", "--initial-branch=main", filepath.Join(dir, "app.git"))
+	origin.Git("push", "--quiet", filepath.Join(dir, "app.git"), "main")
+	for _, status := range storedRuns {
+		ctx, cancel := context.WithCancel(t.Context())
+		cfg, _ := storedConfig(t, dir, status)
+		cfg.Providers = scripted(func(_ context.Context, _ string, req model.Request) (string, error) {
+			if b := fileOf(req.Messages) == "b.txt"; b && status == mission.Failed {
+				return "wrong", nil
+			} else if b && status == mission.Interrupted {
+				cancel()
+			}
+			return "written in version 1", ctx.Err()
+		})
+		if status == mission.Refused {
+			cfg.Budget = cents(5)
+		}
+		report, _ := mission.Run(ctx, cfg, storedPlan(status))
+		cancel()
+		require.Equal(t, status, report.Status, report.Error)
+	}
+	for _, pattern := range []string{"jobs", "workspaces/*/checkouts.v1"} {
+		paths, _ := filepath.Glob(filepath.Join(dir, "state", pattern))
+		for _, path := range paths {
+			require.NoError(t, os.RemoveAll(path))
+		}
+	}
+	require.NoError(t, os.MkdirAll(filepath.Dir(archive), 0o755))
+	file, err := os.Create(archive)
+	require.NoError(t, err)
+	w := zip.NewWriter(file)
+	require.NoError(t, w.AddFS(os.DirFS(dir)))
+	require.NoError(t, w.Close())
+	require.NoError(t, file.Close())
+}
+
+// unpack returns a fresh copy of the archive.
+func unpack(t *testing.T) string {
+	r, err := zip.OpenReader(archive)
+	require.NoError(t, err)
+	defer r.Close()
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, r))
+	return dir
+}
+
+// recordFiles has the model note each file that it is asked to write, and
+// "question" for any other request that is not a vote.
+func recordFiles(cfg *mission.Config) map[string]bool {
+	var mu sync.Mutex
+	asked := map[string]bool{}
+	cfg.Providers = scripted(func(_ context.Context, _ string, req model.Request) (string, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if file := fileOf(req.Messages); file != "" {
+			asked[file] = true
+		} else if !isVote(req) {
+			asked["question"] = true
+		}
+		return "written today", nil
+	})
+	return asked
+}
+
+func TestVersion1(t *testing.T) {
+	if *update {
+		writeArchive(t)
+	}
+	for _, status := range storedRuns {
+		t.Run(string(status), func(t *testing.T) {
+			t.Parallel()
+			cfg, repo := storedConfig(t, unpack(t), status)
+			runs := open(t, cfg)
+			listed, err := runs.List(t.Context())
+			require.NoError(t, err)
+			require.Len(t, listed, len(storedRuns))
+			for _, r := range listed {
+				if r.Goal == cfg.Goal {
+					cfg.Resume = r.Run
+				}
+			}
+			stored, err := runs.Status(t.Context(), cfg.Resume)
+			require.NoError(t, err)
+			require.Equal(t, status, stored.Status)
+			_, err = runs.Verify(t.Context(), stored.Run, false)
+			require.NoError(t, err)
+			if status == mission.Parked {
+				require.NoError(t, runs.Approve(t.Context(), stored.Run, mission.Decision{Task: "b", Digest: stored.Parked[0].Digest, By: "test"}))
+			}
+
+			asked := recordFiles(&cfg)
+			cfg.Budget = tier.Dollars(1)
+			report, err := mission.Run(t.Context(), cfg, storedPlan(status))
+			require.NoError(t, err)
+			requireDelivered(t, repo, report, "a", "b")
+			require.Contains(t, repo.Read(report.Branch, "a.txt"), "version 1")
+			if delete(asked, "b.txt"); status == mission.Delivered {
+				require.Equal(t, stored.Commit, report.Commit)
+				require.Equal(t, stored.Cost.String(), report.Cost.String())
+			} else {
+				require.Positive(t, report.Cost.Cmp(stored.Cost))
+			}
+			require.Empty(t, asked, "what was done is not asked again")
+		})
+	}
+	t.Run("patch cache", func(t *testing.T) {
+		t.Parallel()
+		cfg, repo := storedConfig(t, unpack(t), mission.Delivered)
+		asked := recordFiles(&cfg)
+		report, err := mission.Run(t.Context(), cfg, storedPlan(mission.Delivered))
+		require.NoError(t, err)
+		require.Equal(t, map[string]bool{"question": true}, asked)
+		require.True(t, report.Units[0].Cached && report.Units[1].Cached)
+		require.Contains(t, repo.Read(report.Branch, "b.txt"), "version 1")
+	})
+	t.Run("no path of a machine", func(t *testing.T) {
+		files := os.DirFS(unpack(t))
+		require.NoError(t, fs.WalkDir(files, ".", func(path string, d fs.DirEntry, err error) error {
+			if err != nil || d.IsDir() {
+				return err
+			}
+			data, err := fs.ReadFile(files, path)
+			require.NotRegexp(t, `/(tmp|home|root|var|Users)/|TestVersion1|127\.0\.0\.1`, string(data), path)
+			return err
+		}))
+	})
+}

@@ -1,0 +1,131 @@
+package reliability
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/swarm"
+)
+
+// phase is what a process was doing, by the last record that it wrote.
+type phase string
+
+const (
+	storing   phase = "storing the spec"
+	voting    phase = "council"
+	working   phase = "work"
+	proving   phase = "proof"
+	landing   phase = "landing"
+	pushing   phase = "push"
+	parking   phase = "parking"
+	proposing phase = "propose"
+	shipping  phase = "approved command"
+	resuming  phase = "resuming"
+	ending    phase = "ending"
+)
+
+// watcher follows the events of every run in a state dir. It is woken by the
+// kernel, since some phases last less than a millisecond.
+type watcher struct {
+	dir     string
+	fd      int
+	notices *os.File
+	read    map[string]int // bytes of each run's events
+
+	phase           phase
+	stored, shipped bool
+}
+
+func newWatcher(t *testing.T, stateDir string) *watcher {
+	w := &watcher{dir: filepath.Join(stateDir, "runs"), read: map[string]int{}}
+	require.NoError(t, os.MkdirAll(w.dir, 0o700))
+	var err error
+	w.fd, err = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	require.NoError(t, err)
+	w.notices = os.NewFile(uintptr(w.fd), "inotify")
+	t.Cleanup(func() { _ = w.notices.Close() })
+	_, err = unix.InotifyAddWatch(w.fd, w.dir, unix.IN_CREATE)
+	require.NoError(t, err)
+	return w
+}
+
+// catchUp returns the phase of each step that was taken since the last call.
+func (w *watcher) catchUp(t *testing.T) (steps []phase) {
+	runs, err := os.ReadDir(w.dir)
+	require.NoError(t, err)
+	for _, run := range runs {
+		dir := filepath.Join(w.dir, run.Name())
+		from, known := w.read[dir]
+		if !known {
+			_, err := unix.InotifyAddWatch(w.fd, dir, unix.IN_MODIFY)
+			require.NoError(t, err)
+			if !w.stored {
+				w.phase = storing
+			}
+			steps = append(steps, w.phase)
+		}
+		data, _ := os.ReadFile(filepath.Join(dir, "events.jsonl")) // it may not be there yet
+		data = data[:bytes.LastIndexByte(data, '\n')+1]
+		w.read[dir] = len(data)
+		for line := range bytes.Lines(data[from:]) {
+			var record struct {
+				Type string
+				Data struct{ Task, Unit string }
+			}
+			require.NoError(t, json.Unmarshal(line, &record))
+			w.apply(record.Type, record.Data.Task, record.Data.Unit)
+			steps = append(steps, w.phase)
+		}
+	}
+	return steps
+}
+
+func (w *watcher) apply(event, task, unit string) {
+	if w.phase == proposing { // what it writes is a copy
+		return
+	}
+	switch event {
+	case journal.TypeCreated, journal.TypeOpened:
+		if w.phase = storing; w.stored {
+			w.phase = resuming
+		}
+	case journal.TypeStored:
+		w.phase, w.stored = voting, true
+	case journal.TypeReserved:
+		if w.phase = working; task == "council" || strings.HasSuffix(task, "/land") {
+			w.phase = voting
+		}
+	case journal.TypeRuling:
+		if w.phase = landing; unit == "" {
+			w.phase = proving // the baseline
+		}
+	case swarm.EventStarted:
+		_, kind := journal.SplitTask(task)
+		w.phase = map[swarm.Kind]phase{swarm.KindWorker: working, swarm.KindProof: proving, swarm.KindLand: landing}[kind]
+		if task == shipTask {
+			w.phase, w.shipped = shipping, true
+		}
+	case journal.TypeMoved:
+		w.phase = landing
+	case journal.TypeChecked:
+		w.phase = pushing
+	case journal.TypeDelivered:
+		if w.phase = parking; w.shipped {
+			w.phase = ending
+		}
+	case swarm.EventParked:
+		w.phase = parking
+	case journal.TypeClosed:
+		w.phase = proposing
+	case journal.TypeEnded:
+		w.phase = ending
+	}
+}
