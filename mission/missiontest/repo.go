@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path"
@@ -99,18 +98,4 @@ func (w Work) apply(dir string) error {
 		}
 	}
 	return nil
-}
-
-// removeAll also removes folders that are read-only, as Go's module cache is.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = os.Chmod(path.Join(dir, name), 0o700) // the second try reports what is left
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/cache"
 	"github.com/muster/muster/council"
+	"github.com/muster/muster/internal/rmtree"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/swarm/job"
@@ -27,7 +28,7 @@ func Run(ctx context.Context, plan mission.Plan, script Script) (result Result, 
 	if err != nil {
 		return result, err
 	}
-	defer func() { err = errors.Join(err, removeAll(dir)) }()
+	defer func() { err = errors.Join(err, rmtree.Remove(dir)) }()
 	cfg := mission.FromEnv()
 	repo := repo{filepath.Join(dir, "repo"), cfg.Env}
 	if err := repo.create(ctx, script.Repo, script.Files); err != nil {

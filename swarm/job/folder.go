@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/muster/muster/internal/rmtree"
 )
 
 // The folders in [Config.Dir]. The number is the version of their layout.
@@ -88,7 +90,7 @@ func (f *folder) unlock() {
 // remove deletes a folder that is held exclusively, and unlocks it.
 func (f *folder) remove() error {
 	defer f.unlock()
-	return removeAll(f.path)
+	return rmtree.Remove(f.path)
 }
 
 // discard is remove for a folder that must never be found half deleted.
@@ -98,20 +100,6 @@ func (f *folder) discard() error {
 		f.path = trash
 	}
 	return f.remove()
-}
-
-// removeAll also removes read-only folders, such as those of Go's modules.
-func removeAll(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(path, func(name string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = os.Chmod(name, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
 }
 
 func exists(path string) bool {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/muster/muster/internal/rmtree"
 	"github.com/muster/muster/internal/sandbox"
 )
 
@@ -18,7 +19,7 @@ func (r *run) tmp() string  { return filepath.Join(r.temp.path, "t") }
 // only what toolchains look for there.
 func (r *run) freshTemp() error {
 	for _, dir := range []string{r.home(), r.tmp()} {
-		if err := errors.Join(removeAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+		if err := errors.Join(rmtree.Remove(dir), os.Mkdir(dir, 0o700)); err != nil {
 			return fmt.Errorf("making a temporary folder: %w", err)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/muster/muster/internal/rmtree"
 )
 
 // manifests are the default inputs of Setup.
@@ -80,7 +82,7 @@ func (r *run) runSetup(ctx, limited context.Context, g grant, keepIn string) (Re
 	if err := r.scrubHome(g); err != nil {
 		return Result{}, err
 	}
-	if err := errors.Join(removeAll(keepIn), os.Rename(r.home(), keepIn)); err != nil {
+	if err := errors.Join(rmtree.Remove(keepIn), os.Rename(r.home(), keepIn)); err != nil {
 		return Result{}, err
 	}
 	if err := r.freshTemp(); err != nil {
