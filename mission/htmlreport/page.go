@@ -1,0 +1,230 @@
+package htmlreport
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/council"
+	"github.com/muster/muster/internal/engine"
+	"github.com/muster/muster/internal/termview"
+	"github.com/muster/muster/mission"
+	"github.com/muster/muster/tier"
+)
+
+const (
+	maxUnits = 2000
+	// maxQuoted is shared among the units' diffs, logs and errors.
+	maxQuoted = 12 << 20
+	maxDiff   = 256 << 10
+	maxLog    = 16 << 10
+	maxText   = 8 << 10
+	// maxListed bounds a list that may grow with the plan, such as a unit's needs.
+	maxListed = 50
+)
+
+// page is what the template shows.
+type page struct {
+	mission.Report
+	Title, Tally, Spending string
+	Elapsed                time.Duration
+	// Shown are the units and milestones on the page, and Omitted counts the rest.
+	Shown    []*unit
+	Omitted  int
+	Statuses []mission.Status
+	// OwnTests are the units with a proof that rests on tests of their own.
+	OwnTests        []*unit
+	Graph           graph
+	Timeline        timeline
+	ByUnit, ByModel []cost
+	Logs            []output
+}
+
+// unit is a unit or a milestone.
+type unit struct {
+	mission.UnitReport
+	Task, Name, Anchor  string
+	Milestone, Critical bool
+	Spent               string
+	Took                time.Duration
+	Waits               []*unit
+	Setbacks            []string
+	Checks              []check
+	Logs                []output
+	Diff                diff
+
+	needs []*unit
+	spans []*span
+	end   time.Duration
+	// after is the unit whose end let this one start.
+	after *unit
+}
+
+// check is a proof, with what it printed.
+type check struct {
+	Command, Output string
+	Own, Flaky      bool
+}
+
+type output struct{ Title, Text string }
+
+// cost is one bar of a chart. Anchor is set if it stands for a unit.
+type cost struct {
+	Name, Anchor, Amount string
+	Percent              float64
+	usd                  tier.USD
+}
+
+func newPage(e *evidence) *page {
+	r := e.report
+	p := &page{Report: r, Title: termview.Title(r.Goal), Tally: termview.Tally(r.Units), Spending: termview.Spending(r), Elapsed: e.history.now}
+	all := units(e)
+	path := markCritical(all)
+	p.Shown = choose(all)
+	p.Omitted = len(all) - len(p.Shown)
+	for i, u := range p.Shown {
+		u.Anchor = fmt.Sprint("u", i)
+	}
+	flaky := map[string]bool{}
+	for _, command := range r.Flaky {
+		flaky[command] = true
+	}
+	for _, u := range p.Shown {
+		u.quote(e, flaky, maxQuoted/len(p.Shown))
+		if len(u.OwnTests) > 0 {
+			p.OwnTests = append(p.OwnTests, u)
+		}
+		if !slices.Contains(p.Statuses, u.Status) {
+			p.Statuses = append(p.Statuses, u.Status)
+		}
+	}
+	p.Rulings = slices.DeleteFunc(slices.Clone(r.Rulings), func(v mission.Ruling) bool { return v.Unit != "" && v.Verdict == council.Go && p.Omitted > 0 })
+	p.Parked = r.Parked[:min(len(r.Parked), maxListed)]
+	p.Graph, p.Timeline = newGraph(p.Shown), newTimeline(p.Shown, path, &e.history)
+	p.costs(all, &e.history)
+	for _, log := range [][2]string{{"guards", "Guards"}, {"council", "Council"}, {engine.QuestionsTask, "The plan's questions"}} {
+		if text := readLog(e.logs[log[0]], 4*maxLog); text != "" {
+			p.Logs = append(p.Logs, output{log[1], text})
+		}
+	}
+	return p
+}
+
+// units returns the units and milestones, mission by mission.
+func units(e *evidence) []*unit {
+	r := e.report
+	var all []*unit
+	byTask, order := map[string]*unit{}, map[string]int{}
+	for i, report := range slices.Concat(r.Units, r.Milestones) {
+		u := &unit{UnitReport: report, Task: report.Mission + "/" + report.ID, Name: termview.Name(r, report), Milestone: i >= len(r.Units)}
+		u.Spent = amount(u.Cost, e.history.unmetered[u.Task])
+		u.spans = e.history.of(u.Task)
+		for _, s := range u.spans { // proofs overlap, and waiting does not count
+			u.Took, u.end = u.Took+max(0, s.to-max(s.from, u.end)), max(u.end, s.to)
+		}
+		all, byTask[u.Task] = append(all, u), u
+	}
+	for _, u := range all {
+		for _, id := range u.Needs {
+			if need := byTask[u.Mission+"/"+id]; need != nil {
+				u.needs = append(u.needs, need)
+			}
+		}
+	}
+	for i, m := range r.Missions {
+		order[m.ID] = i
+	}
+	slices.SortStableFunc(all, func(a, b *unit) int { return order[a.Mission] - order[b.Mission] })
+	return all
+}
+
+// choose keeps maxUnits units, in their order: first those that need a person,
+// then the critical path.
+func choose(all []*unit) []*unit {
+	if len(all) <= maxUnits {
+		return all
+	}
+	rank := func(u *unit) int {
+		switch {
+		case u.Status == mission.Failed || u.Status == mission.Parked || u.Status == mission.Rejected:
+			return 0
+		case u.Critical:
+			return 1
+		}
+		return 2
+	}
+	kept := map[*unit]bool{}
+	for _, u := range slices.SortedStableFunc(slices.Values(all), func(a, b *unit) int { return rank(a) - rank(b) })[:maxUnits] {
+		kept[u] = true
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(u *unit) bool { return !kept[u] })
+}
+
+// quote fills in a unit's long texts, in about room bytes.
+func (u *unit) quote(e *evidence, flaky map[string]bool, room int) {
+	u.Diff = newDiff(e.diffs[u.Task], min(maxDiff, room/2))
+	setbacks := e.history.setbacks[u.Task]
+	setbacks = setbacks[max(0, len(setbacks)-maxListed):]
+	each := min(maxLog, room/2/(len(u.Proofs)+len(setbacks)+2))
+	if u.Error = clip(u.Error, each); u.Status == mission.Pending && len(setbacks) > 0 {
+		u.Error = "" // it is the last setback
+	}
+	for _, text := range setbacks {
+		u.Setbacks = append(u.Setbacks, clip(text, each))
+	}
+	for i, command := range u.Proofs {
+		u.Checks = append(u.Checks, check{command, readLog(e.logs[engine.ProofID(u.Task, i)], each), slices.Contains(u.OwnTests, command), flaky[command]})
+	}
+	if text := readLog(e.logs[u.Task], each); text != "" && u.Milestone {
+		u.Logs = append(u.Logs, output{"Output", text})
+	} else if text != "" {
+		u.Logs = append(u.Logs, output{"The worker's output", text})
+	}
+	u.Waits = u.needs[:min(len(u.needs), maxListed)]
+}
+
+// amount never shows a cost that is not known as zero.
+func amount(usd tier.USD, unmetered bool) string {
+	switch {
+	case unmetered && usd.Float() > 0:
+		return usd.String() + " + unmetered"
+	case unmetered:
+		return "unmetered"
+	case usd.IsSet():
+		return usd.String()
+	}
+	return ""
+}
+
+func (p *page) costs(all []*unit, h *history) {
+	rest := p.Cost
+	for _, u := range all {
+		if rest = rest.Sub(u.Cost); u.Spent != "" {
+			p.ByUnit = append(p.ByUnit, cost{Name: u.Name, Anchor: u.Anchor, Amount: u.Spent, usd: u.Cost})
+		}
+	}
+	if unmetered := h.unmetered["council"] || h.unmetered[engine.QuestionsTask]; unmetered || rest.Float() > 0 {
+		p.ByUnit = append(p.ByUnit, cost{Name: "(council and questions)", Amount: amount(rest, unmetered), usd: rest})
+	}
+	models := slices.AppendSeq(slices.Collect(maps.Keys(p.CostByModel)), maps.Keys(h.unmeteredModels))
+	slices.Sort(models)
+	for _, id := range slices.Compact(models) {
+		p.ByModel = append(p.ByModel, cost{Name: id, Amount: amount(p.CostByModel[id], h.unmeteredModels[id]), usd: p.CostByModel[id]})
+	}
+	p.ByUnit, p.ByModel = chart(p.ByUnit), chart(p.ByModel)
+}
+
+// chart puts the dearest first, and scales the bars to it.
+func chart(bars []cost) []cost {
+	slices.SortStableFunc(bars, func(a, b cost) int { return b.usd.Cmp(a.usd) })
+	bars = bars[:min(len(bars), maxUnits)]
+	for i := range bars {
+		bars[i].Percent = percent(bars[i].usd.Float(), bars[0].usd.Float())
+	}
+	return bars
+}
+
+// percent is rounded to two places, which keeps the page small.
+func percent(part, whole float64) float64 { return float64(int(10000*part/cmp.Or(whole, 1))) / 100 }
