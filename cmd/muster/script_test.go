@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -47,6 +48,7 @@ func TestScripts(t *testing.T) {
 					for name, value := range goEnv {
 						env.Setenv(name, value)
 					}
+					env.Setenv("RUSTUP_HOME", cmp.Or(os.Getenv("RUSTUP_HOME"), os.Getenv("HOME")+"/.rustup"))
 					env.Vars = append(env.Vars, "PATH="+bin+string(filepath.ListSeparator)+os.Getenv("PATH"), "SDK="+sdk, "GOPROXY=off",
 						"HOME="+env.WorkDir+"/home", "MUSTER_STATE_DIR="+env.WorkDir+"/state", "GIT_CONFIG_NOSYSTEM=1",
 						"GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com")
