@@ -18,7 +18,7 @@ func ExampleWrite() {
 	ctx := context.Background()
 	dir, err := os.MkdirTemp("", "example")
 	check(err)
-	defer os.RemoveAll(dir)
+	defer func() { check(os.RemoveAll(dir)) }()
 	cfg := mission.FromEnv()
 	cfg.Goal, cfg.Repo, cfg.StateDir, cfg.Sandbox = "Greet the world", filepath.Join(dir, "repo"), filepath.Join(dir, "state"), "none"
 	check(exec.Command("git", "init", cfg.Repo).Run())

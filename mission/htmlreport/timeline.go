@@ -79,8 +79,8 @@ func newTimeline(units, path []*unit, h *history) timeline {
 		}
 	}
 	slices.SortStableFunc(t.Rows, func(a, b row) int { return cmp.Compare(a.spans[0].from, b.spans[0].from) })
-	for i := range time.Duration(4) {
-		t.Ticks = append(t.Ticks, tick{h.now * i / 4, float64(25 * i)})
+	for i := range 4 {
+		t.Ticks = append(t.Ticks, tick{h.now * time.Duration(i) / 4, float64(25 * i)})
 	}
 	for _, at := range h.resumes {
 		t.Resumes = append(t.Resumes, place(at))
