@@ -1,6 +1,7 @@
-// Bench times Muster beside its peers, and prints the ratios against the targets.
+// Bench times Muster beside its peers, and prints a Markdown table of the ratios
+// against the targets. Each entrant's spread, and what it syncs, go to standard error.
 //
-//	go run . [-tiny] [-peers=false] [-only NAME]
+//	go run . [-tiny] [-peers=false] [-only NAME,...]
 //
 // With -tags nopeers the peers' libraries are not compiled.
 package main
@@ -13,13 +14,20 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"syscall"
 )
 
-// rows lists every row, each of which has a file of its own.
-var rows = []row{chainRow, fanoutRow, resumeRow, largeResumeRow, commandsRow, memoryRow, fleetRow}
+// rows lists the rows that run by default, and slowRows those that must be named.
+var (
+	rows = []row{
+		chainRow, fanoutRow, resumeRow, largeResumeRow, commandsRow, largeUnitRow, smallUnitRow,
+		graphRow, compileRow, compileMemoryRow, memoryRow, statusRow, startRow,
+	}
+	slowRows = []row{fleetRow}
+)
 
 func main() {
 	if err := run(); err != nil {
@@ -29,37 +37,73 @@ func main() {
 }
 
 func run() (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	var b bench
-	var names []string
-	for _, r := range rows {
+	all, names := slices.Concat(rows, slowRows), []string{}
+	for _, r := range all {
 		names = append(names, r.name)
+	}
+	only := strings.Join(names[:len(rows)], ",")
+	names = append(names, "scale")
+	for _, s := range scaleSet {
+		names = append(names, "scale/"+s.name)
 	}
 	flag.BoolVar(&b.tiny, "tiny", false, "run each row once at a tiny size, only to see that it works")
 	flag.BoolVar(&b.peers, "peers", true, "run the peers too")
-	only := flag.String("only", "", "run one row: "+strings.Join(names, ", "))
+	flag.BoolVar(&b.huge, "huge", false, "take the scale set to 10,000 units")
+	flag.IntVar(&b.repeats, "rounds", 5, "how many runs each median is of")
+	flag.StringVar(&only, "only", only, "the rows to run, with commas between: "+strings.Join(names, ", "))
 	parent := flag.String("dir", os.TempDir(), "a directory on the disk to measure")
+	profile := flag.String("cpuprofile", "", "write a CPU profile of this process to the file")
 	flag.Parse()
-	if flag.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q; choose a row with -only", flag.Arg(0))
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
 	}
-	if *only != "" && !slices.Contains(names, *only) {
-		return fmt.Errorf("there is no row %q; the rows are %s", *only, strings.Join(names, ", "))
+	switch args := flag.Args(); {
+	case len(args) > 1 && args[0] == measureCommand:
+		return measured(ctx, args[1:])
+	case len(args) == 3 && args[0] == childCommand && workloads[args[1]] != nil:
+		return child(ctx, args[1:])
+	case len(args) > 0:
+		return fmt.Errorf("unexpected argument %q; choose rows with -only", args[0])
+	case b.repeats < 1:
+		return errors.New("-rounds must be at least 1")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+	chosen := strings.Split(only, ",")
+	for _, name := range chosen {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("there is no row %q; the rows are %s", name, strings.Join(names, ", "))
+		}
+	}
 	if b.root, err = os.MkdirTemp(*parent, "muster-bench-"); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.root)) }()
 
-	fmt.Printf("%s %s/%s, %d CPUs, medians of %d, in %s\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.rounds(), *parent)
-	for _, r := range rows {
-		if *only != "" && r.name != *only {
-			continue
-		}
-		if err := b.runRow(ctx, r); err != nil {
-			return fmt.Errorf("%s: %w", r.name, err)
+	fmt.Fprintf(os.Stderr, "%s %s/%s, %d CPUs, medians of %d, in %s\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.rounds(), *parent)
+	// A row that fails does not cost the table its other rows.
+	var table []string
+	for _, r := range all {
+		if slices.Contains(chosen, r.name) && ctx.Err() == nil {
+			line, failed := b.runRow(ctx, r)
+			if failed != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", r.name, failed))
+			} else if line != "" {
+				table = append(table, line)
+			}
 		}
 	}
-	return nil
+	if len(table) > 0 {
+		fmt.Printf("\n| row | work | Muster | beside | against the target |\n|---|---|--:|---|---|\n%s\n\n", strings.Join(table, "\n"))
+	}
+	return errors.Join(err, b.runScale(ctx, chosen), ctx.Err())
 }
