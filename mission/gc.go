@@ -60,10 +60,17 @@ func (r *Runs) GC(ctx context.Context, olderThan time.Duration) (freed int64, er
 func (r *Runs) prune(ctx context.Context, ended string) error {
 	all, layout := &Runs{r.cfg}, r.cfg.layout()
 	all.cfg.Owner = ""
+	// An interrupted run counts too, but no run waits long for a rival.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
 	old, err := layout.Ended(ctx, ended)
 	for _, run := range old {
-		// One that is in another ledger, or cannot be read, only loses its logs.
-		switch report, _ := all.summary(ctx, run); report.Status {
+		// One that is in another ledger, or is damaged, only loses its logs.
+		report, _ := all.summary(ctx, run)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		switch report.Status {
 		case Running, Parked: // it is noted again when it next ends
 		case Delivered:
 			meta, metaErr := all.meta(ctx, run)

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,10 +28,13 @@ func (s *session) resume(ctx context.Context) (err error) {
 	}
 	state := journal.View(s.journal, func(s *journal.State) journal.State { return *s })
 	if state.Successor != "" {
+		if _, err := (&Runs{cfg}).meta(ctx, state.Successor); errors.Is(err, ErrUnknownRun) {
+			return cutShortError(state.Successor, run)
+		}
 		return closedError(run, state.Successor)
 	}
 	if n := len(s.meta.Ancestors); n > 0 && !state.Inherited {
-		return invalid("the proposal %s was cut short: propose %s again, then resume", run, s.meta.Ancestors[n-1])
+		return cutShortError(run, s.meta.Ancestors[n-1])
 	}
 	var differ []string
 	for what, same := range map[string]bool{
@@ -99,6 +103,10 @@ func unshare(ctx context.Context, repo engine.Repo, meta journal.Meta) error {
 		}
 	}
 	return nil
+}
+
+func cutShortError(proposal, parent string) error {
+	return invalid("the proposal %s was cut short: propose %s again, then resume", proposal, parent)
 }
 
 func closedError(run, successor string) error {

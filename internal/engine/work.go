@@ -54,7 +54,7 @@ func (x *execution) work(ctx context.Context, u *Unit, a swarm.Attempt) (journal
 	if a.Approval != nil && (!u.prompted() || a.State == nil) {
 		t.From = a.Approval.Checkpoint
 	}
-	if x.cfg.Attaches {
+	if x.cfg.Attaches && (a.Approval == nil || u.prompted()) {
 		// The job that an earlier process left running started from its tip.
 		if was := journal.View(x.cfg.Journal, func(s *journal.State) journal.Working { return s.Working[u.ID] }); was.Serial == a.Serial {
 			t.From, t.Epoch = was.From, was.Epoch
@@ -107,6 +107,10 @@ func (t *attempt) command(ctx context.Context, kept carry) (journal.Work, error)
 	}
 	c := t.call(t.From)
 	c.Command = t.u.Task.Command
+	if t.a.Approval != nil {
+		// A job that an earlier approval started stands for this one only on the same commit.
+		c.ID += fmt.Sprintf("/%.12s", t.From)
+	}
 	result, err := t.run(ctx, c)
 	if err != nil {
 		return journal.Work{}, err

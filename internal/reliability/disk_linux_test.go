@@ -169,3 +169,19 @@ func TestFullDisk(t *testing.T) {
 		})
 	}
 }
+
+// The error of a full disk advises gc, so that must work with no room at all.
+func TestGCOnAFullDisk(t *testing.T) {
+	if !inOwnNamespace(t) {
+		return
+	}
+	d, cfg := newDisk(t), config(t, newRepo(t).Dir)
+	cfg.StateDir = filepath.Join(string(d), "state")
+	_, err := mission.Run(t.Context(), cfg, mission.Options{Units: []mission.Unit{noisy("n")}}.Plan())
+	require.NoError(t, err)
+	require.NoError(t, d.leave(0, false))
+	require.NoError(t, d.leave(0, true))
+	freed, err := open(t, cfg).GC(t.Context(), 0)
+	require.NoError(t, err)
+	require.Greater(t, freed, int64(4_000_000))
+}

@@ -74,13 +74,6 @@ func (c explodingCache) Put(ctx context.Context, key string, value []byte) error
 	return c.Store.Put(ctx, key, value)
 }
 
-type explodingRunner struct{}
-
-func (explodingRunner) Run(context.Context, job.Job, job.Hooks) (job.Result, error) {
-	explode()
-	return job.Result{}, nil
-}
-
 func TestPanics(t *testing.T) {
 	unit := asks("a")
 	unit.Tier = tier.T2
@@ -125,7 +118,9 @@ func TestPanics(t *testing.T) {
 		"agent":          {spoil: func(c *mission.Config) { c.Agent = explodingAgent{agent.Builtin()} }},
 		"council member": {spoil: func(c *mission.Config) { c.Council = []council.Member{explodingMember{}} }},
 		"runner": {spoil: func(c *mission.Config) {
-			c.Runner = func(*workspace.Workspace, job.Runner) (job.Runner, error) { return explodingRunner{}, nil }
+			c.Runner = func(*workspace.Workspace, job.Runner) (job.Runner, error) {
+				return runnerFunc(func(context.Context, job.Job, job.Hooks) (job.Result, error) { explode(); return job.Result{}, nil }), nil
+			}
 		}},
 		"Confirm of a question": {spoil: nthConfirm(1), unstored: true},
 		"Confirm of a mission":  {spoil: nthConfirm(2)},
