@@ -22,6 +22,9 @@ type Checkout struct {
 	Dir      string   // the only path that its user needs to write
 	Commit   string   // what it held when it was lent
 	Readable []string // what git in Dir must be able to read, at the same path: the store's objects
+	// Life is a name that lasts while Dir is recycled. Under one Life, a file
+	// that changes always gets a later modification time.
+	Life string
 
 	w      *Workspace
 	home   string
@@ -35,7 +38,8 @@ var errReleased = errors.New("the checkout was given back")
 
 // Acquire lends a checkout that holds exactly commit, and what Setup made.
 // Checkouts of different pools (safe names such as "work" and "proof") share no
-// writable folder. Unchanged files keep their modification times.
+// writable folder. Unchanged files keep their modification times, and those of
+// the pool's first commit start with the same time in each of its checkouts.
 //
 // stamp names the set-up that the caller wants: any text that changes when
 // Setup must run again (see [Workspace.Fingerprint]), or "" for none. What was
@@ -59,6 +63,7 @@ func (w *Workspace) Acquire(ctx context.Context, commit, pool, stamp string) (*C
 		c.tree = worktree.Open(worktree.Store{DB: w.db, Git: w.store.git, Config: w.checkoutSettings()}, c.home)
 		c.Dir = c.tree.Dir()
 		if err = c.tree.Reset(ctx, id, c.stamp); err == nil {
+			c.Life = c.tree.Life()
 			return c, nil
 		}
 		if ctx.Err() != nil {

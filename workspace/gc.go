@@ -98,6 +98,9 @@ func (s store) trimCheckouts(maxAge time.Duration) (freed int64, err error) {
 				}))
 			}
 		}
+		if len(slots(filepath.Join(pools, pool))) == 0 {
+			worktree.ForgetOrigin(filepath.Join(pools, pool))
+		}
 	}
 	return freed, err
 }

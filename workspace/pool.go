@@ -43,14 +43,19 @@ func (w *Workspace) claim(ctx context.Context, pool string, commit odb.ID, stamp
 	}
 }
 
-// nearestFirst orders the checkouts in dir, lent or not. Setup costs more than any number of files.
-func (w *Workspace) nearestFirst(ctx context.Context, dir string, commit odb.ID, stamp string) []int {
-	var slots []int
+// slots returns the numbers of the checkouts in dir.
+func slots(dir string) (found []int) {
 	for _, name := range names(dir) {
 		if slot, err := strconv.Atoi(name); err == nil {
-			slots = append(slots, slot)
+			found = append(found, slot)
 		}
 	}
+	return found
+}
+
+// nearestFirst orders the checkouts in dir, lent or not. Setup costs more than any number of files.
+func (w *Workspace) nearestFirst(ctx context.Context, dir string, commit odb.ID, stamp string) []int {
+	slots := slots(dir)
 	if len(slots) < 2 {
 		return slots
 	}

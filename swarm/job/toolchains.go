@@ -77,8 +77,8 @@ func (r *run) pointAtCaches(env sandbox.Environ, cache string, g grant) {
 		"PYTHONDONTWRITEBYTECODE=1", // or __pycache__ becomes part of the change
 		"CARGO_HOME="+cache+"/cargo",
 		"CARGO_INSTALL_ROOT="+home+"/.cargo",
-		// Cargo trusts modification times, which mean something only within one checkout.
-		"CARGO_BUILD_BUILD_DIR="+cache+"/cargo-build/"+r.slot,
+		// Cargo trusts modification times, which mean something only within one life of a checkout.
+		"CARGO_BUILD_BUILD_DIR="+cache+"/cargo-build/"+r.checkout.Life,
 	)
 	if r.tools.pythonUser != "" && !g.setup && (r.kept == "" || !exists(filepath.Join(r.kept, ".local", "lib"))) {
 		env["PYTHONUSERBASE"] = r.tools.pythonUser

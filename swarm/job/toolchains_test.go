@@ -43,9 +43,24 @@ func atEachLevel(t *testing.T, files map[string]string, test func(t *testing.T, 
 }
 
 var goProject = map[string]string{
-	"go.mod":    "module example.com/p\n\ngo 1.21\n",
-	"p.go":      "package p\n\nfunc Two() int { return 2 }\n",
-	"p_test.go": "package p\n\nimport \"testing\"\n\nfunc TestTwo(t *testing.T) {\n\tif t.TempDir(); Two() != 2 {\n\t\tt.Fail()\n\t}\n}\n",
+	"go.mod":   "module example.com/p\n\ngo 1.21\n",
+	"p.go":     "package p\n\nfunc Two() int { return 2 }\n",
+	"data/two": "2",
+	"p_test.go": `package p
+
+import (
+	"os"
+	"testing"
+)
+
+func TestTwo(t *testing.T) {
+	t.TempDir()
+	listed, _ := os.ReadDir("data")
+	if text, _ := os.ReadFile("data/two"); Two() != 2 || string(text) != "2" || len(listed) != 1 {
+		t.Fail()
+	}
+}
+`,
 }
 
 func TestGo(t *testing.T) {
@@ -60,6 +75,10 @@ func TestGo(t *testing.T) {
 		log := writerFunc(func(p []byte) (int, error) { again(); return len(p), nil })
 		_, err := f.Run(t.Context(), job.Job{Kind: job.KindProof, Commit: f.base, Command: "echo"}, job.Hooks{Log: log})
 		require.NoError(t, err)
+		edited := f.run(job.Job{Kind: job.KindWork, Command: "printf 3 >data/two"})
+		stale := proof("go test ./...")
+		stale.Commit = edited.Commit
+		assert.NotEmpty(t, f.run(stale).Failure, "a pass was taken from the cache for changed data")
 		assert.Equal(t, "no test ran (go test)", f.run(proof("go test -run TestTypo ./...")).Failure)
 	})
 }

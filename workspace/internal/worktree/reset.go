@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -56,7 +58,12 @@ func (t *Tree) Reset(ctx context.Context, commit odb.ID, stamp string) error {
 func (t *Tree) restore(ctx context.Context) (stale bool, err error) {
 	known := len(t.state.root.kids) > 0
 	r := &restorer{db: t.store.DB, keep: newPathSet(t.state.kept), since: t.state.since, written: map[string]*node{}}
-	if err := r.sweep(ctx, func() error { return r.enter(unix.AT_FDCWD, t.Dir(), "", &t.state.root) }); err != nil {
+	var origin odb.ID
+	if t.state.Life == "" {
+		t.state.Life = rand.Text()
+		origin, r.originTime = t.origin(ctx)
+	}
+	if err := r.sweep(ctx, func() error { return r.enter(unix.AT_FDCWD, t.Dir(), "", &t.state.root, origin) }); err != nil {
 		return false, err
 	}
 	if t.rules, err = t.readRules(ctx); err != nil {
@@ -117,12 +124,15 @@ type restorer struct {
 	since int64
 	stale atomic.Bool
 
+	originTime time.Time
+
 	mu      sync.Mutex
 	written map[string]*node // files, by path
 }
 
 // enter makes n a folder, and has it filled. The prefix is its path and a slash, or empty for the root.
-func (r *restorer) enter(parent int, name, prefix string, n *node) error {
+// In a new tree, origin is what the origin has at that path.
+func (r *restorer) enter(parent int, name, prefix string, n *node, origin odb.ID) error {
 	st, err := lstat(parent, name)
 	switch {
 	case err != nil:
@@ -144,10 +154,10 @@ func (r *restorer) enter(parent int, name, prefix string, n *node) error {
 	// A folder's ctime changes with its list of names, but not with what is in
 	// an untracked folder that stays: a .git, or the parent of a kept path.
 	listed := st.matches(n.stat, r.since) && prefix != "" && n.Mode == odb.Dir && !r.keep.holds(prefix)
-	return r.fork(fd, func() error { return r.fill(fd, prefix, n, listed) })
+	return r.fork(fd, func() error { return r.fill(fd, prefix, n, listed, origin) })
 }
 
-func (r *restorer) fill(dir int, prefix string, n *node, listed bool) error {
+func (r *restorer) fill(dir int, prefix string, n *node, listed bool, origin odb.ID) error {
 	moved, err := r.retarget(prefix, n)
 	if err != nil {
 		return err
@@ -165,14 +175,27 @@ func (r *restorer) fill(dir int, prefix string, n *node, listed bool) error {
 			}
 		}
 	}
+	originals, err := r.originals(n, origin)
+	if err != nil {
+		return err
+	}
 	for i := range n.kids {
+		var was odb.Entry
+		if originals != nil && originals[i].Mode != odb.Submodule {
+			was = originals[i]
+		}
 		if k := &n.kids[i]; k.isDir() {
-			err = r.enter(dir, k.Name, prefix+k.Name+"/", k)
-		} else if err = r.file(dir, prefix, k); err != nil {
+			err = r.enter(dir, k.Name, prefix+k.Name+"/", k, was.ID)
+		} else if err = r.file(dir, prefix, k, was == k.Entry); err != nil {
 			err = pathError("check out", prefix+k.Name, err)
 		}
 		if err != nil {
 			return err
+		}
+	}
+	if n.ID == origin {
+		if err := setTime(dir, ".", r.originTime); err != nil {
+			return pathError("set the time of", "./"+prefix, err)
 		}
 	}
 	n.stat, err = lstat(dir, ".")
@@ -216,7 +239,7 @@ func (r *restorer) retarget(prefix string, n *node) (moved bool, err error) {
 
 func isGitDir(name string) bool { return strings.EqualFold(name, ".git") }
 
-func (r *restorer) file(dir int, prefix string, n *node) error {
+func (r *restorer) file(dir int, prefix string, n *node, original bool) error {
 	st, err := lstat(dir, n.Name)
 	if err != nil || st.matches(n.stat, r.since) {
 		return err
@@ -235,6 +258,14 @@ func (r *restorer) file(dir int, prefix string, n *node) error {
 		return create(dir, n.Entry, size, content)
 	})
 	if err != nil {
+		return err
+	}
+	// The file system's own clock is so coarse that two trees could give two contents one time.
+	when := time.Now()
+	if original {
+		when = r.originTime
+	}
+	if err := setTime(dir, n.Name, when); err != nil {
 		return err
 	}
 	if n.Mode != odb.Symlink {

@@ -17,7 +17,7 @@ import (
 
 // The state file is the format's name, the fields of state as 64-bit numbers and
 // counted strings, and a CRC-32. Any other content means that nothing is known.
-const stateFormat = "muster checkout 1"
+const stateFormat = "muster checkout 2"
 
 func statePath(home string) string { return filepath.Join(home, "state") }
 
@@ -57,7 +57,7 @@ func load(home string) state {
 		return state{}
 	}
 	d := &decoder{string(data[:end])}
-	s := state{Summary: d.summary(), attributes: d.text(), since: d.number(), kept: make([]string, d.count())}
+	s := state{Summary: d.summary(), Life: d.text(), attributes: d.text(), since: d.number(), kept: make([]string, d.count())}
 	for i := range s.kept {
 		s.kept[i] = d.text()
 	}
@@ -85,6 +85,7 @@ func (t *Tree) save() error {
 	} else {
 		e.number(0)
 	}
+	e.text(s.Life)
 	e.text(s.attributes)
 	e.number(s.since)
 	e.number(int64(len(s.kept)))

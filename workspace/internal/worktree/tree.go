@@ -35,6 +35,7 @@ type Tree struct {
 // that has changed since has another status.
 type state struct {
 	Summary
+	Life       string   // changes when times in the folder may go back
 	attributes string   // the rules that the files were converted by
 	kept       []string // ignored paths that Setup made
 	since      int64    // the file system's time when the folder was last lent
@@ -88,6 +89,9 @@ func Open(store Store, home string) *Tree {
 
 // Dir returns the folder that holds the files.
 func (t *Tree) Dir() string { return filepath.Join(t.home, folder) }
+
+// Life names the folder for as long as the times of its files only go forward.
+func (t *Tree) Life() string { return t.state.Life }
 
 // Ready reports whether Setup's work is in place.
 func (t *Tree) Ready() bool { return t.state.Ready }
