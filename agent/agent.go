@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -49,6 +50,9 @@ type Task struct {
 	Prompt string
 	// Dir is the checkout.
 	Dir string
+	// ShellDir is the path at which processes, and so the output of proofs, have
+	// the checkout. Empty means Dir.
+	ShellDir string
 	// ReadOnly marks a question. The agent is given no tool that edits files.
 	ReadOnly bool
 	// Schema, if set, asks for an answer that is JSON of this shape. The caller
@@ -74,12 +78,15 @@ type Task struct {
 	Redact func(string) string
 }
 
+// WorkDir returns the folder that the task's processes start in.
+func (t Task) WorkDir() string { return cmp.Or(t.ShellDir, t.Dir) }
+
 // Result is what an agent has to say when it stops.
 type Result struct {
 	Answer string `json:"answer"`
 }
 
-// Shell runs a process in the job's sandbox, in the task's Dir. Run returns
+// Shell runs a process in the job's sandbox, in the task's checkout. Run returns
 // when that process ends, and leaves nothing running. A non-zero exit is not an
 // error.
 type Shell interface {

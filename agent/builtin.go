@@ -65,9 +65,9 @@ func (builtin) Run(ctx context.Context, t Task) (Result, error) {
 		return Result{}, fault.Errorf(fault.Infra, "the built-in agent has no provider for model %q; set an API key or give a models file", t.Model.ID)
 	}
 	window := cmp.Or(t.Model.ContextTokens, defaultContext)
-	rec := transcript.New(t.Dir, t.Log, t.Progress, t.Redact)
+	rec := transcript.New(t.WorkDir(), t.Log, t.Progress, t.Redact)
 	box, err := tools.Open(tools.Config{
-		Dir: t.Dir, ReadOnly: t.ReadOnly, Proofs: t.Proofs, Recorder: rec,
+		Dir: t.Dir, ShellDir: t.WorkDir(), ReadOnly: t.ReadOnly, Proofs: t.Proofs, Recorder: rec,
 		CommandTimeout: commandTimeout,
 		MaxOutput:      min(maxToolOutput, window*bytesPerToken/8),
 		Bash: func(ctx context.Context, script string, out io.Writer) (int, error) {

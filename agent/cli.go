@@ -139,7 +139,7 @@ func (a *CLI) Run(ctx context.Context, t Task) (Result, error) {
 		defer gate.Close()
 	}
 
-	rec := transcript.New(t.Dir, t.Log, t.Progress, t.Redact)
+	rec := transcript.New(t.WorkDir(), t.Log, t.Progress, t.Redact)
 	var out outcome
 	events := &lineWriter{each: func(line []byte) { p.parse(line, &out, rec) }}
 	stderr := transcript.NewStderr()

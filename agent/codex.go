@@ -52,7 +52,7 @@ model_providers.muster = { name = "Muster", wire_api = "responses", base_url = "
 
 func codexCommand(_ CLIConfig, t Task, gate *gateway.Gateway) Command {
 	// A JSON string is a TOML string.
-	dir, _ := json.Marshal(t.Dir)
+	dir, _ := json.Marshal(t.WorkDir())
 	settings := fmt.Sprintf(codexSettings, dir)
 	// Codex's own sandbox cannot start inside the job's, which does its work.
 	c := Command{Args: []string{"exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox=danger-full-access", "--model=" + t.Model.ID, "-"}}

@@ -35,7 +35,7 @@ func (a execAgent) Run(ctx context.Context, t Task) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	rec := transcript.New(t.Dir, t.Log, t.Progress, t.Redact)
+	rec := transcript.New(t.WorkDir(), t.Log, t.Progress, t.Redact)
 	stdout, stderr := transcript.NewEnds(transcript.MaxAnswer), transcript.NewStderr()
 	c.Stdin = strings.NewReader(transcript.Prompt(t.Prompt, t.Schema))
 	c.Stdout, c.Stderr = io.MultiWriter(stdout, rec), io.MultiWriter(stderr, rec)

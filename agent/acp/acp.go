@@ -47,7 +47,7 @@ func (p program) Run(ctx context.Context, t agent.Task) (agent.Result, error) {
 		return agent.Result{}, fmt.Errorf("starting the agent: %w", err)
 	}
 	replies, stdout := io.Pipe()
-	rec := transcript.New(t.Dir, t.Log, t.Progress, t.Redact)
+	rec := transcript.New(t.WorkDir(), t.Log, t.Progress, t.Redact)
 	stderr := transcript.NewStderr()
 	c.Stdin, c.Stdout, c.Stderr, c.Network = stdin, stdout, io.MultiWriter(stderr, rec), true
 
@@ -109,7 +109,7 @@ func converse(ctx context.Context, conn *sdk.ClientSideConnection, t agent.Task)
 	if hello.ProtocolVersion != sdk.ProtocolVersionNumber {
 		return false, fmt.Errorf("it speaks version %d of the protocol, and Muster speaks %d", hello.ProtocolVersion, sdk.ProtocolVersionNumber)
 	}
-	session, err := conn.NewSession(ctx, sdk.NewSessionRequest{Cwd: t.Dir, McpServers: []sdk.McpServer{}})
+	session, err := conn.NewSession(ctx, sdk.NewSessionRequest{Cwd: t.WorkDir(), McpServers: []sdk.McpServer{}})
 	if err != nil {
 		return false, err
 	}

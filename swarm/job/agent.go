@@ -54,7 +54,8 @@ func (r *run) runAgent(ctx context.Context, g grant, log io.Writer) (_ agent.Res
 	sh.open, sh.stop = context.WithCancel(ctx)
 	defer sh.close()
 	task := agent.Task{
-		Prompt: r.secrets.String(call.Prompt), Dir: r.checkout.Dir, ReadOnly: r.job.Kind == KindAsk, Schema: call.Schema, Proofs: call.Proofs,
+		Prompt: r.secrets.String(call.Prompt), Dir: r.checkout.Dir, ShellDir: r.box.Inside(r.checkoutMount(g)),
+		ReadOnly: r.job.Kind == KindAsk, Schema: call.Schema, Proofs: call.Proofs,
 		Owner: r.cfg.Owner, Model: call.Model, Meter: r.hooks.Meter, Shell: sh, Log: log, Progress: r.progress, Redact: r.secrets.String,
 	}
 	if r.cfg.Models != nil {

@@ -88,7 +88,7 @@ func TestShell(t *testing.T) {
 			require.NoError(t, err)
 			return res.Answer
 		}
-		assert.Equal(t, token+task.Dir+"\n", sh(false, `printf $TOKEN | tee "$TMPDIR/note"; pwd`))
+		assert.Equal(t, token+task.WorkDir()+"\n", sh(false, `printf $TOKEN | tee "$TMPDIR/note"; pwd`))
 		assert.Equal(t, "[redacted] tok", sh(true, `cat "$TMPDIR/note"; printf ' tok'`))
 		started := make(chan struct{})
 		go func() {

@@ -175,10 +175,10 @@ func (r *run) bash(ctx context.Context, script string, g grant) (Result, error) 
 // command returns all of a sandboxed command but its arguments and streams.
 //
 // Where the sandbox can move folders, every checkout is at one path, so that
-// what a compiler cached in one is found from the next. An agent works at the
-// checkout's own path, which is the one that its file tools know.
+// what a compiler cached in one is found from the next. An agent also has
+// it at its own path, which is [agent.Task.Dir].
 func (r *run) command(g grant, forAgent bool) sandbox.Command {
-	checkout := sandbox.Mount{Path: r.dir, At: "/muster/checkout", Write: r.job.Kind != KindAsk || g.setup}
+	checkout := r.checkoutMount(g)
 	home := sandbox.Mount{Path: r.home(), At: "/muster/home", Write: true}
 	temp := sandbox.Mount{Path: r.tmp(), At: "/tmp", Write: true}
 	cache := sandbox.Mount{Path: r.cache.data(), At: "/muster/cache", Write: true}
@@ -192,7 +192,7 @@ func (r *run) command(g grant, forAgent bool) sandbox.Command {
 		c.Mounts = append(c.Mounts, r.keptMount())
 	}
 	if forAgent {
-		c.Dir, c.Read = r.checkout.Dir, append(c.Read, r.checkout.Dir)
+		c.Read = append(c.Read, r.checkout.Dir)
 		c.Mounts = append(c.Mounts, sandbox.Mount{Path: r.dir, Write: checkout.Write})
 	}
 	env := r.box.Env(g.network)
@@ -202,6 +202,10 @@ func (r *run) command(g grant, forAgent bool) sandbox.Command {
 	env.Set(g.env...)
 	c.Env = env.List()
 	return c
+}
+
+func (r *run) checkoutMount(g grant) sandbox.Mount {
+	return sandbox.Mount{Path: r.dir, At: "/muster/checkout", Write: r.job.Kind != KindAsk || g.setup}
 }
 
 // snapshot commits the job's change, unless it holds a secret.

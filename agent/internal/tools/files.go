@@ -24,8 +24,8 @@ const (
 // boundary; this only words the plain case well.
 func (b *Box) local(path string) (string, error) {
 	rel := filepath.Clean(path)
-	if filepath.IsAbs(rel) {
-		if r, err := filepath.Rel(b.cfg.Dir, rel); err == nil {
+	for _, dir := range []string{b.cfg.Dir, b.cfg.ShellDir} {
+		if r, err := filepath.Rel(dir, rel); err == nil && filepath.IsAbs(rel) && filepath.IsLocal(r) {
 			rel = r
 		}
 	}

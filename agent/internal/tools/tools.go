@@ -26,7 +26,9 @@ const parallelReads = 8
 
 // Config says what the tools work on.
 type Config struct {
-	Dir      string
+	Dir string
+	// ShellDir is the path of Dir for commands, and so in their output.
+	ShellDir string
 	ReadOnly bool
 	Proofs   []string
 	// Bash runs a script in the sandbox and writes its redacted output to out.

@@ -89,6 +89,12 @@ func TestReadSearchAndList(t *testing.T) {
 	assert.Contains(t, b.fails("list", `{"glob":"["}`), "not a valid glob")
 }
 
+func TestAPathFromACommandsOutputIsInTheCheckout(t *testing.T) {
+	b := open(t, files{"a.go": "one\n"}, func(c *tools.Config) { c.ShellDir = "/muster/checkout" })
+	assert.Equal(t, "1\tone\n", b.ok("read", `{"path":"/muster/checkout/a.go"}`))
+	assert.Contains(t, b.fails("read", `{"path":"/muster/checkout/../home/a.go"}`), "outside the checkout")
+}
+
 func TestEdit(t *testing.T) {
 	for name, c := range map[string]struct{ before, args, after, complaint string }{
 		"once":            {"a.b\naxb\n", `"old_string":"a.b","new_string":"$1"`, "$1\naxb\n", ""},
