@@ -54,16 +54,20 @@ func (p *program) mission(exit int, repo *gittest.Repo, goal string, args ...str
 }
 
 func TestQuickstart(t *testing.T) {
-	out := build(t, "./quickstart").run(0)
-	for _, want := range []string{"council: GO", "rename: landed", "release: parked"} {
-		assert.Contains(t, out, want)
-	}
-	look := regexp.MustCompile(`(?m)^  (git .*)$`).FindStringSubmatch(out)
-	require.NotNil(t, look, out)
-	log, err := exec.Command("bash", "-c", look[1]).Output()
+	p := build(t, "./quickstart")
+	shown, next, _ := strings.Cut(p.run(0), "\nLook at it:\n")
+	readme, err := os.ReadFile("../README.md")
 	require.NoError(t, err)
-	assert.Contains(t, string(log), "+func Make(title string) string {")
-	assert.Equal(t, 3, strings.Count(string(log), "Muster-Unit: "))
+	run := regexp.MustCompile(`\d{8}-\d{6}-\w{6}`)
+	assert.Contains(t, run.ReplaceAllString(string(readme), "RUN"), run.ReplaceAllString(shown, "RUN"))
+
+	follow := exec.Command("bash", "-ec", strings.Join(regexp.MustCompile(`(?m)^  .*$`).FindAllString(next, -1), "\n"))
+	follow.Dir, follow.Env = "..", p.env
+	out, err := follow.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	assert.Contains(t, string(out), "+func Make(title string) string {")
+	assert.Equal(t, 2, strings.Count(string(out), "Muster-Unit: "))
+	assert.Contains(t, string(out), "release: landed")
 }
 
 func TestRelease(t *testing.T) {

@@ -1,4 +1,4 @@
-// Quickstart makes a small Go project and runs a mission on it: three real
+// Quickstart makes a small Go project and runs a mission on it: two real
 // codemods with real tests as proofs, and a release that waits for a person.
 // It needs only Go and git.
 package main
@@ -17,30 +17,17 @@ import (
 	"strings"
 
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/tier"
+	"github.com/muster/muster/mission/planfile"
 )
 
-var plan = mission.Options{
-	Guards: []string{"go test ./..."},
-	Units: []mission.Unit{
-		{
-			ID: "any", Command: "gofmt -r 'interface{} -> any' -w .",
-			Proofs: []string{"go test -run TestLabel", "! grep 'interface{}' *.go"},
-		},
-		{
-			ID: "replace-all", Command: "gofmt -r 'strings.Replace(a, b, c, -1) -> strings.ReplaceAll(a, b, c)' -w .",
-			Proofs: []string{"go test -run TestTitle", "grep ReplaceAll slug.go"},
-		},
-		{
-			ID: "rename", Needs: []string{"any", "replace-all"}, Command: "gofmt -r 'MakeSlug -> Make' -w .",
-			Proofs: []string{"go test ./...", "grep 'func Make(' slug.go"},
-		},
-		{
-			ID: "release", Needs: []string{"rename"}, Tier: tier.T4, Command: "echo 1.0.0 > VERSION",
-			Proofs: []string{"grep -x 1.0.0 VERSION"},
-		},
-	},
-}
+var (
+	//go:embed GOAL.md
+	goal string
+	//go:embed plan.yaml
+	planText string
+	//go:embed project
+	project embed.FS
+)
 
 func main() {
 	if err := run(); err != nil {
@@ -51,12 +38,17 @@ func main() {
 func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
+	plan, err := planfile.ParsePlan("plan.yaml", planText)
+	if err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "muster-quickstart-")
 	if err != nil {
 		return err
 	}
 	cfg := mission.FromEnv()
-	cfg.Repo, cfg.StateDir, cfg.Goal = filepath.Join(dir, "slug"), filepath.Join(dir, "state"), "Tidy the package for its 1.0."
+	cfg.Repo, cfg.StateDir = filepath.Join(dir, "slug"), filepath.Join(dir, "state")
+	cfg.Goal, cfg.PlanDigest = goal, plan.Digest
 	if err := makeProject(ctx, cfg.Repo); err != nil {
 		return err
 	}
@@ -67,7 +59,7 @@ func run() error {
 		}
 	}
 
-	report, err := mission.Run(ctx, cfg, plan.Plan())
+	report, err := mission.Run(ctx, cfg, plan.Options.Plan())
 	if !errors.Is(err, mission.ErrParked) {
 		return fmt.Errorf("the run should have parked, and is %s: %w", report.Status, err)
 	}
@@ -75,12 +67,17 @@ func run() error {
 	for _, p := range report.Parked {
 		fmt.Printf("%s waits for approval to run `%s`.\n", p.Unit, p.Command)
 	}
-	fmt.Printf("\nLook at it:\n  git -C %s log -p HEAD..%s\n  go run ./cmd/muster status latest --state-dir %s\n", cfg.Repo, report.Branch, cfg.StateDir)
+	fmt.Printf(`
+Look at it:
+  git -C %s log -p HEAD..%s
+
+Approve the release, and finish the run:
+  export MUSTER_STATE_DIR=%s
+  go run ./cmd/muster approve latest --task-id release
+  go run ./cmd/muster run --resume latest --goal examples/quickstart/GOAL.md --plan examples/quickstart/plan.yaml
+`, cfg.Repo, report.Branch, cfg.StateDir)
 	return nil
 }
-
-//go:embed project
-var project embed.FS
 
 func makeProject(ctx context.Context, dir string) error {
 	files, err := fs.Glob(project, "project/*.txt")

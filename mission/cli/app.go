@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/termview"
 	"github.com/muster/muster/ledger/postgres"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/termview"
 )
 
 // app is what all commands share.

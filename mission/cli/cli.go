@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/termview"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/termview"
 )
 
 // Config shapes the command tree. The zero value gives the muster command.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/planfile"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/planfile"
 	"github.com/muster/muster/tier"
 	"github.com/muster/muster/workspace/broker"
 )

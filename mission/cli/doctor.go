@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/doctor"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/doctor"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

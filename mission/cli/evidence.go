@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/termview"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/termview"
 )
 
 // evidence is a pull request's body. Text from plans and models goes in code

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/internal/rundir"
-	"github.com/muster/muster/internal/scaffold"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/scaffold"
 	"github.com/muster/muster/workspace"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/planfile"
+	"github.com/muster/muster/mission/planfile"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/model/providers"
 	"github.com/muster/muster/tier"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/goplan"
-	"github.com/muster/muster/internal/termview"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/model"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/muster/muster/internal/termview"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/termview"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/planner"
-	"github.com/muster/muster/internal/scaffold"
-	"github.com/muster/muster/internal/termview"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/planner"
+	"github.com/muster/muster/mission/cli/internal/scaffold"
+	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/tier"
 	"github.com/muster/muster/workspace"
 )

@@ -13,8 +13,8 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/goplan"
-	"github.com/muster/muster/internal/planfile"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/planfile"
 )
 
 // builtVar tells a Go plan's program that it is the one that --plan names.

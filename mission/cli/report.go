@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/termview"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/mission/htmlreport"
 )
 

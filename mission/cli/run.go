@@ -14,8 +14,8 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/termview"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/swarm"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/agents"
-	"github.com/muster/muster/internal/termview"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/model/providers"
 	"github.com/muster/muster/swarm/temporal"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/agents"
 	"github.com/muster/muster/council"
-	"github.com/muster/muster/internal/planfile"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/planfile"
 	"github.com/muster/muster/model/providers"
 	"github.com/muster/muster/tier"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/muster/muster/internal/termview"
+	"github.com/muster/muster/mission/cli/internal/termview"
 )
 
 const (

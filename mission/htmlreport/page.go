@@ -9,8 +9,8 @@ import (
 
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/internal/engine"
-	"github.com/muster/muster/internal/termview"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/tier"
 )
 

@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/muster/muster/internal/termview"
+	"github.com/muster/muster/mission/cli/internal/termview"
 )
 
 // ends returns about limit bytes from the two ends of a text, in whole lines

@@ -10,8 +10,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/muster/muster/internal/termview"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/cli/internal/termview"
 )
 
 var (

@@ -10,8 +10,8 @@ import (
 
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/planfile"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/planfile"
 )
 
 //go:embed prompt.md

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/muster/muster/internal/goplan"
-	"github.com/muster/muster/internal/planfile"
+	"github.com/muster/muster/mission/planfile"
 )
 
 // The files, by slash path from the repository's root.

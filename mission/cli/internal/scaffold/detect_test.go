@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster/muster/internal/planfile"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/planfile"
 )
 
 func TestDetect(t *testing.T) {
