@@ -32,6 +32,7 @@ var (
 	ErrPatch = errors.New("the patch does not apply")
 
 	errNoObject = errors.New("the commit is not there")
+	errNoWrite  = errors.New("git could not write")
 	errRefBusy  = errors.New("the ref could not be updated")
 )
 
@@ -77,9 +78,13 @@ func (l link) explain(stdout string, e *git.Error) error {
 	var why string
 	switch {
 	case has("branch is currently checked out"):
-		kind, why = ErrCheckedOut, "switch that working tree to another branch, then resume"
+		return fmt.Errorf("%w in %s: switch that working tree to another branch, then resume", ErrCheckedOut, l.to.clean)
 	case has("[rejected]"):
 		kind, why = ErrMoved, "it is never overwritten; rename or delete it, then resume"
+	case has("No space left on device", "Out of diskspace", "Disk quota exceeded"):
+		kind, why = errNoWrite, "the disk is full; free some space, then resume"
+	case has("couldn't write '", "unable to create temporary object directory", "unable to migrate objects"):
+		kind, why = errNoWrite, "the repository's disk is full, or its files are not writable; mend that, then resume"
 	case has("cannot lock ref", "failed to update ref"):
 		kind, why = errRefBusy, "another git may be at work, or a branch's name is in the way"
 	case has("[remote rejected]"):
