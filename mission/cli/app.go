@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/ledger/postgres"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 // app is what all commands share.
@@ -170,7 +171,7 @@ func (a *app) complete(cmd *cobra.Command, args []string, _ string) (names []str
 			reports, err := runs.List(ctx)
 			names = []string{latest}
 			for _, r := range reports {
-				names = append(names, r.Run+"\t"+string(r.Status)+": "+termview.Title(r.Goal))
+				names = append(names, r.Run+"\t"+string(r.Status)+": "+words.Title(r.Goal))
 			}
 			return err
 		}
@@ -181,7 +182,7 @@ func (a *app) complete(cmd *cobra.Command, args []string, _ string) (names []str
 		r, err := runs.Status(ctx, run)
 		for _, u := range r.Units {
 			if cmd.Flag("task-id") == nil || u.Status == mission.Parked {
-				names = append(names, termview.Name(r, u)+"\t"+string(u.Status))
+				names = append(names, words.Name(r, u)+"\t"+string(u.Status))
 			}
 		}
 		return err

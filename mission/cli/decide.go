@@ -26,14 +26,18 @@ func (a *app) rejectCommand() *cobra.Command {
 
 func (a *app) decision(cmd *cobra.Command, d *mission.Decision, verb string, decide func(*mission.Runs, context.Context, string, mission.Decision) error) *cobra.Command {
 	flags := cmd.Flags()
-	flags.StringVar(&d.Task, "task-id", "", "the parked task's or unit's `id`")
+	var tasks []string
+	flags.StringArrayVar(&tasks, "task-id", nil, "the parked task's or unit's `id`")
 	flags.StringVar(&d.Reason, "reason", "", "why, as `text` for the record")
 	flags.StringVar(&d.Digest, "digest", "", "decide only if the task is still parked under this `digest`, as status showed it")
 	flags.StringVar(&d.By, "by", "", "the `name` to record (default your user name)")
 	_ = cmd.MarkFlagRequired("task-id")
 	_ = cmd.RegisterFlagCompletionFunc("task-id", a.complete)
 	return a.onRun(cmd, 0, func(ctx context.Context, runs *mission.Runs, run string, _ []string) error {
-		d.By = cmp.Or(d.By, userName())
+		if len(tasks) > 1 {
+			return usagef("a decision is for one task: give one --task-id, and repeat the command for the others")
+		}
+		d.Task, d.By = first(tasks), cmp.Or(d.By, userName())
 		if err := decide(runs, ctx, run, *d); err != nil {
 			return err
 		}

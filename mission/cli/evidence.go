@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 // evidence is a pull request's body. Text from plans and models goes in code
@@ -20,8 +20,8 @@ func evidence(r mission.Report) string {
 		say("**This is not all of the plan: the run is %s.**\n", r.Status)
 	}
 	say("- Run: %s, from %s", code(r.Run), r.Base)
-	say("- Units: %s", termview.Tally(r.Units))
-	say("- Cost: %s", termview.Spending(r))
+	say("- Units: %s", words.Tally(r.Units))
+	say("- Cost: %s", words.Spending(r))
 	say("- Sandbox: %s", code(r.Sandbox))
 	for _, m := range r.Missions {
 		say("- Spec of %s: %s", m.ID, code(m.Hash))
@@ -50,7 +50,7 @@ func evidence(r mission.Report) string {
 		if u.Status == mission.Failed {
 			proofs += "<br>Failed: " + code(first(strings.SplitN(u.Error, "\n", 2)))
 		}
-		say("| %s | %s | %s | %s | %d | %s |", code(termview.Name(r, u)), u.Status, termview.Short(u.Commit), code(u.Model), u.Attempts, strings.ReplaceAll(proofs, "|", `\|`))
+		say("| %s | %s | %s | %s | %d | %s |", code(words.Name(r, u)), u.Status, words.Short(u.Commit), code(u.Model), u.Attempts, strings.ReplaceAll(proofs, "|", `\|`))
 	}
 	for _, ruling := range r.Rulings {
 		if b.Len() > 55_000 {
@@ -61,7 +61,7 @@ func evidence(r mission.Report) string {
 			say("- %s %s %s", code(v.Member), cmp.Or(v.Verdict, "gave no vote"), code(cmp.Or(v.Error, v.Reason)))
 		}
 	}
-	goal := termview.Clean(clip(r.Goal, 5000))
+	goal := words.Clean(clip(r.Goal, 5000))
 	fence := "``" + fenceFor(goal)
 	say("\n<details><summary>Goal</summary>\n\n%s\n%s\n%[1]s\n\n</details>", fence, strings.TrimSpace(goal))
 	return b.String()
@@ -76,7 +76,7 @@ func fenceFor(text string) string {
 }
 
 func code(text string) string {
-	if text = termview.Line(text, 300); text == "" {
+	if text = words.Line(text, 300); text == "" {
 		return ""
 	}
 	if fence := fenceFor(text); len(fence) > 1 {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 func (a *app) logsCommand() *cobra.Command {
@@ -92,7 +93,7 @@ func (t *tail) print(log mission.Log, live bool) error {
 		t.screen.Heading("==> %s <==", log.Task)
 	}
 	t.read[log.Path] += size
-	w := &termview.Cleaner{W: t.screen.W}
+	w := &words.Cleaner{W: t.screen.W}
 	if _, err := io.Copy(w, io.NewSectionReader(f, from, size)); err != nil {
 		return err
 	}
@@ -110,7 +111,7 @@ func (a *app) logsAsJSON(logs []mission.Log) error {
 	_, err := io.WriteString(a.out.W, "[")
 	for i, log := range logs {
 		data, readErr := os.ReadFile(log.Path)
-		e := entry{Task: log.Task, Path: log.Path, Text: termview.Clean(string(data))}
+		e := entry{Task: log.Task, Path: log.Path, Text: words.Clean(string(data))}
 		if readErr != nil {
 			e.Error = readErr.Error()
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/internal/goplan"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/model"
 )
 
@@ -35,7 +36,7 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 		return slices.IndexFunc(r.Units, func(u mission.UnitReport) bool { return u.Status == status })
 	}
 	if i := with(mission.Failed); i >= 0 {
-		add("Read the output", a.command("logs", r.Run, termview.Name(r.Report, r.Units[i])))
+		add("Read the output", a.command("logs", r.Run, words.Name(r.Report, r.Units[i])))
 	}
 	undecided := slices.IndexFunc(r.Parked, func(p mission.ParkedUnit) bool { return !p.Approved })
 	if undecided >= 0 && r.Successor == "" {
@@ -56,7 +57,7 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 		add("Raise the budget", r.Resume+" --budget "+strings.TrimPrefix(r.Budget.Add(r.Budget).String(), "$"))
 	case refused && with(mission.Rejected) >= 0:
 		add("Ask again", a.command("propose", r.Run))
-	case refused:
+	case refused && len(r.Parked) == 0:
 		// The same plan would be refused again.
 	case undecided >= 0:
 		add("Then resume", r.Resume)

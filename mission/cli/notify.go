@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 const (
@@ -31,8 +32,8 @@ func notifier(progress *termview.Progress, webhook string) (func(context.Context
 		return nil, usagef("--notify takes a webhook's http or https URL")
 	}
 	return func(ctx context.Context, n mission.Notice) error {
-		progress.Printf("For review: %s, proved by `%s`\n%s", n.Unit, termview.Exact(strings.Join(n.Proofs, "`, `")),
-			termview.Exact(strings.TrimRight(clip(n.Diff, 4000), "\n")))
+		progress.Printf("For review: %s, proved by `%s`\n%s", n.Unit, words.Exact(strings.Join(n.Proofs, "`, `")),
+			words.Exact(strings.TrimRight(clip(n.Diff, 4000), "\n")))
 		if webhook == noWebhook {
 			return nil
 		}
@@ -45,7 +46,7 @@ func notifier(progress *termview.Progress, webhook string) (func(context.Context
 func slackMessage(n mission.Notice) []byte {
 	// Unescaped, a diff could mention @channel, or end the code block.
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "```", "`\u200b`\u200b`").Replace
-	text := fmt.Sprintf("Unit `%s` of run `%s` is ready for review, at `%s`.\nProofs:\n```\n%s\n```\n```\n%s\n```", n.Unit, n.Run, termview.Short(n.Commit),
+	text := fmt.Sprintf("Unit `%s` of run `%s` is ready for review, at `%s`.\nProofs:\n```\n%s\n```\n```\n%s\n```", n.Unit, n.Run, words.Short(n.Commit),
 		clip(escape(strings.Join(n.Proofs, "\n")), 4000), clip(escape(n.Diff), 30_000))
 	n.Diff = clip(n.Diff, 256<<10)
 	var body bytes.Buffer

@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/mission/cli/internal/planner"
 	"github.com/muster/muster/mission/cli/internal/scaffold"
 	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/tier"
 	"github.com/muster/muster/workspace"
 )
@@ -79,7 +80,7 @@ func (a *app) plan(ctx context.Context, cmd *cobra.Command, f *planFlags) error 
 	confirm := confirmer(progress, cmd.InOrStdin(), f.yes)
 	cfg.Observe = progress.Observe
 	cfg.Confirm = func(ctx context.Context, p mission.Preview) (bool, error) {
-		p.Question = "Write a plan for: " + termview.Title(cfg.Goal) + "\nIts setup, guards and proofs are then tried on the base."
+		p.Question = "Write a plan for: " + words.Title(cfg.Goal) + "\nIts setup, guards and proofs are then tried on the base."
 		ok, err := confirm(ctx, p)
 		if errors.Is(err, mission.ErrInvalid) {
 			return false, usagef("there is no terminal to confirm on: give --yes to have the plan written, for at most %s", p.MaxCost)
@@ -114,7 +115,7 @@ func (a *app) plan(ctx context.Context, cmd *cobra.Command, f *planFlags) error 
 func (f *planFlags) save(p *planner.Planner) error {
 	text := scaffold.SchemaHint + "# An agent wrote this plan. Read its proofs: they decide what counts as done.\n"
 	if p.Problem != nil {
-		text += "# It does not run yet: " + termview.Line(p.Problem.Error(), 1000) + "\n"
+		text += "# It does not run yet: " + words.Line(p.Problem.Error(), 1000) + "\n"
 	}
 	write := scaffold.Create
 	if f.force {
@@ -151,10 +152,10 @@ func (a *app) printPlan(cmd *cobra.Command, f *planFlags, opts mission.Options, 
 		Next      string   `json:"next"`
 	}{f.out, len(opts.Units), r.Run, r.Cost, r.Unmetered, a.command(words...)}
 	return a.print(result, func() {
-		a.out.Printf("Wrote %s: %s. Cost: %s.\n", f.out, termview.Count(len(opts.Units), "unit"), termview.Spending(r))
+		a.out.Printf("Wrote %s: %s. Cost: %s.\n", f.out, words.Count(len(opts.Units), "unit"), words.Spending(r))
 		rows := [][]string{{"UNIT", "NEEDS", "PROOFS"}}
 		for _, u := range opts.Units {
-			rows = append(rows, []string{u.ID, strings.Join(u.Needs, ", "), termview.Exact(strings.Join(u.Proofs, "; "))})
+			rows = append(rows, []string{u.ID, strings.Join(u.Needs, ", "), words.Exact(strings.Join(u.Proofs, "; "))})
 		}
 		a.out.Table("  ", rows)
 		a.out.Heading("Next")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/goplan"
+	"github.com/muster/muster/internal/rundir"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/planfile"
 )
@@ -85,6 +86,9 @@ func (a *app) planBuilder() (goplan.Builder, error) {
 func (a *app) becomePlan(ctx context.Context, source goplan.Source) error {
 	b, err := a.planBuilder()
 	if err != nil {
+		return err
+	}
+	if err := rundir.State(filepath.Dir(b.Dir)).Create(); err != nil {
 		return err
 	}
 	slow := time.AfterFunc(2*time.Second, func() { a.log.Printf("Building %s; the first time takes longest.", filepath.Base(source.File)) })

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/workspace"
 	"github.com/muster/muster/workspace/github"
 )
@@ -115,7 +115,7 @@ func apiTokens(git workspace.CredentialSource, address string) workspace.Credent
 func (p *pullRequests) publish(ctx context.Context, r mission.Report) (string, error) {
 	pr := github.PullRequest{
 		Head: r.Branch, Base: strings.TrimPrefix(strings.TrimPrefix(r.BaseRef, "refs/heads/"), "origin/"),
-		Title: cmp.Or(termview.Title(r.Goal), r.Branch), Body: evidence(r), Draft: r.Status != mission.Delivered,
+		Title: cmp.Or(words.Title(r.Goal), r.Branch), Body: evidence(r), Draft: r.Status != mission.Delivered,
 	}
 	published, err := p.repo.Publish(ctx, pr)
 	// GitHub knows whether the base was a branch, or a tag or a commit.

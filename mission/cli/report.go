@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/mission/htmlreport"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 // standardOutput is the file name that means it.
@@ -68,14 +68,14 @@ func (a *app) printReport(r mission.Report) {
 	for _, u := range slices.Concat(r.Units, r.Milestones) {
 		for _, command := range u.Proofs {
 			if u.Status == mission.Delivered && u.SupersededBy == "" {
-				proofs = append(proofs, termview.Name(r, u)+": "+command)
+				proofs = append(proofs, words.Name(r, u)+": "+command)
 			}
 		}
 	}
 	if r.Commit != "" {
 		a.out.Heading("What passed")
 		for _, line := range proofs {
-			a.out.Printf("  %s", termview.Exact(line))
+			a.out.Printf("  %s", words.Exact(line))
 		}
 	}
 	if len(r.CostByModel) > 0 {

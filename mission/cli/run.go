@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/swarm"
 )
 
@@ -160,7 +161,7 @@ func (a *app) finish(ctx context.Context, cfg mission.Config, r runResult, err e
 		return printErr
 	}
 	if a.json && err != nil {
-		a.log.Printf("Run %s: %s. %s", r.Run, r.Status, termview.Line(r.Error, 1000))
+		a.log.Printf("Run %s: %s. %s", r.Run, r.Status, words.Line(r.Error, 1000))
 		a.printNext(a.log, r)
 	}
 	return reported(err)
@@ -198,6 +199,9 @@ func confirmer(progress *termview.Progress, in io.Reader, yes bool) func(context
 		if yes {
 			if changes := termview.Uncommitted(p.Uncommitted); changes != "" {
 				progress.Printf("The run will not see %s.", changes)
+			}
+			for _, warning := range p.Warnings {
+				progress.Printf("Warning: %s", warning)
 			}
 			return true, nil
 		}

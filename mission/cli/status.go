@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -76,7 +76,10 @@ func (a *app) runsCommand() *cobra.Command {
 					if r.Unmetered && r.Cost.Float() > 0 {
 						cost = r.Cost.String() + " + unmetered"
 					}
-					rows = append(rows, []string{r.Run, string(r.Status), r.Started.Local().Format("2006-01-02 15:04"), cost, termview.Title(r.Goal)})
+					if r.Successor != "" {
+						r.Status = "closed"
+					}
+					rows = append(rows, []string{r.Run, string(r.Status), r.Started.Local().Format("2006-01-02 15:04"), cost, words.Title(r.Goal)})
 				}
 				a.out.Table("", rows)
 			})

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -21,9 +21,9 @@ func (a *app) verifyCommand() *cobra.Command {
 			return err
 		}
 		return a.print(v, func() {
-			a.out.Printf("Run %s is intact: %s, %s and %s.", run, termview.Count(v.Records, "record"), termview.Count(v.Specs, "spec"), termview.Count(v.Commits, "commit"))
+			a.out.Printf("Run %s is intact: %s, %s and %s.", run, words.Count(v.Records, "record"), words.Count(v.Specs, "spec"), words.Count(v.Commits, "commit"))
 			if rerun && v.Commit != "" {
-				a.out.Printf("%s passed again on %s.", termview.Count(v.Proofs, "proof"), termview.Short(v.Commit))
+				a.out.Printf("%s passed again on %s.", words.Count(v.Proofs, "proof"), words.Short(v.Commit))
 			}
 		})
 	})

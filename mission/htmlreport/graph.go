@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 const (
@@ -63,7 +63,7 @@ func newGraph(units []*unit) graph {
 		slices.SortStableFunc(layer, func(a, b *unit) int { return cmp.Compare(pull[a], pull[b]) })
 		columns := (len(layer)-1)/g.rows + 1
 		for i, u := range layer {
-			n := node{u, x + i%columns*(g.W+g.gap), margin + i/columns*(g.H+g.gap), termview.Line(u.ID, 16)}
+			n := node{u, x + i%columns*(g.W+g.gap), margin + i/columns*(g.H+g.gap), words.Line(u.ID, 16)}
 			g.Nodes, placed[u] = append(g.Nodes, n), n
 			g.Width, g.Height = max(g.Width, n.X+g.W+margin), max(g.Height, n.Y+g.H+margin)
 		}

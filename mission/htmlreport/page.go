@@ -10,7 +10,7 @@ import (
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/internal/engine"
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/tier"
 )
 
@@ -79,7 +79,7 @@ type cost struct {
 
 func newPage(e *evidence) *page {
 	r := e.report
-	p := &page{Report: r, Title: termview.Title(r.Goal), Tally: termview.Tally(r.Units), Spending: termview.Spending(r), Elapsed: e.history.now}
+	p := &page{Report: r, Title: words.Title(r.Goal), Tally: words.Tally(r.Units), Spending: words.Spending(r), Elapsed: e.history.now}
 	all := units(e)
 	path := markCritical(all)
 	p.Shown = choose(all)
@@ -118,7 +118,7 @@ func units(e *evidence) []*unit {
 	var all []*unit
 	byTask, order := map[string]*unit{}, map[string]int{}
 	for i, report := range slices.Concat(r.Units, r.Milestones) {
-		u := &unit{UnitReport: report, Task: report.Mission + "/" + report.ID, Name: termview.Name(r, report), Milestone: i >= len(r.Units)}
+		u := &unit{UnitReport: report, Task: report.Mission + "/" + report.ID, Name: words.Name(r, report), Milestone: i >= len(r.Units)}
 		u.Spent = amount(u.Cost, e.history.unmetered[u.Task])
 		u.spans = e.history.of(u.Task)
 		for _, s := range u.spans { // proofs overlap, and waiting does not count

@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 // ends returns about limit bytes from the two ends of a text, in whole lines
@@ -51,7 +51,7 @@ func readLog(path string, limit int) string {
 	if err != nil {
 		return "[the log could not be read: " + err.Error() + "]"
 	}
-	return termview.Clean(text)
+	return words.Clean(text)
 }
 
 func readEnds(path string, limit int) (string, error) {
@@ -84,7 +84,7 @@ func newDiff(text string, limit int) diff {
 	flush := func() {
 		if lines.Len() > 0 {
 			// What a reviewer reads has its control characters spelt out, not dropped.
-			d.Blocks = append(d.Blocks, block{kind, termview.Exact(lines.String())})
+			d.Blocks = append(d.Blocks, block{kind, words.Exact(lines.String())})
 			lines.Reset()
 		}
 	}

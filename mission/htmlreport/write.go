@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 var (
@@ -75,9 +75,9 @@ func render(w io.Writer, e *evidence) error {
 		"policy": func() string {
 			return "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 		},
-		"exact":    func(s string) string { return termview.Exact(clip(s, maxText)) },
-		"short":    termview.Short,
-		"count":    termview.Count,
+		"exact":    func(s string) string { return words.Exact(clip(s, maxText)) },
+		"short":    words.Short,
+		"count":    words.Count,
 		"duration": duration,
 		"utc":      func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 	}).Parse(layout)

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -59,8 +61,15 @@ func (p Plan) Locate(err error) error {
 		return err
 	}
 	found := problems{file: p.file.name}
+	byLine := map[int][]mission.Mistake{}
 	for _, m := range mistakes {
-		found.add(lineOf(root, m.Path), "%s", m)
+		line := lineOf(root, m.Path)
+		byLine[line] = append(byLine[line], m)
+	}
+	for _, line := range slices.Sorted(maps.Keys(byLine)) {
+		for _, m := range byLine[line] {
+			found.add(line, "%s", m)
+		}
 	}
 	return located{"invalid plan:\n  " + strings.ReplaceAll(found.err().Error(), "\n", "\n  "), err}
 }

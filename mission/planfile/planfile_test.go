@@ -199,7 +199,7 @@ func TestCommittedSchemaIsCurrent(t *testing.T) {
 	}
 	got, err := os.ReadFile(path)
 	require.NoError(t, err)
-	require.Equal(t, string(want), string(got), "run: go test ./internal/planfile -update")
+	require.Equal(t, string(want), string(got), "run: go test ./mission/planfile -update")
 
 	var schema jsonschema.Schema
 	require.NoError(t, json.Unmarshal(got, &schema))

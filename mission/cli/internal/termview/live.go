@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 // live draws frames under the printed lines. It reads no input, so the
@@ -65,18 +66,18 @@ type frame struct {
 }
 
 func newFrame(r mission.Report, action func(mission.UnitReport) string, age time.Duration) frame {
-	f := frame{total: len(r.Units), spending: Spending(r), age: age}
+	f := frame{total: len(r.Units), spending: words.Spending(r), age: age}
 	for _, u := range r.Units {
 		switch {
 		case u.Status == mission.Parked:
-			f.parked = append(f.parked, Name(r, u))
+			f.parked = append(f.parked, words.Name(r, u))
 		case u.Status == mission.Failed:
 			f.failed++
 			f.done++
 		case u.Status != mission.Pending || u.Step == mission.Landed:
 			f.done++
 		case u.Step != "":
-			row := []string{Line(Name(r, u), 28), string(u.Step), fmt.Sprintf("try %d", max(u.Attempts, 1)), u.Model, ""}
+			row := []string{words.Line(words.Name(r, u), 28), string(u.Step), fmt.Sprintf("try %d", max(u.Attempts, 1)), u.Model, ""}
 			if u.Step == mission.Working {
 				row[4] = action(u)
 			}
@@ -130,7 +131,7 @@ func (v view) render() string {
 		lines = append(lines, s.fit(fmt.Sprintf("  and %d more", len(f.active)-shown)))
 	}
 	if len(f.parked) > 0 {
-		lines = append(lines, s.fit("  "+s.paint(yellow, "parked")+" "+Line(strings.Join(f.parked, ", "), s.Width)))
+		lines = append(lines, s.fit("  "+s.paint(yellow, "parked")+" "+words.Line(strings.Join(f.parked, ", "), s.Width)))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 // Preview prints what a run is about to do. Unless full is set, long lists are
@@ -13,12 +14,15 @@ import (
 func (s Screen) Preview(p mission.Preview, full bool) {
 	title := "The plan starts by asking an agent, so its units are not known yet"
 	if p.Mission != "" {
-		title = fmt.Sprintf("%s: %s", p.Mission, Count(len(p.Units), "unit"))
+		title = fmt.Sprintf("%s: %s", p.Mission, words.Count(len(p.Units), "unit"))
 	}
-	fmt.Fprintln(s.W, s.paint(bold, Clean(title)))
+	fmt.Fprintln(s.W, s.paint(bold, words.Clean(title)))
+	for _, warning := range p.Warnings {
+		s.field("warning", warning)
+	}
 	s.field("question", ends(p.Question, 12))
 	s.field("repo", p.Repo)
-	s.field("base", strings.TrimSpace(Short(p.Base)+" "+p.BaseRef))
+	s.field("base", strings.TrimSpace(words.Short(p.Base)+" "+p.BaseRef))
 	s.field("left out", Uncommitted(p.Uncommitted))
 	s.field("agent", p.Agent)
 	s.field("sandbox", p.Sandbox)
@@ -29,10 +33,10 @@ func (s Screen) Preview(p mission.Preview, full bool) {
 	}
 	s.field("cost", cost)
 	for _, command := range p.Setup {
-		s.field("setup", Exact(command))
+		s.field("setup", words.Exact(command))
 	}
 	for _, command := range p.Guards {
-		s.field("guard", Exact(command))
+		s.field("guard", words.Exact(command))
 	}
 	if full {
 		s.field("protected", strings.Join(p.Protected, "\n"))
@@ -47,7 +51,7 @@ func (s Screen) Preview(p mission.Preview, full bool) {
 		reach := access(u.Access)
 		if i < 2*brief || (u.Parks != "" || reach != "") && len(rows) < 5*brief {
 			note := strings.TrimSpace(prefixed("(parks: ", suffixed(u.Parks, ") ")) + prefixed("(gets ", suffixed(reach, ")")))
-			rows = append(rows, []string{u.ID, string(u.Tier), u.Model, note + " " + Exact(cmp.Or(u.Prompt, "$ "+u.Command))})
+			rows = append(rows, []string{u.ID, string(u.Tier), u.Model, note + " " + words.Exact(cmp.Or(u.Prompt, "$ "+u.Command))})
 		}
 	}
 	if len(rows) > 0 {
@@ -67,10 +71,10 @@ func (s Screen) unitPreview(u mission.UnitPreview) {
 	s.Heading("%s (%s%s%s)", u.ID, u.Tier, prefixed(", ", u.Model), local)
 	s.field("parks", u.Parks)
 	s.field("needs", strings.Join(u.Needs, ", "))
-	s.field("command", Exact(u.Command))
-	s.field("prompt", ends(Exact(u.Prompt), 12))
+	s.field("command", words.Exact(u.Command))
+	s.field("prompt", ends(words.Exact(u.Prompt), 12))
 	for _, proof := range u.Proofs {
-		s.field("proof", Exact(proof))
+		s.field("proof", words.Exact(proof))
 	}
 	s.field("paths", strings.Join(u.Paths, ", "))
 	s.field("unprotect", strings.Join(u.Unprotect, ", "))

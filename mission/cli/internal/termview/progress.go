@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 // Progress follows a run. It prints a line for each event worth one, and on a
@@ -51,7 +52,7 @@ func (p *Progress) Observe(e mission.Event) {
 	}
 	margin := p.screen.paint(faint, e.Time.Local().Format(time.TimeOnly)) + " "
 	for part := range strings.Lines(line) {
-		p.print(margin + Line(part, 500))
+		p.print(margin + words.Line(part, 500))
 		margin = strings.Repeat(" ", len(time.TimeOnly)+3)
 	}
 }
@@ -70,7 +71,7 @@ func (p *Progress) Activity(mission, unit, action string) {
 func (p *Progress) Printf(format string, args ...any) {
 	p.turn.Lock()
 	defer p.turn.Unlock()
-	p.print(Clean(fmt.Sprintf(format, args...)))
+	p.print(words.Clean(fmt.Sprintf(format, args...)))
 }
 
 func (p *Progress) print(line string) {

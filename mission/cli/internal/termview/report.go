@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 // brief is how many rows of a list the page after a run shows.
@@ -25,21 +26,21 @@ func (s Screen) report(r mission.Report, full bool) {
 	if r.Origin != "" && (r.Status == mission.Failed || r.Status == mission.Refused) {
 		state += " (" + string(r.Origin) + ")"
 	}
-	fmt.Fprintf(s.W, "%s %s\n", s.paint(bold, "Run "+Clean(r.Run)+":"), s.paint(colorOf(r.Status), Clean(state)))
+	fmt.Fprintf(s.W, "%s %s\n", s.paint(bold, "Run "+words.Clean(r.Run)+":"), s.paint(colorOf(r.Status), words.Clean(state)))
 	if full {
-		s.field("goal", Title(r.Goal))
+		s.field("goal", words.Title(r.Goal))
 		s.field("repo", r.Repo)
-		s.field("base", strings.TrimSpace(Short(r.Base)+" "+r.BaseRef))
+		s.field("base", strings.TrimSpace(words.Short(r.Base)+" "+r.BaseRef))
 		s.field("agent", r.Agent)
 		s.field("sandbox", r.Sandbox)
 		s.field("files", r.Dir)
 		s.field("proposed", strings.TrimSpace(prefixed("from ", r.Parent)+prefixed(" as ", r.Successor)))
 	}
 	if r.Branch != "" {
-		s.field("branch", r.Branch+" at "+Short(r.Commit))
+		s.field("branch", r.Branch+" at "+words.Short(r.Commit))
 	}
-	s.field("units", Tally(r.Units))
-	s.field("cost", Spending(r))
+	s.field("units", words.Tally(r.Units))
+	s.field("cost", words.Spending(r))
 	if !r.Ended.IsZero() {
 		s.field("time", elapsed(r.Ended.Sub(r.Started)))
 	}
@@ -59,7 +60,7 @@ func (s Screen) report(r mission.Report, full bool) {
 			s.Printf("\nand %d more that failed", len(failed)-i)
 			break
 		}
-		s.Heading("%s failed (%s)", Name(r, u), u.Origin)
+		s.Heading("%s failed (%s)", words.Name(r, u), u.Origin)
 		s.Printf("  %s", strings.ReplaceAll(ends(u.Error, 16), "\n", "\n  "))
 	}
 	for _, ruling := range r.Rulings {
@@ -87,9 +88,16 @@ func (s Screen) units(r mission.Report, full bool) {
 	if len(units) == 0 {
 		return
 	}
+	approved := map[string]bool{}
+	for _, p := range r.Parked {
+		approved[p.Task] = p.Approved
+	}
 	var rows [][]string
 	for _, u := range units {
 		var notes []string
+		if approved[u.Mission+"/"+u.ID] {
+			notes = append(notes, "approved")
+		}
 		if u.Status == mission.Pending && u.Step != "" {
 			notes = append(notes, string(u.Step))
 		}
@@ -97,7 +105,7 @@ func (s Screen) units(r mission.Report, full bool) {
 			notes = append(notes, "cached")
 		}
 		if u.Attempts > 1 {
-			notes = append(notes, Count(u.Attempts, "attempt"))
+			notes = append(notes, words.Count(u.Attempts, "attempt"))
 		}
 		if u.SupersededBy != "" {
 			notes = append(notes, "superseded by "+u.SupersededBy)
@@ -106,7 +114,7 @@ func (s Screen) units(r mission.Report, full bool) {
 		if u.Cost.Float() > 0 {
 			cost = u.Cost.String()
 		}
-		rows = append(rows, []string{Name(r, u), string(u.Status), Short(u.Commit), u.Model, cost, strings.Join(notes, ", ")})
+		rows = append(rows, []string{words.Name(r, u), string(u.Status), words.Short(u.Commit), u.Model, cost, strings.Join(notes, ", ")})
 	}
 	s.Printf("")
 	s.Table("  ", rows)
@@ -126,7 +134,7 @@ func (s Screen) ruling(r mission.Ruling) {
 	}
 	s.Heading("Council on %s: %s", subject, verdict)
 	for _, v := range r.Votes {
-		s.field(cmp.Or(Line(string(v.Verdict), 10), "no vote"), v.Member+prefixed(": ", cmp.Or(v.Error, v.Reason)))
+		s.field(cmp.Or(words.Line(string(v.Verdict), 10), "no vote"), v.Member+prefixed(": ", cmp.Or(v.Error, v.Reason)))
 	}
 }
 
@@ -134,10 +142,10 @@ func (s Screen) notes(r mission.Report, full bool) {
 	var notes []string
 	for _, u := range r.Units {
 		for _, proof := range u.OwnTests {
-			notes = append(notes, fmt.Sprintf("%s wrote the tests behind its proof `%s`", Name(r, u), proof))
+			notes = append(notes, fmt.Sprintf("%s wrote the tests behind its proof `%s`", words.Name(r, u), proof))
 		}
 		if full && u.CacheMiss != "" {
-			notes = append(notes, fmt.Sprintf("%s missed the cache: %s", Name(r, u), u.CacheMiss))
+			notes = append(notes, fmt.Sprintf("%s missed the cache: %s", words.Name(r, u), u.CacheMiss))
 		}
 	}
 	if !full && len(notes) > brief {
@@ -150,7 +158,7 @@ func (s Screen) notes(r mission.Report, full bool) {
 		s.Heading("Notes")
 	}
 	for _, note := range notes {
-		s.Printf("  %s", Line(note, 500))
+		s.Printf("  %s", words.Line(note, 500))
 	}
 }
 
@@ -164,11 +172,12 @@ func (s Screen) parked(p mission.ParkedUnit) {
 	s.field("reason", p.Reason)
 	if p.Uncertain {
 		s.field("uncertain", "it was started before, and may have had its effect: check before approving")
+		s.field("last time", ends(p.Failure, 16))
 	}
-	s.field("command", Exact(p.Command))
-	s.field("prompt", Exact(p.Prompt))
+	s.field("command", words.Exact(p.Command))
+	s.field("prompt", words.Exact(p.Prompt))
 	for _, proof := range p.Proofs {
-		s.field("proof", Exact(proof))
+		s.field("proof", words.Exact(proof))
 	}
 	s.field("access", access(p.Access))
 	s.field("on commit", p.Commit)
@@ -177,7 +186,7 @@ func (s Screen) parked(p mission.ParkedUnit) {
 	case *p.BaseMoved == 0:
 		s.field("base", "has not moved since the run began")
 	default:
-		s.field("base", "has moved by "+Count(*p.BaseMoved, "commit")+", which this commit lacks")
+		s.field("base", "has moved by "+words.Count(*p.BaseMoved, "commit")+", which this commit lacks")
 	}
 	s.field("digest", p.Digest)
 }
@@ -190,60 +199,7 @@ func access(a mission.Access) string {
 	for _, name := range a.Env {
 		parts = append(parts, "$"+name)
 	}
-	return Exact(strings.Join(append(parts, a.Files...), ", "))
-}
-
-// Name is a unit's id, with its mission if the run has several.
-func Name(r mission.Report, u mission.UnitReport) string {
-	if len(r.Missions) > 1 {
-		return u.Mission + "/" + u.ID
-	}
-	return u.ID
-}
-
-// Tally counts units by status: "3 delivered, 1 parked".
-func Tally(units []mission.UnitReport) string {
-	counts := map[mission.Status]int{}
-	for _, u := range units {
-		counts[u.Status]++
-	}
-	var parts []string
-	for _, status := range []mission.Status{mission.Delivered, mission.Skipped, mission.Failed, mission.Rejected, mission.Parked, mission.Blocked, mission.Pending} {
-		if counts[status] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
-// Spending gives the cost against the budget. What is unknown never shows as zero.
-func Spending(r mission.Report) string {
-	switch {
-	case !r.Unmetered:
-		return fmt.Sprintf("%s of %s", r.Cost, r.Budget)
-	case r.Cost.Float() == 0:
-		return "unmetered"
-	}
-	return fmt.Sprintf("%s of %s, and an unmetered agent", r.Cost, r.Budget)
-}
-
-// Title is the first line of a goal that has words, past any front matter.
-func Title(goal string) string {
-	if rest, ok := strings.CutPrefix(goal, "---\n"); ok {
-		if _, body, closed := strings.Cut(rest, "\n---\n"); closed {
-			goal = body
-		}
-	}
-	title := ""
-	for line := range strings.Lines(goal) {
-		if text := Line(strings.Trim(line, "#=-* \t\n"), 100); text != "" {
-			// A heading that says only "Goal" tells nothing apart.
-			if title = text; !strings.EqualFold(strings.TrimSuffix(text, ":"), "goal") {
-				break
-			}
-		}
-	}
-	return title
+	return words.Exact(strings.Join(append(parts, a.Files...), ", "))
 }
 
 func prefixed(prefix, s string) string {
@@ -256,13 +212,13 @@ func prefixed(prefix, s string) string {
 // ends keeps the first lines of a text, which say what failed, and the last,
 // which say how.
 func ends(text string, limit int) string {
-	lines := strings.Split(strings.TrimSpace(Clean(text)), "\n")
+	lines := strings.Split(strings.TrimSpace(words.Clean(text)), "\n")
 	if head := limit / 4; len(lines) > limit {
 		lines = slices.Concat(lines[:head], []string{fmt.Sprintf("… %d lines …", len(lines)-limit)}, lines[len(lines)-limit+head:])
 	}
 	for i, line := range lines {
 		if len(line) > 2000 {
-			lines[i] = Line(line, 2000)
+			lines[i] = words.Line(line, 2000)
 		}
 	}
 	return strings.Join(lines, "\n")

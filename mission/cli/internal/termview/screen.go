@@ -5,11 +5,13 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 // Screen is somewhere to print. Its methods clean all that they are given.
@@ -38,19 +40,19 @@ func NewScreen(w io.Writer, getenv func(string) string) Screen {
 
 // Printf prints a line.
 func (s Screen) Printf(format string, args ...any) {
-	fmt.Fprintln(s.W, Clean(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(s.W, words.Clean(fmt.Sprintf(format, args...)))
 }
 
 // Heading prints a line that stands out, after an empty one.
 func (s Screen) Heading(format string, args ...any) {
-	fmt.Fprintf(s.W, "\n%s\n", s.paint(bold, Clean(fmt.Sprintf(format, args...))))
+	fmt.Fprintf(s.W, "\n%s\n", s.paint(bold, words.Clean(fmt.Sprintf(format, args...))))
 }
 
 // Diff prints a diff for review.
 func (s Screen) Diff(diff string) {
 	for line := range strings.Lines(diff) {
 		rendition := map[byte]string{'+': green, '-': red, '@': cyan, 'd': bold}[line[0]]
-		fmt.Fprintln(s.W, s.paint(rendition, Exact(strings.TrimSuffix(line, "\n"))))
+		fmt.Fprintln(s.W, s.paint(rendition, words.Exact(strings.TrimSuffix(line, "\n"))))
 	}
 }
 
@@ -65,7 +67,7 @@ func (s Screen) table(indent string, rows [][]string) []string {
 	var widths []int
 	for _, row := range rows {
 		for i := range row {
-			if row[i] = Line(row[i], 200); i == len(widths) {
+			if row[i] = words.Line(row[i], 200); i == len(widths) {
 				widths = append(widths, 0)
 			}
 			widths[i] = max(widths[i], ansi.StringWidth(row[i]))
@@ -93,7 +95,7 @@ func (s Screen) fit(line string) string {
 
 // field prints a label and a value, with the value's later lines indented.
 func (s Screen) field(label, value string) {
-	if value = strings.TrimRight(Clean(value), "\n"); value != "" {
+	if value = strings.TrimRight(words.Clean(value), "\n"); value != "" {
 		fmt.Fprintf(s.W, "  %s %s\n", s.paint(faint, fmt.Sprintf("%-10s", label)), strings.ReplaceAll(value, "\n", "\n"+strings.Repeat(" ", 13)))
 	}
 }
@@ -127,4 +129,11 @@ func colorOf(status mission.Status) string {
 		return cyan
 	}
 	return ""
+}
+
+func elapsed(d time.Duration) string {
+	if d < 10*time.Second {
+		return max(d, 0).Round(100 * time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
 }

@@ -1,4 +1,6 @@
-package termview
+// Package words makes text from plans, workers and models safe to show, and
+// phrases the parts of a report that the terminal and the HTML page share.
+package words
 
 import (
 	"bytes"
@@ -6,7 +8,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -97,11 +98,4 @@ func Count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-func elapsed(d time.Duration) string {
-	if d < 10*time.Second {
-		return max(d, 0).Round(100 * time.Millisecond).String()
-	}
-	return d.Round(time.Second).String()
 }

@@ -1,0 +1,61 @@
+package words
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/mission"
+)
+
+// Title is the first line of a goal that has words, past any front matter.
+func Title(goal string) string {
+	if rest, ok := strings.CutPrefix(goal, "---\n"); ok {
+		if _, body, closed := strings.Cut(rest, "\n---\n"); closed {
+			goal = body
+		}
+	}
+	title := ""
+	for line := range strings.Lines(goal) {
+		if text := Line(strings.Trim(line, "#=-* \t\n"), 100); text != "" {
+			// A heading that says only "Goal" tells nothing apart.
+			if title = text; !strings.EqualFold(strings.TrimSuffix(text, ":"), "goal") {
+				break
+			}
+		}
+	}
+	return title
+}
+
+// Tally counts units by status: "3 delivered, 1 parked".
+func Tally(units []mission.UnitReport) string {
+	counts := map[mission.Status]int{}
+	for _, u := range units {
+		counts[u.Status]++
+	}
+	var parts []string
+	for _, status := range []mission.Status{mission.Delivered, mission.Skipped, mission.Failed, mission.Rejected, mission.Parked, mission.Blocked, mission.Pending} {
+		if counts[status] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Spending gives the cost against the budget. What is unknown never shows as zero.
+func Spending(r mission.Report) string {
+	switch {
+	case !r.Unmetered:
+		return fmt.Sprintf("%s of %s", r.Cost, r.Budget)
+	case r.Cost.Float() == 0:
+		return "unmetered"
+	}
+	return fmt.Sprintf("%s of %s, and an unmetered agent", r.Cost, r.Budget)
+}
+
+// Name is a unit's id, with its mission if the run has several.
+func Name(r mission.Report, u mission.UnitReport) string {
+	if len(r.Missions) > 1 {
+		return u.Mission + "/" + u.ID
+	}
+	return u.ID
+}
