@@ -132,16 +132,16 @@ func (f *planFlags) save(p *planner.Planner) error {
 }
 
 func (a *app) printPlan(cmd *cobra.Command, f *planFlags, opts mission.Options, r mission.Report) error {
-	words := []string{"run", "--plan", f.out}
+	argv := []string{"run", "--plan", f.out}
 	for _, name := range []string{"goal", "contract", "base", "models", "agent", "agent-env", "agent-file", "council", "sandbox", "broker", "project"} {
 		if flag := cmd.Flag(name); flag.Changed {
 			for _, value := range valuesOf(flag) {
-				words = append(words, "--"+name, value)
+				argv = append(argv, "--"+name, value)
 			}
 		}
 	}
 	if repo, err := workspace.CleanURL(f.repo); f.repo != "" && err == nil {
-		words = append(words, "--repo", repo)
+		argv = append(argv, "--repo", repo)
 	}
 	result := struct {
 		Plan      string   `json:"plan"`
@@ -150,7 +150,7 @@ func (a *app) printPlan(cmd *cobra.Command, f *planFlags, opts mission.Options, 
 		Cost      tier.USD `json:"cost_usd"`
 		Unmetered bool     `json:"unmetered,omitempty"`
 		Next      string   `json:"next"`
-	}{f.out, len(opts.Units), r.Run, r.Cost, r.Unmetered, a.command(words...)}
+	}{f.out, len(opts.Units), r.Run, r.Cost, r.Unmetered, a.command(argv...)}
 	return a.print(result, func() {
 		a.out.Printf("Wrote %s: %s. Cost: %s.\n", f.out, words.Count(len(opts.Units), "unit"), words.Spending(r))
 		rows := [][]string{{"UNIT", "NEEDS", "PROOFS"}}

@@ -42,7 +42,7 @@ func TestNoPageCarriesAnEscapeCode(t *testing.T) {
 	s.Preview(p, false)
 	s.Preview(p, true)
 	s.Diff("+" + h + "\n")
-	assert.False(t, strings.ContainsFunc(out.String(), hidden), "%q", out.String())
+	assert.Equal(t, words.Exact(out.String()), out.String())
 	assert.Contains(t, out.String(), "command    "+words.Exact(h))
 }
 
