@@ -2,7 +2,6 @@ package mission
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -102,5 +101,5 @@ func (r *Runs) inherit(ctx context.Context, from string, meta journal.Meta) erro
 			}
 		}
 	}
-	return r.cfg.layout().Run(meta.Run).WriteMeta(json.RawMessage(first.Data))
+	return r.cfg.layout().Run(meta.Run).WriteMeta(first.Data)
 }
