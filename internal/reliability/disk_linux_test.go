@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -50,7 +51,13 @@ const roomy = "size=64m,nr_inodes=100000"
 func newDisk(t *testing.T) disk {
 	dir := t.TempDir()
 	require.NoError(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, roomy))
-	t.Cleanup(func() { assert.NoError(t, syscall.Unmount(dir, 0), "something is still open on the disk") })
+	t.Cleanup(func() {
+		for _, file := range descriptors(t) {
+			assert.NotContains(t, file, dir, "it was left open")
+		}
+		// A child of another test holds this one's descriptors between its fork and its exec.
+		assert.Eventually(t, func() bool { return syscall.Unmount(dir, 0) == nil }, time.Minute, 10*time.Millisecond, "a process still uses the disk")
+	})
 	return disk(dir)
 }
 

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -197,7 +198,7 @@ func (s *saga) launch(args ...string) (stdout []byte, killed bool) {
 	require.NoError(t, err)
 	defer out.Close()
 	cmd := command(t, s.cfg, args...)
-	cmd.Stdout, cmd.SysProcAttr = out, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Stdout = out
 	w.phase = resuming
 	if args[0] == "propose" {
 		w.phase = proposing
@@ -218,8 +219,8 @@ func (s *saga) launch(args ...string) (stdout []byte, killed bool) {
 			s.left[steps[i]]--
 			delay := syscall.NsecToTimespec(int64(math.Pow(s.rand.Float64(), 3) * float64(aims[steps[i]].delay)))
 			_ = syscall.Nanosleep(&delay, nil) // time.Sleep takes a millisecond at least
-			if s.rand.IntN(2) == 0 && cmd.Process.Signal(syscall.SIGSTOP) == nil {
-				_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+			if s.rand.IntN(2) == 0 {
+				killDescendants(cmd.Process)
 			}
 			_ = cmd.Process.Kill() // it may have ended
 			break
@@ -234,6 +235,26 @@ func (s *saga) launch(args ...string) (stdout []byte, killed bool) {
 	stdout, err = os.ReadFile(out.Name())
 	require.NoError(t, err)
 	return stdout, false
+}
+
+// killDescendants ends all that p has started, as the end of a container does.
+// p is stopped first, so that it cannot see them go, nor free their ids.
+func killDescendants(p *os.Process) {
+	if p.Signal(syscall.SIGSTOP) != nil {
+		return
+	}
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", p.Pid))
+	for _, list := range lists {
+		ids, _ := os.ReadFile(list) // the thread may have ended
+		for id := range strings.FieldsSeq(string(ids)) {
+			pid, _ := strconv.Atoi(id)
+			if child, err := os.FindProcess(pid); err == nil {
+				killDescendants(child)
+				_ = child.Kill()
+				_ = child.Release()
+			}
+		}
+	}
 }
 
 func (s *saga) check(r mission.Report) {

@@ -49,6 +49,8 @@ func TestLimitsAreRefusedCheaply(t *testing.T) {
 		"huge plan file":  {"plan.yaml", good, 1 << 36, "64 MiB"},
 		"values":          {"plan.yaml", "guards: [" + strings.Repeat("a,", 4_000_001) + "]", 0, "4000000 values"},
 		"prompt":          {"plan.yaml", "units: [{id: a, proofs: y, prompt: " + strings.Repeat("x", mebibyte+1) + "}]", 0, "1 MiB"},
+		"command":         {"plan.yaml", "units: [{id: a, proofs: y, command: " + strings.Repeat("x", 128<<10+1) + "}]", 0, "128 KiB"},
+		"id":              {"plan.yaml", "units: [{proofs: y, command: x, id: " + strings.Repeat("x", 101) + "}]", 0, "100 (bytes|characters)"},
 		"goal":            {"goal.md", strings.Repeat("x", mebibyte+1), 0, "1 MiB"},
 		"huge goal":       {"goal.md", goal, 1 << 36, "MiB"},
 		"alias bomb":      {"plan.yaml", aliasBomb(), 0, "alias"},
