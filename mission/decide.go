@@ -113,7 +113,7 @@ func addParked(ctx context.Context, store ledger.Store, r *Report) error {
 		}
 		parked := ParkedUnit{
 			Task: p.Task, Mission: u.Mission, Unit: u.ID, Reason: p.Reason, Digest: p.Digest,
-			Command: p.Command, Prompt: p.Prompt, Proofs: u.Proofs, Commit: p.Checkpoint, Uncertain: p.Uncertain,
+			Command: p.Command, Prompt: p.Prompt, Proofs: u.Proofs, Commit: p.Checkpoint, Uncertain: p.Uncertain, Failure: u.Error,
 		}
 		for _, m := range missions {
 			if unit := m.Unit(p.Task); unit != nil {

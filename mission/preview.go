@@ -2,6 +2,7 @@ package mission
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/engine"
@@ -75,9 +76,33 @@ func (s *session) previewMission(ctx context.Context, m *engine.Mission, opts Op
 		prompted = prompted || u.Prompt != ""
 	}
 	s.price(&p, prompted, true)
+	p.Warnings = s.obstacles(ctx, m, opts)
 	if prompted || len(opts.Protect) > 0 {
 		commands := m.Commands()
 		p.Protected, err = guard.New(s.repo, commands, opts.Protect).Describe(ctx, guard.Unit{Prompt: prompted, Proofs: commands}, s.meta.Base)
 	}
 	return p, err
+}
+
+// obstacles lists what a real run would be refused for, and the access that a
+// run which waits would lack once a unit is approved.
+func (s *session) obstacles(ctx context.Context, m *engine.Mission, opts Options) (list []string) {
+	check := func(who string, a Access) {
+		if err := s.lacks(a); err != nil {
+			list = append(list, fmt.Sprintf("%s cannot start: %v", who, err))
+		}
+	}
+	if s.dry {
+		if reason := m.Veto(ctx); reason != "" {
+			list = append(list, "the council will say NO_GO: "+reason)
+		}
+		check("the setup", opts.SetupAccess)
+		check("the proofs", opts.ProofAccess)
+	}
+	for i, u := range opts.Units {
+		if parks := m.Units[i].Task.Gate != ""; parks && s.cfg.Wait || !parks && s.dry {
+			check(u.ID, u.Access)
+		}
+	}
+	return list
 }

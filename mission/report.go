@@ -145,6 +145,8 @@ type ParkedUnit struct {
 	Commit string `json:"commit"`
 	// Uncertain is set if it was started before, and may have had its effect.
 	Uncertain bool `json:"uncertain,omitempty"`
+	// Failure is how its last start failed, if that is known.
+	Failure string `json:"failure,omitempty"`
 	// Approved is set once it is approved; a resume then runs it.
 	Approved   bool   `json:"approved,omitempty"`
 	ApprovedBy string `json:"approved_by,omitempty"`
@@ -176,6 +178,8 @@ type Preview struct {
 	Units    []UnitPreview `json:"units"`
 	// Protected says what prompt units may not change, Unprotect aside.
 	Protected []string `json:"protected,omitempty"`
+	// Warnings name what would stop the run, or one of its units, as things are.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // UnitPreview is a unit as it was compiled: with its tier and its model.

@@ -82,7 +82,35 @@ func (s *session) resume(ctx context.Context) (err error) {
 	for _, spec := range specs {
 		s.specs[spec.Mission] = spec
 	}
+	if err := s.checkApproved(ctx); err != nil {
+		return err
+	}
 	return s.answers.load(ctx, cfg.Ledger, run)
+}
+
+// checkApproved refuses a resume that lacks a variable or a file for an
+// approved unit. To start that unit would spend the approval for nothing.
+func (s *session) checkApproved(ctx context.Context) error {
+	r := s.report()
+	if err := addParked(ctx, s.cfg.Ledger, &r); err != nil {
+		return err
+	}
+	var m *engine.Mission // only the last one can wait
+	for _, p := range r.Parked {
+		if !p.Approved {
+			continue
+		}
+		if m == nil {
+			var err error
+			if m, err = readSpec(s.specs[p.Mission]); err != nil {
+				return err
+			}
+		}
+		if err := cmp.Or(s.lacks(p.Access), s.lacks(Access(m.Setup.Access)), s.lacks(Access(m.ProofAccess))); err != nil {
+			return invalid("%s is approved, and stays so, but cannot start: %v", p.Unit, err)
+		}
+	}
+	return nil
 }
 
 // obtain fetches the commits that a run, and those it was proposed from, shared.

@@ -71,6 +71,9 @@ func open(ctx context.Context, cfg Config) (_ *session, err error) {
 	if cfg, err = cfg.withDefaults(); err != nil {
 		return nil, err
 	}
+	if err := cfg.layout().Create(); err != nil {
+		return nil, err
+	}
 	s := &session{cfg: cfg, profile: cfg.Agent.Profile(), specs: map[string]journal.Spec{}}
 	s.models = usable(cfg.Models, s.profile)
 	if cfg.Observe != nil {
@@ -180,7 +183,7 @@ func (s *session) lease(ctx context.Context, run string) (err error) {
 		}
 	})
 	if errors.Is(err, ledger.ErrLeased) {
-		return invalid("run %s is live, so wait for it or stop it: %w", run, err)
+		return kindError{invalid("run %s is live in another process: wait for it to end, or stop it", run), err}
 	}
 	if err == nil {
 		s.closers = append(s.closers, s.journal.Release)

@@ -101,11 +101,7 @@ func (s *session) compile(ctx context.Context, id string, opts Options) (*engine
 func (s *session) checkFit(m *engine.Mission, opts Options) error {
 	c := &compiler{}
 	access := func(p place, field string, a Access) {
-		// On other machines, the values are the workers' to have.
-		if s.local == nil || s.cfg.Runner != nil || s.dry || len(a.Env)+len(a.Files) == 0 {
-			return
-		}
-		if err := s.local.CheckAccess(a.job()); err != nil {
+		if err := s.lacks(a); err != nil && !s.dry {
 			p.fail(field, "%v", err)
 		}
 	}
@@ -129,6 +125,15 @@ func (s *session) checkFit(m *engine.Mission, opts Options) error {
 		return c.mistakes
 	}
 	return nil
+}
+
+// lacks says which of the variables and files are not at hand.
+func (s *session) lacks(a Access) error {
+	// On other machines, the values are the workers' to have.
+	if s.local == nil || s.cfg.Runner != nil || len(a.Env)+len(a.Files) == 0 {
+		return nil
+	}
+	return s.local.CheckAccess(a.job())
 }
 
 // has reports whether a stored mission has the unit with this task id.

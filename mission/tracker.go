@@ -38,6 +38,7 @@ type Tracker struct {
 type tracked struct {
 	UnitReport
 	milestone  bool
+	gated      bool // it has parked
 	supersedes []string
 }
 

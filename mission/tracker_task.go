@@ -37,14 +37,19 @@ func (t *Tracker) task(rec ledger.Record, e swarm.Event) (line string) {
 		line = u.done(step, e.Output, rec.Time)
 	case swarm.EventRedo:
 		u.reset()
-		if u.Error = e.Error; e.Error != "" {
+		if u.Error = e.Error; e.Error != "" && u.gated && u.Model == "" {
+			line = fmt.Sprintf("%s: %s", u.ID, firstLine(e.Error)) // its command does not start again unasked
+		} else if e.Error != "" {
 			line = fmt.Sprintf("%s: again, as %s", u.ID, firstLine(e.Error))
 		}
 	case swarm.EventFailed:
 		u.Status, u.Origin, u.Error, u.Step, u.Ended = Failed, e.Origin, e.Error, "", rec.Time
 		return fmt.Sprintf("%s: failed (%s): %s", u.ID, e.Origin, firstLine(e.Error))
 	case swarm.EventParked:
-		u.Status, u.Origin, u.Step = Parked, "", ""
+		u.Status, u.Origin, u.Step, u.gated = Parked, "", "", true
+		if e.Uncertain {
+			return u.ID + ": parked again, as it may have had its effect"
+		}
 		return fmt.Sprintf("%s: parked: %s", u.ID, e.Error)
 	case swarm.EventRejected:
 		u.Status, u.Origin, u.Error = Rejected, fault.Policy, e.Error

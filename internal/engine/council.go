@@ -71,8 +71,22 @@ func (e *Engine) convene(ctx context.Context, r journal.Ruling, task, commit str
 	return r.Decision, err
 }
 
+// Veto returns why [council.Rules] will refuse the mission, or "".
+func (m *Mission) Veto(ctx context.Context) string {
+	if vote, _ := (council.Rules{}).Vote(ctx, council.Question{Pack: m.pack(m.Units)}); vote.Verdict != council.Go {
+		return vote.Reason
+	}
+	return ""
+}
+
 func (e *Engine) pack(m *Mission, units ...*Unit) council.Pack {
-	pack := council.Pack{Goal: e.cfg.Meta.Goal, Contract: e.cfg.Meta.Contract, SpecHash: m.Spec.Hash, Setup: m.Setup.Commands, Guards: m.Guards}
+	pack := m.pack(units)
+	pack.Goal, pack.Contract = e.cfg.Meta.Goal, e.cfg.Meta.Contract
+	return pack
+}
+
+func (m *Mission) pack(units []*Unit) council.Pack {
+	pack := council.Pack{SpecHash: m.Spec.Hash, Setup: m.Setup.Commands, Guards: m.Guards}
 	for _, u := range units {
 		pack.Units = append(pack.Units, council.Unit{
 			ID: u.Name, Tier: u.Task.Tier, Needs: u.NeedNames(), Prompt: u.Task.Prompt, Command: u.Task.Command,

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -151,7 +150,7 @@ func (e *Engine) Deliver(ctx context.Context, always bool) error {
 		return nil
 	}
 	if err := e.cfg.Repo.Deliver(ctx, next.Branch, commit); err != nil {
-		return fmt.Errorf("delivering %s: %w", next.Branch, err)
+		return err
 	}
 	return e.cfg.Journal.Record(ctx, next)
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +14,18 @@ import (
 
 // State is the absolute path of a state directory.
 type State string
+
+// Create makes the directory. A new or empty one hides itself from git, as it
+// may lie in a working tree.
+func (s State) Create() error {
+	if err := os.MkdirAll(string(s), 0o700); err != nil {
+		return fmt.Errorf("the state dir cannot be made, so name another: %w", err)
+	}
+	if entries, err := os.ReadDir(string(s)); err != nil || len(entries) > 0 {
+		return err
+	}
+	return os.WriteFile(filepath.Join(string(s), ".gitignore"), []byte("/*\n"), 0o600)
+}
 
 // Runs holds one folder for each run, and nothing else.
 func (s State) Runs() string { return filepath.Join(string(s), "runs") }
