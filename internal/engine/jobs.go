@@ -34,6 +34,7 @@ type call struct {
 func (e *Engine) run(ctx context.Context, c call) (job.Result, error) {
 	meta := e.cfg.Meta
 	c.Run, c.Repo, c.Owner = meta.Run, meta.Repo, meta.Owner
+	c.Env = append(c.Env, "MUSTER_BASE="+meta.Base)
 	id, try := meta.Run+"/"+c.ID, 0
 	var result job.Result
 	_, err := backoff.Retry(ctx, func() (_ struct{}, err error) {

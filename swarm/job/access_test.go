@@ -95,6 +95,7 @@ func TestHints(t *testing.T) {
 		connect:                               "Access.Network",
 		`test -n "$DATABASE_URL"`:             "DATABASE_URL is set outside the sandbox only: name it in Access.Env",
 		`echo DATABASE_URL is not set; false`: "name it in Access.Env",
+		"git describe --tags":                 "no branches, tags or remotes",
 		"cat .env":                            ".env is not in the sandbox: name it in Access.Files",
 		"cat " + outside:                      "the sandbox hides " + outside,
 	} {

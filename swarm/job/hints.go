@@ -17,6 +17,9 @@ var (
 		`\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED)\b|(listen|connect) EACCES|_socket\.socket\.__init__`)
 	// offline is what tools say because they were told that there is no network.
 	offline = regexp.MustCompile(`GOPROXY=off|reading file://|--offline|offline mode|ENOTCACHED`)
+	// needsRefs is what git says when it is asked for a branch, a tag or a remote.
+	needsRefs = regexp.MustCompile(`fatal: (No names found|bad revision|.*unknown revision|Not a valid object name|No configured push destination|` +
+		`'origin' does not appear)|error: No such remote`)
 	// needsMounts is a use of what only bubblewrap can give a command its own of.
 	needsMounts = regexp.MustCompile(`SemLock|uv_resident_set_memory|(?i)[\s'"](/tmp/[^/\s]+|/dev/(shm|pt)\S*|/proc/self\S*) permission denied|` +
 		`permission denied[:,][ a-z]*'(/tmp/[^/\s]+|/dev/(shm|pt)\S*|/proc/self\S*)'`)
@@ -44,6 +47,13 @@ func (r *run) hints(script, output string, g grant) (hints []string) {
 	}
 	c := r.command(g, false)
 	env := sandbox.ParseEnv(c.Env)
+	if needsRefs.MatchString(output) {
+		hint := "a checkout has the history, but no branches, tags or remotes"
+		if env["MUSTER_BASE"] != "" {
+			hint += ": $MUSTER_BASE is the commit that the run started from"
+		}
+		hints = append(hints, hint)
+	}
 	if name := r.withheldVariable(script, output, env); name != "" {
 		hints = append(hints, fmt.Sprintf("%s is set outside the sandbox only: name it in %s.Env", name, access))
 	}
