@@ -210,7 +210,7 @@ func FuzzLines(f *testing.F) {
 		tail, tailErr := readAll(t, s, "run", "events", uint64(after))
 		records, err := readAll(t, s, "run", "events", 0)
 		var again []byte
-		head := Start("run", "events")
+		head := EmptyHead("run", "events")
 		for _, r := range records {
 			again = newChain().seal(again, head, &r)
 			head = r.Head()

@@ -73,7 +73,7 @@ func (s *DirStore) read(ctx context.Context, run string, log Log, after uint64, 
 		return err
 	}
 	defer f.Close()
-	if err := readLog(ctx, f, Start(run, log), after, yield); err != nil {
+	if err := readLog(ctx, f, EmptyHead(run, log), after, yield); err != nil {
 		return fmt.Errorf("reading %s: %w", path, err)
 	}
 	return nil

@@ -103,7 +103,7 @@ func (r *runFiles) commit(ctx context.Context, g *Group) (err error) {
 	if r.write == nil {
 		if r.write, err = r.openLock(writeFile); errors.Is(err, fs.ErrNotExist) {
 			// An append that would write nothing does not create its run.
-			empty := func(log Log) (Head, error) { return Start(r.run, log), nil }
+			empty := func(log Log) (Head, error) { return EmptyHead(r.run, log), nil }
 			if records, err := g.Seal(empty); len(records) == 0 {
 				return err
 			}
@@ -138,20 +138,20 @@ func (r *runFiles) openLog(log Log, flag int) (*logFile, error) {
 	if r.logs == nil {
 		r.logs = map[Log]*logFile{}
 	}
-	r.logs[log] = &logFile{file: f, head: Start(r.run, log)}
+	r.logs[log] = &logFile{file: f, head: EmptyHead(r.run, log)}
 	return r.logs[log], nil
 }
 
 func (r *runFiles) head(log Log) (Head, error) {
 	l, err := r.openLog(log, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Start(r.run, log), nil
+		return EmptyHead(r.run, log), nil
 	} else if err != nil {
 		return Head{}, err
 	}
 	size, err := l.Size()
 	if err == nil && size != l.end {
-		if err = l.catchUp(Start(r.run, log), size); err != nil {
+		if err = l.catchUp(EmptyHead(r.run, log), size); err != nil {
 			err = fmt.Errorf("%s: %w", r.store.logPath(r.run, log), err)
 		}
 	}

@@ -36,7 +36,7 @@ func (g *Group) Size() (size int) {
 // Seal returns the records that the store must append to the group's log. A
 // batch whose condition fails is left out, and its caller gets [ErrConflict].
 //
-// head returns the [Head] of a log of the run, or [Start] if it is empty. No log
+// head returns the [Head] of a log of the run, or [EmptyHead] if it is empty. No log
 // of the run may grow between that call and the write. Seal may be called again,
 // and its last result counts.
 func (g *Group) Seal(head func(Log) (Head, error)) ([]Record, error) {

@@ -35,9 +35,9 @@ type Head struct {
 	Hash string
 }
 
-// Start returns the head of an empty log. It differs for each run and log, so a
+// EmptyHead returns the head of an empty log. It differs for each run and log, so a
 // record verifies only in the place where it was written.
-func Start(run string, log Log) Head {
+func EmptyHead(run string, log Log) Head {
 	sum := sha256.Sum256([]byte("muster-ledger/" + run + "/" + string(log)))
 	return Head{Hash: hex.EncodeToString(sum[:])}
 }

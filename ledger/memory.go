@@ -60,7 +60,7 @@ func (s *MemoryStore) commit(_ context.Context, g *Group) error {
 		if records := s.runs[g.Run][log]; len(records) > 0 {
 			return records[len(records)-1].Head(), nil
 		}
-		return Start(g.Run, log), nil
+		return EmptyHead(g.Run, log), nil
 	})
 	for _, r := range records {
 		r.Data = bytes.Clone(r.Data)

@@ -138,7 +138,7 @@ func TestWaitingAppendsShareACommit(t *testing.T) {
 		var sizes []int
 		disk := make(chan error)
 		w := ledger.NewWriter("run", func(_ context.Context, g *ledger.Group) error {
-			records, err := g.Seal(func(log ledger.Log) (ledger.Head, error) { return ledger.Start(g.Run, log), nil })
+			records, err := g.Seal(func(log ledger.Log) (ledger.Head, error) { return ledger.EmptyHead(g.Run, log), nil })
 			sizes = append(sizes, len(records))
 			return errors.Join(err, <-disk)
 		}, nil)

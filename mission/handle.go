@@ -38,8 +38,8 @@ type Handle struct {
 	over      bool
 }
 
-// Run returns the run's id.
-func (h *Handle) Run() string { return h.s.meta.Run }
+// RunID returns the id of the run.
+func (h *Handle) RunID() string { return h.s.meta.Run }
 
 // enter admits a call. The caller must call leave.
 func (h *Handle) enter(ctx context.Context) (_ context.Context, leave func(), err error) {

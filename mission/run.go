@@ -67,10 +67,10 @@ func DryRun(ctx context.Context, cfg Config, plan Plan) (Preview, error) {
 	return *first, nil
 }
 
-// Baseline says whether a mission would get past its baseline: it compiles,
+// CheckBaseline says whether a mission would get past its baseline: it compiles,
 // its guards pass on the base, and each prompt unit has a proof that fails
 // there. It runs those commands, but asks no model and stores no run.
-func Baseline(ctx context.Context, cfg Config, opts Options) error {
+func CheckBaseline(ctx context.Context, cfg Config, opts Options) error {
 	cfg.Ledger, cfg.Resume, cfg.Portable, cfg.Runner, cfg.Confirm, cfg.Observe = ledger.Memory(), "", false, nil, nil, nil
 	s, err := open(ctx, cfg)
 	if err != nil {

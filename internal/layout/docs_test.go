@@ -68,7 +68,7 @@ func commands(t *testing.T, page string) (list [][]string) {
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	for _, page := range pages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`).FindAllStringSubmatch(read(t, page), -1) {
+		for _, link := range regexp.MustCompile(`\]\(([^)#: ]+)(#[^)]*)?\)`).FindAllStringSubmatch(read(t, page), -1) {
 			_, err := os.Stat(filepath.Join(root, filepath.Dir(page), link[1]))
 			assert.NoError(t, err, page)
 		}

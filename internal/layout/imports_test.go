@@ -100,7 +100,9 @@ func TestPublicPackagesHaveExamples(t *testing.T) {
 	for path, p := range own {
 		assert.NotEmpty(t, p.Doc, "%s has no doc comment", path)
 		if !under(path, "cmd", "examples", "ledger/ledgertest") && !strings.Contains(path, "internal/") {
-			assert.Contains(t, slices.Concat(p.TestGoFiles, p.XTestGoFiles), "example_test.go", path)
+			assert.True(t, slices.ContainsFunc(slices.Concat(p.TestGoFiles, p.XTestGoFiles), func(name string) bool {
+				return strings.Contains(read(t, filepath.Join(path, name)), "\nfunc Example")
+			}), "%s has no Example", path)
 		}
 	}
 }

@@ -99,7 +99,7 @@ func readingCreatesNothing(t *testing.T, s ledger.Store) {
 func recordsComeBackInOrder(t *testing.T, s ledger.Store) {
 	before := time.Now().Truncate(time.Microsecond)
 	want := append(add(t, s, "run", batch("events", 2)), add(t, s, "run", batch("events", 3))...)
-	head := ledger.Start("run", "events")
+	head := ledger.EmptyHead("run", "events")
 	for _, r := range want {
 		require.NoError(t, head.Verify(r))
 		assert.WithinRange(t, r.Time, before, time.Now())

@@ -84,7 +84,7 @@ func (a *appender) commitLocked(ctx context.Context, g *ledger.Group) error {
 		a.heads = map[ledger.Log]ledger.Head{}
 	}
 	records, err := g.Seal(func(log ledger.Log) (ledger.Head, error) {
-		head := ledger.Start(g.Run, log)
+		head := ledger.EmptyHead(g.Run, log)
 		err := tx.QueryRow(ctx, `SELECT seq, hash FROM muster_records WHERE run = $1 AND log = $2 ORDER BY seq DESC LIMIT 1`,
 			a.id, string(log)).Scan(&head.Seq, &head.Hash)
 		if err != nil && !errors.Is(err, pgx.ErrNoRows) {

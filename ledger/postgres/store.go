@@ -100,7 +100,7 @@ func (s *Store) read(ctx context.Context, run string, log ledger.Log, after uint
 		return err
 	}
 	what := fmt.Sprintf("reading %s of run %s", log, run)
-	head := ledger.Start(run, log)
+	head := ledger.EmptyHead(run, log)
 	// Record `after` is fetched too, for the hash that the next one builds on.
 	for from := min(after, math.MaxInt64); ; from = head.Seq + 1 {
 		var page []ledger.Record

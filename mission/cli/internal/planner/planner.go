@@ -101,7 +101,7 @@ func (p *Planner) check(ctx context.Context) error {
 	} else if decision.Verdict != council.Go {
 		return fault.Wrap(fault.Policy, errors.New(decision.Reasons()))
 	}
-	return mission.Baseline(ctx, cfg, plan.Options)
+	return mission.CheckBaseline(ctx, cfg, plan.Options)
 }
 
 func (d draft) yaml() ([]byte, error) {
