@@ -90,3 +90,14 @@ func TestExecMayReadItsInstall(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{prefix + "/v1/bin/codex", prefix + "/v1"}, c.Read)
 }
+
+func TestExecMayReadTheScriptsThatItNames(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"my agent.py", "id_rsa"} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	}
+	c, err := agent.Grant{}.Command("A=1 python3 -u '"+dir+"/my agent.py' "+dir+"/id_rsa "+dir, agent.Task{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{dir + "/my agent.py"}, c.Read)
+	assert.False(t, c.Network)
+}

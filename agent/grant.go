@@ -6,11 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/agent/internal/install"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/redact"
+	"github.com/muster/muster/internal/shell"
 )
 
 // maxGrantBytes bounds what is copied into every task's private HOME.
@@ -53,6 +55,13 @@ func (g Grant) Command(script string, t Task) (Command, error) {
 			c.Read = p.Read
 		}
 	}
+	for _, file := range scriptsIn(script) {
+		if p, ok := install.Find(file, g.Path); !ok {
+			c.Read = append(c.Read, file)
+		} else if !slices.Contains(c.Read, file) {
+			c.Read = append(c.Read, p.Read...)
+		}
+	}
 	room := int64(maxGrantBytes)
 	for _, file := range g.Files {
 		if err := g.add(&c, file, &room); err != nil {
@@ -60,6 +69,20 @@ func (g Grant) Command(script string, t Task) (Command, error) {
 		}
 	}
 	return c, nil
+}
+
+// scriptsIn returns the programs and scripts that a command names by their
+// absolute paths, as `python3 /opt/agent.py` does.
+func scriptsIn(command string) (files []string) {
+	calls, _ := shell.Calls(command) // bash reports what is wrong with it
+	for _, call := range calls {
+		for _, word := range call.Args {
+			if info, err := os.Stat(word); filepath.IsAbs(word) && err == nil && info.Mode().IsRegular() && isProgram(info) {
+				files = append(files, word)
+			}
+		}
+	}
+	return files
 }
 
 func (g Grant) add(c *Command, file string, room *int64) error {
@@ -117,7 +140,11 @@ var (
 // holdsSecrets tells a login from what else is granted. The lines of the agent's
 // own program, or of its history, would match ordinary code and refuse a change.
 func holdsSecrets(info fs.FileInfo, named bool) bool {
-	return info.Mode()&0o111 == 0 && !scriptName.MatchString(info.Name()) && (named || loginName.MatchString(info.Name()))
+	return !isProgram(info) && (named || loginName.MatchString(info.Name()))
+}
+
+func isProgram(info fs.FileInfo) bool {
+	return info.Mode()&0o111 != 0 || scriptName.MatchString(info.Name())
 }
 
 func (c *Command) keepSecret(secrets []redact.Secret) {
