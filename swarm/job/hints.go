@@ -66,7 +66,7 @@ func (r *run) hints(script, output string, g grant) (hints []string) {
 				return append(hints, fmt.Sprintf("%s is not in the sandbox: name it in %s.Files", file, access))
 			}
 			if filepath.IsAbs(word) && exists(word) && r.box.Hides(word, c) {
-				return append(hints, fmt.Sprintf("the sandbox hides %s: programs must be on PATH, and other files named in %s.Files", word, access))
+				return append(hints, fmt.Sprintf("the sandbox hides %s: put its folder on PATH, or if it is under your home, name it as ~/… in %s.Files", word, access))
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,7 +90,10 @@ func NewLocal(ctx context.Context, cfg Config) (*Local, error) {
 		return nil, err
 	}
 	_, _ = sweep(ctx, filepath.Join(cfg.Dir, tempFolders), 0) // what stays is in no job's way
-	return &Local{cfg: cfg, box: box, tools: findToolchains(box.Host(), cfg.Owner == "")}, nil
+	host := box.Host()
+	tools := findToolchains(host, cfg.Owner == "")
+	tools.editable = editableDirs(cmp.Or(host["VIRTUAL_ENV"], host["CONDA_PREFIX"]), cfg.Workspace.URL())
+	return &Local{cfg: cfg, box: box, tools: tools}, nil
 }
 
 func realFolder(dir string) (string, error) {

@@ -198,6 +198,9 @@ func (r *run) command(g grant, forAgent bool) sandbox.Command {
 	env := r.box.Env(g.network)
 	env["HOME"], env["TMPDIR"] = r.box.Inside(home), r.box.Inside(temp)
 	r.pointAtCaches(env, r.box.Inside(cache), g)
+	if len(r.tools.editable) > 0 {
+		env["PYTHONPATH"] = r.tools.pythonPath(c.Dir, env["PYTHONPATH"])
+	}
 	env.Set(r.job.Env...)
 	env.Set(g.env...)
 	c.Env = env.List()

@@ -19,6 +19,7 @@ type toolchains struct {
 	modules      string            // Go's downloads, in the layout of a module proxy
 	crates       string            // Cargo's registry
 	pythonUser   string            // where `pip install --user` puts its lib folder
+	editable     []string          // see editableDirs
 	versionFiles map[string][]byte // the default versions of asdf and mise
 
 	seeding sync.Mutex

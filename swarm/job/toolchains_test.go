@@ -165,6 +165,22 @@ func TestPython(t *testing.T) {
 	})
 }
 
+func TestEditableInstallIsImportedFromTheCheckout(t *testing.T) {
+	testenv.Program(t, "python3")
+	for _, sandbox := range []string{"", "none"} {
+		f := newFixture(t, map[string]string{"src/nested.py": "N = 1\n", "lib/flat/__init__.py": "N = 1\n"}, userEnv, level(sandbox), func(c *job.Config) {
+			venv := t.TempDir()
+			site := venv + "/lib/python3.12/site-packages"
+			require.NoError(t, os.MkdirAll(site, 0o700))
+			require.NoError(t, os.WriteFile(site+"/__editable__.a-1.pth", []byte("/usr/lib\n"+c.FilesDir+"/src\n"), 0o600))
+			require.NoError(t, os.WriteFile(site+"/__editable___b_1_finder.py", []byte("MAPPING = {'flat': '"+c.FilesDir+"/lib/flat'}\n"), 0o600))
+			c.Env = append(c.Env, "VIRTUAL_ENV="+venv)
+		})
+		change := "echo N = 2 | tee src/nested.py >lib/flat/__init__.py; "
+		assert.Equal(t, "2 2\n", f.pass(job.Job{Command: change + "python3 -c 'import nested, flat; print(nested.N, flat.N)'"}))
+	}
+}
+
 func TestPipInstallInSetup(t *testing.T) {
 	testenv.Program(t, "pip3")
 	wheel := zipOf(t, map[string]string{
