@@ -51,6 +51,7 @@ func noBase(repo, ref string) error {
 var (
 	urlSecret  = regexp.MustCompile(`(https?://)[^/\s]*@`)
 	serverText = regexp.MustCompile(`(?m)^remote: .*$`)
+	inTheWay   = regexp.MustCompile(`'refs/heads/(\S+)' exists; cannot create`)
 	serverDown = regexp.MustCompile(`returned error: (5\d\d|429)`)
 )
 
@@ -85,6 +86,8 @@ func (l link) explain(stdout string, e *git.Error) error {
 		kind, why = errNoWrite, "the disk is full; free some space, then resume"
 	case has("couldn't write '", "unable to create temporary object directory", "unable to migrate objects"):
 		kind, why = errNoWrite, "the repository's disk is full, or its files are not writable; mend that, then resume"
+	case inTheWay.MatchString(said):
+		return fmt.Errorf("%w: the branch %s is in its way in %s: rename that branch, then resume", ErrRefused, inTheWay.FindStringSubmatch(said)[1], l.to.clean)
 	case has("cannot lock ref", "failed to update ref"):
 		kind, why = errRefBusy, "another git may be at work, or a branch's name is in the way"
 	case has("[remote rejected]"):

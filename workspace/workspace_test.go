@@ -293,6 +293,7 @@ func TestDeliverTouchesNothingOfTheUsers(t *testing.T) {
 	}
 	require.ErrorIs(t, w.Deliver(ctx, "muster/run", rival), workspace.ErrMoved)
 	require.ErrorIs(t, w.Deliver(ctx, "muster/run", one), workspace.ErrMoved)
+	require.ErrorContains(t, w.Deliver(ctx, "main/run", one), "the branch main is in its way")
 	require.ErrorIs(t, w.Deliver(ctx, "main", one), workspace.ErrCheckedOut)
 	require.ErrorIs(t, w.Deliver(ctx, "muster/open", one), workspace.ErrCheckedOut)
 	require.NoError(t, w.Deliver(ctx, "muster/open", base))
