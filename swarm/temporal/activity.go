@@ -9,6 +9,7 @@ import (
 
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/muster/muster/fault"
@@ -27,15 +28,10 @@ type workshop struct {
 }
 
 // activity runs one job. Its failures go in the report, beside what it spent.
-func (w *workshop) activity(ctx context.Context, o order) (report, error) {
-	if o.Version != wireVersion {
-		return report{}, fmt.Errorf("the job has format version %d, and this worker reads %d: run one version of Muster on all machines", o.Version, wireVersion)
-	}
+func (w *workshop) activity(ctx context.Context, packedOrder converter.RawValue) (packedReport converter.RawValue, err error) {
 	info := activity.GetInfo(ctx)
 	x := execution{Client: w.Client, id: info.WorkflowExecution.ID, run: info.WorkflowExecution.RunID}
 	send := func(ctx context.Context, c chunk) error { return signal(ctx, x, chunkSignal, c) }
-	began := time.Now()
-	w.cfg.Log.Info("started", "job", x.id)
 
 	// A cancelled job is still alive until it has reported.
 	alive, die := context.WithCancelCause(ctx)
@@ -44,6 +40,16 @@ func (w *workshop) activity(ctx context.Context, o order) (report, error) {
 	defer beating.Wait()
 	defer die(nil)
 	beating.Go(func() { die(w.beat(alive, info.TaskToken, stop)) })
+
+	o, err := unpack[order](packedOrder.Payload())
+	if err != nil {
+		return packedReport, err
+	}
+	if o.Version != wireVersion {
+		return packedReport, fmt.Errorf("the job has format version %d, and this worker reads %d: run one version of Muster on all machines", o.Version, wireVersion)
+	}
+	began := time.Now()
+	w.cfg.Log.Info("started", "job", x.id)
 
 	var out output
 	streaming.Go(func() { out.stream(running, send) })
@@ -58,14 +64,14 @@ func (w *workshop) activity(ctx context.Context, o order) (report, error) {
 	}
 	stop(nil)
 	streaming.Wait()
-
-	rep := report{Result: result, Spent: meter.total(), Rest: out.finish(alive, send)}
-	if !fits(rep) {
-		rep.Result, err = job.Result{}, fault.Errorf(fault.Model, "the agent's answer, of %d bytes, is too long to send", len(result.Answer))
-	}
-	rep.Error = encodeError(err)
 	w.cfg.Log.Info("ended", "job", x.id, "took", time.Since(began).Round(time.Millisecond), "outcome", outcome(result, err))
-	return rep, nil
+
+	rep := report{Result: result, Error: encodeError(err), Spent: meter.total(), Rest: out.finish(alive, send)}
+	if packedReport, err = pack(rep); errors.Is(err, errTooLarge) {
+		rep.Result, rep.Error = job.Result{}, encodeError(fault.Errorf(fault.Model, "the agent's answer cannot be sent: %w", err))
+		return pack(rep)
+	}
+	return packedReport, err
 }
 
 func outcome(result job.Result, err error) string {

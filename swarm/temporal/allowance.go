@@ -140,7 +140,7 @@ func (x execution) requestGrant(ctx context.Context, a ask) (grant, error) {
 			return grant{}, fmt.Errorf("waiting for budget: %w", err)
 		}
 		if sig := event.GetWorkflowExecutionSignaledEventAttributes(); sig.GetSignalName() == grantSignal {
-			if g, err := decode[grant](sig.GetInput()); err != nil || g.Round == a.Round && !g.Pending {
+			if g, err := unpack[grant](sig.GetInput().GetPayloads()...); err != nil || g.Round == a.Round && !g.Pending {
 				return g, err
 			}
 			silence.Reset(limit)

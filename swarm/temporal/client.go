@@ -69,7 +69,7 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 	cfg.Namespace, cfg.TaskQueue = cmp.Or(cfg.Namespace, "default"), cmp.Or(cfg.TaskQueue, "muster")
 	cfg.Patience, cfg.Log = cmp.Or(cfg.Patience, 30*time.Second), cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	options := client.Options{
-		HostPort: cfg.Address, Namespace: cfg.Namespace, DataConverter: newConverter(),
+		HostPort: cfg.Address, Namespace: cfg.Namespace,
 		Logger:            log.NewStructuredLogger(slog.New(warnings{cfg.Log.Handler()})),
 		ConnectionOptions: client.ConnectionOptions{TLS: cfg.TLS},
 		// Nothing reads the reports that a worker would make about itself.

@@ -259,7 +259,7 @@ func testThreeStateDirs(t *testing.T, f *fleet) {
 	}
 	assert.Equal(t, 2, rivals[0].wait(t))
 	assert.Contains(t, rivals[0].out.String(), "is live")
-	conn.Close()
+	require.NoError(t, conn.Close())
 	got := f.report(rivals[1], 0)
 	assert.Equal(t, "build", strings.TrimSpace(f.repo.Read(got.Branch, "shipped")))
 	assert.Empty(t, g.starts)

@@ -46,7 +46,7 @@ func (f *follower) follow(ctx, held context.Context) (report, error) {
 			return report{}, err
 		}
 		if done := event.GetActivityTaskCompletedEventAttributes(); done != nil {
-			rep, err := decode[report](done.GetResult())
+			rep, err := unpack[report](done.GetResult().GetPayloads()...)
 			if err != nil {
 				return rep, errors.Join(err, f.purse.forfeit())
 			}
@@ -89,7 +89,7 @@ func (f *follower) ending(event *history.HistoryEvent) error {
 
 func (f *follower) read(ctx context.Context, event *history.HistoryEvent) (err error) {
 	if started := event.GetWorkflowExecutionStartedEventAttributes(); started != nil {
-		if f.order, err = decode[order](started.GetInput()); err != nil {
+		if f.order, err = unpack[order](started.GetInput().GetPayloads()...); err != nil {
 			return err
 		}
 		if was, now := f.order.Job, f.asked; f.order.Version != wireVersion || was.Run != now.Run || was.Repo != now.Repo ||
@@ -102,17 +102,17 @@ func (f *follower) read(ctx context.Context, event *history.HistoryEvent) (err e
 	}
 	switch sig := event.GetWorkflowExecutionSignaledEventAttributes(); sig.GetSignalName() {
 	case chunkSignal:
-		c, err := decode[chunk](sig.GetInput())
+		c, err := unpack[chunk](sig.GetInput().GetPayloads()...)
 		f.show(c)
 		return err
 	case askSignal:
-		a, err := decode[ask](sig.GetInput())
+		a, err := unpack[ask](sig.GetInput().GetPayloads()...)
 		if err != nil {
 			return err
 		}
 		return f.purse.asked(ctx, a)
 	case grantSignal:
-		g, err := decode[grant](sig.GetInput())
+		g, err := unpack[grant](sig.GetInput().GetPayloads()...)
 		f.purse.granted(g)
 		return err
 	}
@@ -192,11 +192,11 @@ func (f *follower) cancelWith(ctx, held context.Context, started <-chan struct{}
 // since there may be no worker to act on the request.
 func (f *follower) cancel(ctx context.Context) error {
 	err := persist(ctx, func() error {
-		found, err := f.sdk.DescribeWorkflowExecution(ctx, f.id, f.run)
+		found, err := f.sdk.DescribeWorkflow(ctx, f.id, f.run)
 		switch {
 		case err != nil:
 			return err
-		case slices.ContainsFunc(found.GetPendingActivities(), func(a *workflow.PendingActivityInfo) bool { return a.GetLastStartedTime() != nil }):
+		case slices.ContainsFunc(found.RawResponse.GetPendingActivities(), func(a *workflow.PendingActivityInfo) bool { return a.GetLastStartedTime() != nil }):
 			return f.sdk.CancelWorkflow(ctx, f.id, f.run)
 		default:
 			// If it has started since, its next heartbeat stops it.

@@ -3,12 +3,10 @@ package temporal
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/api/serviceerror"
@@ -47,18 +45,12 @@ func (x execution) events(ctx context.Context) iter.Seq2[*history.HistoryEvent, 
 }
 
 // signal appends to the history, perhaps more than once.
-func signal[T chunk | ask | grant](ctx context.Context, x execution, name string, value T) error {
-	return persist(ctx, func() error { return x.sdk.SignalWorkflow(ctx, x.id, x.run, name, value) })
-}
-
-func decode[T order | report | chunk | ask | grant](p *common.Payloads) (value T, err error) {
-	if len(p.GetPayloads()) != 1 {
-		return value, fmt.Errorf("the workflow's history has %d payloads in place of one %T", len(p.GetPayloads()), value)
+func signal[T message](ctx context.Context, x execution, name string, value T) error {
+	packed, err := pack(value)
+	if err != nil {
+		return err
 	}
-	if err := newConverter().FromPayloads(p, &value); err != nil {
-		return value, fmt.Errorf("reading a %T from the workflow's history: %w", value, err)
-	}
-	return value, nil
+	return persist(ctx, func() error { return x.sdk.SignalWorkflow(ctx, x.id, x.run, name, packed) })
 }
 
 // persist repeats a call for as long as the server is away or busy. Once ctx is

@@ -3,7 +3,7 @@ package temporal_test
 import (
 	"context"
 	"crypto/rand"
-	"io"
+	"fmt"
 	"net"
 	"strings"
 	"sync"
@@ -51,11 +51,11 @@ func newRig(t testing.TB, s *server) *rig {
 	t.Helper()
 	needSandbox(t)
 	r := &rig{t: t, repo: gittest.New(t, map[string]string{"README": "hello\n"}).Bare(), env: gittest.Env(t)}
-	r.cfg = temporal.Config{Address: s.address(), TaskQueue: rand.Text(), Waiting: func(msg string) { io.WriteString(&r.waiting, msg+"\n") }}
+	r.cfg = temporal.Config{Address: s.address(), TaskQueue: rand.Text(), Waiting: func(msg string) { fmt.Fprintln(&r.waiting, msg) }}
 	var err error
 	r.ws, err = workspace.Open(t.Context(), workspace.Config{Repo: r.repo.Dir, Dir: t.TempDir(), Env: r.env})
 	require.NoError(t, err)
-	t.Cleanup(func() { r.ws.Close() })
+	t.Cleanup(func() { _ = r.ws.Close() })
 	base, err := r.ws.Fetch(t.Context(), "")
 	require.NoError(t, err)
 	r.base = base.Commit
@@ -154,7 +154,7 @@ func newGate(t testing.TB) *gate {
 	g := &gate{command: "exec 3<>/dev/tcp/127.0.0.1/" + port + "; cat <&3", starts: make(chan net.Conn, 16)}
 	go func() {
 		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			context.AfterFunc(t.Context(), func() { conn.Close() })
+			context.AfterFunc(t.Context(), func() { _ = conn.Close() })
 			g.starts <- conn
 		}
 	}()

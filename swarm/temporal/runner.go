@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/model"
@@ -41,12 +42,17 @@ type runner struct {
 }
 
 func (r *runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, error) {
-	j.Repo = cmp.Or(j.Repo, r.ws.URL())
-	o := order{Version: wireVersion, Job: j, Metered: h.Meter != nil}
-	if j.Local || !fits(o) {
+	if j.Local {
 		return r.local.Run(ctx, j, h)
 	}
-	if j.ID == "" || j.Run == "" {
+	j.Repo = cmp.Or(j.Repo, r.ws.URL())
+	o, err := pack(order{Version: wireVersion, Job: j, Metered: h.Meter != nil})
+	switch {
+	case errors.Is(err, errTooLarge):
+		return r.local.Run(ctx, j, h)
+	case err != nil:
+		return job.Result{}, describe(err, "encoding job "+j.ID)
+	case j.ID == "" || j.Run == "":
 		return job.Result{}, fault.Errorf(fault.Infra, "a job for the fleet needs an ID and a Run")
 	}
 	if err := r.share.do(ctx, j.Run, j.Commit); err != nil {
@@ -63,7 +69,7 @@ func (r *runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, e
 	}
 	started := make(chan struct{})
 	defer f.cancelWith(ctx, held, started, giveUp)()
-	err := f.start(held, o)
+	err = f.start(held, o)
 	close(started)
 	var result job.Result
 	if err == nil {
@@ -80,21 +86,24 @@ func (r *runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, e
 }
 
 // start starts the job's workflow, or finds the one that has its id.
-func (f *follower) start(ctx context.Context, o order) error {
+func (f *follower) start(ctx context.Context, packedOrder converter.RawValue) error {
 	err := persist(ctx, func() error {
 		run, err := f.sdk.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 			ID: f.id, TaskQueue: f.cfg.TaskQueue,
 			WorkflowIDReusePolicy:                    enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 			WorkflowExecutionErrorWhenAlreadyStarted: true,
-		}, workflowName, o)
+		}, workflowName, packedOrder)
 		if err == nil {
 			f.run = run.GetRunID()
 		}
 		if !is[*serviceerror.WorkflowExecutionAlreadyStarted](err) {
 			return err
 		}
-		found, err := f.sdk.DescribeWorkflowExecution(ctx, f.id, "")
-		f.run, f.backlog = found.GetWorkflowExecutionInfo().GetExecution().GetRunId(), found.GetWorkflowExecutionInfo().GetHistoryLength()
+		found, err := f.sdk.DescribeWorkflow(ctx, f.id, "")
+		if err == nil {
+			info := found.RawResponse.GetWorkflowExecutionInfo()
+			f.run, f.backlog = info.GetExecution().GetRunId(), info.GetHistoryLength()
+		}
 		return err
 	})
 	return fault.Wrap(fault.Infra, describe(err, "starting job "+f.id))

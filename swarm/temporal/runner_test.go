@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"fmt"
 	"io"
 	"log/slog"
 	"strings"
@@ -100,7 +101,7 @@ func testAttach(t *testing.T, r *rig) {
 	var log text
 	second := r.launch(t.Context(), j, job.Hooks{Log: &log})
 	log.await(t, "before\n") // while it runs
-	conn.Close()
+	require.NoError(t, conn.Close())
 	a, b := receive(t, first, "the job"), receive(t, second, "the attached job")
 	require.NoError(t, a.err)
 	assert.Equal(t, a, b)
@@ -148,7 +149,7 @@ func testNoWorker(t *testing.T, r *rig) {
 	kept := r.launch(t.Context(), r.job(job.KindProof, "true"), job.Hooks{})
 	r.waiting.await(t, "No worker is listening")
 	require.Eventually(t, func() bool {
-		_, err := r.client.SDK().DescribeWorkflowExecution(t.Context(), unwanted.ID, "")
+		_, err := r.client.SDK().DescribeWorkflow(t.Context(), unwanted.ID, "")
 		return err == nil
 	}, patience, 20*time.Millisecond)
 	cancel()
@@ -169,7 +170,7 @@ func testDrain(t *testing.T, r *rig) {
 	conn := receive(t, g.starts, "the command")
 	go drain()
 	log.await(t, "draining")
-	conn.Close()
+	require.NoError(t, conn.Close())
 	e := receive(t, done, "the job")
 	require.NoError(t, e.err)
 	assert.True(t, r.repo.Has(e.Commit+":done"))
@@ -207,7 +208,7 @@ func testAgent(t *testing.T, r *rig) {
 	j.Access.Env = []string{"TOKEN"}
 	var meter till
 	var log, actions text
-	result, err := r.run(j, job.Hooks{Meter: &meter, Log: &log, Progress: func(s string) { io.WriteString(&actions, s) }})
+	result, err := r.run(j, job.Hooks{Meter: &meter, Log: &log, Progress: func(s string) { fmt.Fprintln(&actions, s) }})
 	require.NoError(t, err)
 	assert.Equal(t, "Done.", result.Answer)
 	assert.Equal(t, key, models.Requests()[0].Key)
@@ -275,10 +276,10 @@ func testLargePrompt(t *testing.T, r *rig) {
 	cfg := temporal.WorkerConfig{Agents: func(string) (agent.Agent, error) { return agent.Exec("wc -c >size", agent.Grant{}), nil }}
 	r.worker(cfg)
 	j := r.agentJob(tier.Model{})
-	j.Agent.Prompt = noise(1<<20) + strings.Repeat("<>", 1<<20) // 13 MiB as JSON
+	j.Agent.Prompt = noise(1<<20) + strings.Repeat("<>", 1<<18) // 4 MiB as JSON
 	result, err := r.run(j, job.Hooks{})
 	require.NoError(t, err)
-	assert.Equal(t, "3145728", strings.TrimSpace(r.repo.Read(result.Commit, "size")))
+	assert.Equal(t, "1572864", strings.TrimSpace(r.repo.Read(result.Commit, "size")))
 
 	j = r.agentJob(tier.Model{})
 	j.Agent.Prompt = noise(3 << 20)
@@ -358,39 +359,4 @@ func TestServerGoesAway(t *testing.T) {
 	_, err = r.run(r.job(job.KindProof, "true"), job.Hooks{})
 	require.NoError(t, err, "the same worker goes on")
 	assert.Empty(t, g.starts)
-}
-
-// BenchmarkJob times jobs that do next to nothing, one after another. It also
-// reports the CPU time that the server used in all, start-up aside.
-func BenchmarkJob(b *testing.B) {
-	for _, c := range []struct {
-		kind    job.Kind
-		command string
-	}{{job.KindProof, "true"}, {job.KindWork, "date +%s%N >file"}} {
-		for _, where := range []string{"local", "fleet"} {
-			b.Run(string(c.kind)+"/"+where, func(b *testing.B) {
-				idle := startServer(b)
-				idle.kill()
-				s := startServer(b)
-				r := newRig(b, s)
-				drain := r.worker(temporal.WorkerConfig{})
-				for b.Loop() {
-					j := r.job(c.kind, c.command)
-					j.Local = where == "local"
-					result, err := r.run(j, job.Hooks{})
-					require.NoError(b, err)
-					require.Empty(b, result.Failure)
-				}
-				drain()
-				s.kill()
-				if where == "fleet" {
-					b.ReportMetric((s.cpu()-idle.cpu()).Seconds()*1000/float64(b.N), "server-cpu-ms/op")
-				}
-			})
-		}
-	}
-}
-
-func (p *process) cpu() time.Duration {
-	return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
 }

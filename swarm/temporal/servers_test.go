@@ -119,7 +119,7 @@ func listen(t testing.TB) (l net.Listener, port string) {
 	t.Helper()
 	l, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	t.Cleanup(func() { l.Close() })
+	t.Cleanup(func() { _ = l.Close() })
 	return l, strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
 }
 
@@ -167,10 +167,9 @@ const databasePassword = "pg-password-canary"
 func startDatabase(t testing.TB) *database {
 	t.Helper()
 	initdb := testenv.Program(t, "initdb")
-	// The test's own folder would be closed to another user.
-	dir, err := os.MkdirTemp("", "muster-pg-") //nolint:usetesting
+	dir, err := os.MkdirTemp("", "muster-pg-") //nolint:usetesting // a TempDir is closed to other users
 	require.NoError(t, err)
-	t.Cleanup(func() { os.RemoveAll(dir) })
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	d := &database{dir: dir, port: freePort(t)}
 	if os.Getuid() == 0 { // PostgreSQL refuses to run as root
 		nobody, err := user.Lookup("nobody")

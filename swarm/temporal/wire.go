@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"go.temporal.io/api/common/v1"
 	"go.temporal.io/sdk/converter"
 
 	"github.com/muster/muster/fault"
@@ -120,8 +121,29 @@ func newConverter() converter.DataConverter {
 	return converter.NewCodecDataConverter(converter.GetDefaultDataConverter(), converter.NewZlibCodec(converter.ZlibCodecOptions{}))
 }
 
-// fits reports whether the server would take a value as a payload.
-func fits[T order | report](value T) bool {
+// message is anything that crosses the wire.
+type message interface {
+	order | report | chunk | ask | grant
+}
+
+var errTooLarge = errors.New("it is over Temporal's limit of 2 MiB, even compressed")
+
+// pack encodes a message so that the SDK passes it on untouched. The SDK takes a
+// workflow that spends a second on decoding a large prompt for a deadlocked one.
+func pack[T message](value T) (converter.RawValue, error) {
 	payload, err := newConverter().ToPayload(value)
-	return err == nil && len(payload.GetData()) <= maxPayload
+	if len(payload.GetData()) > maxPayload {
+		err = errTooLarge
+	}
+	return converter.NewRawValue(payload), err
+}
+
+func unpack[T message](payloads ...*common.Payload) (value T, err error) {
+	if len(payloads) != 1 {
+		return value, fmt.Errorf("the workflow's history has %d payloads in place of one %T", len(payloads), value)
+	}
+	if err := newConverter().FromPayload(payloads[0], &value); err != nil {
+		return value, fmt.Errorf("reading a %T from the workflow's history: %w", value, err)
+	}
+	return value, nil
 }

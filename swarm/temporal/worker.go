@@ -61,6 +61,8 @@ func (c *Client) Work(ctx context.Context, cfg WorkerConfig) error {
 		Identity: fmt.Sprintf("%d@%s", os.Getpid(), host), OnFatalError: func(err error) { fatal <- err },
 		// Any worker can replay so short a history, so none waits long for a dead one.
 		StickyScheduleToStartTimeout: time.Second, DisableEagerActivities: true,
+		// Jobs may keep every core busy, which the default of one second takes for a deadlock.
+		DeadlockDetectionTimeout: time.Minute,
 	}
 	// The two stop in turn, so that a job can be cancelled while it drains.
 	forFlows, forJobs := options, options

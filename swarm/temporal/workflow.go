@@ -3,6 +3,7 @@ package temporal
 import (
 	"time"
 
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 )
@@ -23,12 +24,12 @@ const (
 
 // jobWorkflow starts the activity once. The coordinator reads the report from
 // the history, and so need not wait for the workflow to end.
-func jobWorkflow(ctx workflow.Context, o order) error {
+func jobWorkflow(ctx workflow.Context, packedOrder converter.RawValue) error {
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		StartToCloseTimeout: unlimited,
 		HeartbeatTimeout:    lostAfter,
 		WaitForCancellation: true, // the report says what a cancelled job spent
 		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
 	})
-	return workflow.ExecuteActivity(ctx, activityName, o).Get(ctx, nil)
+	return workflow.ExecuteActivity(ctx, activityName, packedOrder).Get(ctx, nil)
 }
