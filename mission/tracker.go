@@ -80,6 +80,9 @@ func (t *Tracker) apply(rec ledger.Record, line *string) error {
 		return journal.Decode(rec, func(v journal.Ruling) {
 			r.Rulings = append(r.Rulings, Ruling{v.Mission, v.Unit, v.Decision})
 			*line = fmt.Sprintf("council: %s on %s", v.Decision.Verdict, cmp.Or(v.Unit, v.Mission))
+			if v.Decision.Unreached {
+				*line = "council: too few votes on " + cmp.Or(v.Unit, v.Mission)
+			}
 			for _, vote := range v.Decision.Votes {
 				*line += fmt.Sprintf("\n  %s: %s: %s", vote.Member, cmp.Or(string(vote.Verdict), "no vote"), cmp.Or(vote.Reason, vote.Error))
 			}

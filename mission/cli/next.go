@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/model"
+	"github.com/muster/muster/tier"
 )
 
 // printNext prints the commands that a person is likely to want now.
@@ -54,7 +55,11 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 		add("Follow it", a.command("logs", r.Run, "-f"))
 	case r.Resume == "":
 	case refused && strings.Contains(r.Error, model.ErrBudget.Error()):
-		add("Raise the budget", r.Resume+" --budget "+strings.TrimPrefix(r.Budget.Add(r.Budget).String(), "$"))
+		raised := r.Budget.Add(r.Budget)
+		if raised.Cmp(tier.Dollars(0.25)) < 0 { // too little for one request's worst case
+			raised = tier.Dollars(1)
+		}
+		add("Raise the budget", r.Resume+" --budget "+strings.TrimPrefix(raised.String(), "$"))
 	case refused && with(mission.Rejected) >= 0:
 		add("Ask again", a.command("propose", r.Run))
 	case refused && len(r.Parked) == 0:

@@ -166,7 +166,7 @@ func (a *app) fullResume(cmd *cobra.Command, run string) string {
 	words, notify := []string{"run", "--resume", run}, ""
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		switch {
-		case !f.Changed || slices.Contains([]string{"resume", "base", "no-cache", "state-dir", "ledger"}, f.Name):
+		case !f.Changed || slices.Contains([]string{"resume", "base", "budget", "no-cache", "state-dir", "ledger"}, f.Name):
 		case f.Name == "notify" && f.Value.String() != noWebhook:
 			notify = ` --notify "$` + notifyVar + `"`
 		case f.Name == "repo":

@@ -84,7 +84,7 @@ func TestAccessFileDoesNotFollowALink(t *testing.T) {
 func TestHints(t *testing.T) {
 	f := newFixture(t, nil, env("DATABASE_URL=postgres://db"))
 	f.needSandbox()
-	f.repo.Write(map[string]string{".env": "A=1"})
+	f.repo.Write(map[string]string{".env": "A=1", ".venv/bin/pytest": "", "node_modules/dep/index.js": ""})
 	outside := filepath.Join(t.TempDir(), "data.csv")
 	require.NoError(t, os.WriteFile(outside, nil, 0o600))
 	l, err := net.Listen("tcp", "127.0.0.1:0")
@@ -92,12 +92,14 @@ func TestHints(t *testing.T) {
 	defer l.Close()
 	connect := fmt.Sprintf(": <>/dev/tcp/127.0.0.1/%d", l.Addr().(*net.TCPAddr).Port)
 	for command, want := range map[string]string{
-		connect:                               "Access.Network",
-		`test -n "$DATABASE_URL"`:             "DATABASE_URL is set outside the sandbox only: name it in Access.Env",
-		`echo DATABASE_URL is not set; false`: "name it in Access.Env",
-		"git describe --tags":                 "no branches, tags or remotes",
-		"cat .env":                            ".env is not in the sandbox: name it in Access.Files",
-		"cat " + outside:                      "the sandbox hides " + outside,
+		connect:                                  "Access.Network",
+		`test -n "$DATABASE_URL"`:                "DATABASE_URL is set outside the sandbox only: name it in Access.Env",
+		`echo DATABASE_URL is not set; false`:    "name it in Access.Env",
+		"git describe --tags":                    "no branches, tags or remotes",
+		".venv/bin/pytest":                       "has no .venv, as git does not track it: make it in Setup",
+		`echo "Cannot find module 'dep'"; false`: "has no node_modules",
+		"cat .env":                               ".env is not in the sandbox: name it in Access.Files",
+		"cat " + outside:                         "the sandbox hides " + outside,
 	} {
 		assert.Contains(t, f.run(proof(command)).Failure, want)
 	}

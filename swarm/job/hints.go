@@ -31,6 +31,16 @@ var (
 	pathWord     = regexp.MustCompile(`[\w./@+-]*[./][\w./@+-]*\w`)
 )
 
+// installs are where projects keep their dependencies, and what is said when they are not there.
+var installs = []struct {
+	dir    string
+	missed *regexp.Regexp
+}{
+	{"node_modules", regexp.MustCompile(`Cannot find (module|package) '[^./]|(?m)^sh: .*not found$|ENOTCACHED|node_modules/\S+: No such file`)},
+	{".venv", regexp.MustCompile(`\.venv/\S+: No such file`)},
+	{"venv", regexp.MustCompile(`\bvenv/\S+: No such file`)},
+}
+
 // hints say what the sandbox kept from a failed command, where its text or its
 // output points to something that this machine has.
 func (r *run) hints(script, output string, g grant) (hints []string) {
@@ -57,6 +67,9 @@ func (r *run) hints(script, output string, g grant) (hints []string) {
 	if name := r.withheldVariable(script, output, env); name != "" {
 		hints = append(hints, fmt.Sprintf("%s is set outside the sandbox only: name it in %s.Env", name, access))
 	}
+	if dir := r.withheldInstall(output); dir != "" {
+		return append(hints, fmt.Sprintf("a checkout has no %s, as git does not track it: make it in Setup", dir))
+	}
 	for line := range strings.Lines(output) {
 		if !refused.MatchString(line) {
 			continue
@@ -71,6 +84,18 @@ func (r *run) hints(script, output string, g grant) (hints []string) {
 		}
 	}
 	return hints
+}
+
+// withheldInstall returns a folder of dependencies that the user's working tree
+// has, the checkout lacks, and the output asks for.
+func (r *run) withheldInstall(output string) string {
+	for _, install := range installs {
+		dir := install.dir
+		if r.cfg.FilesDir != "" && exists(filepath.Join(r.cfg.FilesDir, dir)) && !exists(filepath.Join(r.dir, dir)) && install.missed.MatchString(output) {
+			return dir
+		}
+	}
+	return ""
 }
 
 // withheldVariable returns a variable of the user that the command lacked, and
