@@ -41,7 +41,7 @@ type node struct {
 	active bool // busy or queued
 
 	group   int32
-	depth   int32 // the longest path from here, in tasks that take a slot
+	depth   int32 // the longest path from here or from a need in its group, in tasks that take a slot
 	unmet   int32 // needs that are not done
 	number  int32 // of its latest start
 	serial  int32
@@ -104,6 +104,15 @@ func newState(g *graph) state {
 		}
 		if !tasks[i].NoSlot {
 			n.depth++
+		}
+	}
+	// Or in a wide graph no group would finish before all had begun, and each
+	// would work without the results of any other.
+	for _, i := range g.order {
+		for _, child := range g.children(i) {
+			if n, c := &s.nodes[i], &s.nodes[child]; c.group == n.group {
+				c.depth = max(c.depth, n.depth)
+			}
 		}
 	}
 	return s
