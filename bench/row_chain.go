@@ -1,11 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 var chainRow = row{"chain", func(ctx context.Context, b *bench) (contest, error) {
@@ -38,14 +38,17 @@ func appendAndSync(path string, n int) error {
 		return err
 	}
 	defer f.Close()
-	line := bytes.Repeat([]byte{'x'}, 300)
-	for range n {
-		if _, err := f.Write(line); err != nil {
-			return err
-		}
-		if err := datasync(f); err != nil {
-			return err
-		}
+	for i := 0; i < n && err == nil; i++ {
+		err = appendLine(f)
 	}
-	return nil
+	return err
+}
+
+var line = strings.Repeat("x", 300)
+
+func appendLine(f *os.File) error {
+	if _, err := f.WriteString(line); err != nil {
+		return err
+	}
+	return datasync(f)
 }

@@ -24,24 +24,38 @@ var commandsRow = row{"commands", func(_ context.Context, b *bench) (contest, er
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 		return swarm.Outcome{}, cmd.Run()
 	}
+	bare := func(name, notes string, record bool) entrant {
+		return entrant{name, notes, func(ctx context.Context, dir string) (float64, error) {
+			log, err := os.OpenFile(filepath.Join(dir, "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+			if err != nil {
+				return 0, err
+			}
+			defer log.Close()
+			half := func() (err error) {
+				for i := 0; i < n/2 && err == nil; i++ {
+					if record {
+						err = appendLine(log)
+					}
+					if err == nil {
+						_, err = runBash(ctx, swarm.Attempt{})
+					}
+				}
+				return err
+			}
+			return timed(func() error {
+				other := make(chan error)
+				go func() { other <- half() }()
+				return errors.Join(half(), <-other)
+			})
+		}}
+	}
 	c := contest{
 		title: fmt.Sprintf("%d tasks of bash -c true, two at a time", n),
 		unit:  seconds,
 		entrants: []entrant{{"Muster", "syncs every start and end", func(ctx context.Context, dir string) (float64, error) {
 			return timed(func() error { return runSwarm(ctx, dir, spec, 2, n, runBash) })
-		}}, {"bare os/exec", "the same calls from two goroutines; records nothing", func(ctx context.Context, _ string) (float64, error) {
-			return timed(func() error {
-				half := func() (err error) {
-					for i := 0; i < n/2 && err == nil; i++ {
-						_, err = runBash(ctx, swarm.Attempt{})
-					}
-					return err
-				}
-				other := make(chan error)
-				go func() { other <- half() }()
-				return errors.Join(half(), <-other)
-			})
-		}}},
+		}}, bare("bare os/exec", "the same calls from two goroutines; records nothing", false),
+			bare("os/exec and sync", "the same, and each goroutine appends and syncs before a call", true)},
 		targets: []target{{against: []string{"make"}, speedup: 1 / 1.1}},
 	}
 	if !b.peers {

@@ -14,10 +14,10 @@ import (
 
 // packages have quick tests, and little else imports them.
 var packages = []string{
-	"archive/tar", "compress/lzw", "debug/dwarf", "debug/gosym", "encoding/ascii85",
-	"encoding/asn1", "encoding/base32", "encoding/csv", "encoding/xml", "go/build/constraint",
+	"archive/tar", "compress/lzw", "debug/dwarf", "debug/gosym", "debug/pe",
+	"encoding/ascii85", "encoding/base32", "encoding/csv", "encoding/gob", "encoding/xml",
 	"go/printer", "hash/adler32", "html/template", "image/gif", "internal/dag",
-	"internal/diff", "mime/quotedprintable", "net/http/fcgi", "net/mail", "testing/fstest",
+	"internal/diff", "internal/profile", "net/http/fcgi", "net/mail", "testing/fstest",
 }
 
 func main() { cli.Main(plan) }
