@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/ledger"
+	"github.com/muster/muster/workspace"
 )
 
 // Plan says what a run does. A resume calls it again from the top, so it must
@@ -122,12 +123,27 @@ func (h *Handle) conclude(ctx context.Context, err error) error {
 	if err := s.engine.Deliver(ctx, h.missions > 0); err != nil {
 		return err
 	}
+	if s.stood.Status == string(Delivered) {
+		s.restoreBranch(ctx)
+	}
 	if s.shares() {
 		if err := unshare(ctx, s.repo, s.meta); err != nil {
 			return s.journal.Record(ctx, journal.Warning{Message: fmt.Sprintf("the run's refs under refs/muster/ are left for gc to remove: %v", err)})
 		}
 	}
 	return nil
+}
+
+// restoreBranch makes the branch of a run that was delivered before, in case it
+// has been deleted since. One that somebody has built on is theirs.
+func (s *session) restoreBranch(ctx context.Context) {
+	d := journal.View(s.journal, func(s *journal.State) journal.Delivered { return s.Delivered })
+	if d.Branch == "" {
+		return
+	}
+	if err := s.repo.Deliver(ctx, d.Branch, d.Commit); err != nil && !errors.Is(err, workspace.ErrMoved) && !errors.Is(err, workspace.ErrCheckedOut) {
+		s.warn(fmt.Errorf("the branch may be gone: %w", err))
+	}
 }
 
 // ending says how a run with this error ends.

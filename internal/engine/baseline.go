@@ -23,6 +23,8 @@ func (e *Engine) Baseline(ctx context.Context, m *Mission) ([]string, error) {
 	base := e.Checked()
 	if failure, err := e.queue.Holds(ctx, m.guards, base); err != nil {
 		return nil, err
+	} else if failure != nil && strings.HasPrefix(failure.Reason, "setup `") {
+		return nil, fault.Errorf(fault.Policy, "baseline: no guard can run on the base, as %s\n%s", failure.Reason, failure.Output)
 	} else if failure != nil {
 		return nil, fault.Errorf(fault.Policy, "baseline: a guard fails on the base, before any work; fix it there, or drop it from the guards: %w", failure)
 	}

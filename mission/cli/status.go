@@ -69,6 +69,10 @@ func (a *app) runsCommand() *cobra.Command {
 				}
 				rows := [][]string{{"RUN", "STATUS", "STARTED", "COST", "GOAL"}}
 				for _, r := range reports {
+					if r.Started.IsZero() {
+						rows = append(rows, []string{r.Run, "unreadable", "", "", r.Error})
+						continue
+					}
 					cost := r.Cost.String()
 					if r.Unmetered {
 						cost = "unmetered"

@@ -130,9 +130,9 @@ func TestLocate(t *testing.T) {
 	}))
 	require.ErrorIs(t, err, mission.ErrInvalid)
 	assert.EqualError(t, err, `invalid plan:
-  plan.yaml:14: units[1].needs[0] ("b"): one
+  plan.yaml:3: tier: three
   plan.yaml:6: units[0].paths: two
-  plan.yaml:3: tier: three`)
+  plan.yaml:14: units[1].needs[0] ("b"): one`)
 	assert.Equal(t, os.ErrClosed, p.Locate(os.ErrClosed))
 }
 
