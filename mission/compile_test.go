@@ -121,7 +121,7 @@ func TestCompileMistakes(t *testing.T) {
 		"it has no work":                               func(_ *mission.Options, u *mission.Unit) { u.Prompt = "" },
 		"the limit is 1 MiB":                           func(_ *mission.Options, u *mission.Unit) { u.Prompt = strings.Repeat("x", 1<<20+1) },
 		"not valid UTF-8":                              func(_ *mission.Options, u *mission.Unit) { u.Prompt = "\xff" },
-		`unknown marker "secruity"`:                    func(_ *mission.Options, u *mission.Unit) { u.Markers = []mission.Marker{"secruity"} },
+		`unknown marker "urgent"`:                      func(_ *mission.Options, u *mission.Unit) { u.Markers = []mission.Marker{"urgent"} },
 		`unknown tier "T9"`:                            func(o *mission.Options, _ *mission.Unit) { o.Tier = "T9" },
 		`unknown model "gpt"`:                          func(_ *mission.Options, u *mission.Unit) { u.Model = "gpt" },
 		`"big" is not local`:                           func(_ *mission.Options, u *mission.Unit) { u.Model, u.Local = "big", true },
