@@ -30,6 +30,8 @@ type Log struct {
 // Log returns a writer for one job, which puts heading before its output. The
 // task's id must be made of safe names and slashes.
 func (r Run) Log(task, heading string) *Log {
+	// The folder of a unit "a.log" must not be the log of a unit "a". No id has a '+'.
+	task = strings.ReplaceAll(task, ".log/", ".log+/")
 	return &Log{path: filepath.Join(r.logs(), filepath.FromSlash(task)+".log"), heading: heading}
 }
 
@@ -99,7 +101,7 @@ func (r Run) Logs() ([]LogFile, error) {
 			return err
 		}
 		task := strings.TrimSuffix(filepath.ToSlash(path[len(r.logs())+1:]), ".log")
-		files = append(files, LogFile{task, path, info.Size(), info.ModTime()})
+		files = append(files, LogFile{strings.ReplaceAll(task, "+", ""), path, info.Size(), info.ModTime()})
 		return nil
 	})
 	slices.SortFunc(files, func(a, b LogFile) int { return strings.Compare(a.Task, b.Task) })
