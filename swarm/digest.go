@@ -32,8 +32,12 @@ func (s Spec) Canonical() ([]byte, error) {
 // ParseSpec reads what [Spec.Canonical] wrote, and sets Hash from those bytes.
 // It refuses a version newer than [SpecVersion].
 func ParseSpec(canonical []byte) (Spec, error) {
-	var s Spec
+	// Growing the list would take longer than reading it. Each task has an id, and so has the spec.
+	s := Spec{Tasks: make([]Task, 0, bytes.Count(canonical, []byte(`"id":`)))}
 	err := json.Unmarshal(canonical, &s)
+	if len(s.Tasks) == 0 {
+		s.Tasks = nil
+	}
 	// A newer format may not decode, and then the version is the better error.
 	if err := s.checkVersion(); err != nil {
 		return Spec{}, err
