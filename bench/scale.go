@@ -35,7 +35,7 @@ var scaleSet = []series{
 	{"history", "commits of history, under two units", 10_000, 100_000, false, longHistory},
 	{"questions", "`h.Agent` calls", 1000, 10_000, false, viaAPI("questions")},
 	{"parked", "units parked, one approved, and a resume", 100, 1000, true, viaAPI("parked")},
-	{"runs", "old runs, then `muster run`, `status` and `runs`", 100, 1000, false, oldRuns},
+	{"runs", "old runs of an empty plan, then `muster run`, `status` and `runs`", 100, 1000, false, oldRuns},
 }
 
 // scaleFiles is the size of the repository. Units past it add files.
@@ -43,7 +43,7 @@ const scaleFiles = 100
 
 // runScale prints a table of the chosen series.
 func (b *bench) runScale(ctx context.Context, chosen []string) error {
-	heading := "| work | size | time | CPU time | peak memory | growth in time, in memory |\n|---|--:|--:|--:|--:|---|\n"
+	heading := "| work | size | time | CPU time | peak memory | growth of each |\n|---|--:|--:|--:|--:|---|\n"
 	for _, s := range scaleSet {
 		if !slices.Contains(chosen, "scale") && !slices.Contains(chosen, "scale/"+s.name) {
 			continue
@@ -77,7 +77,7 @@ func growth(from, to usage) string {
 	if from == (usage{}) {
 		return ""
 	}
-	text := fmt.Sprintf("%.1f, %.1f", to.wall/from.wall, to.memory/from.memory)
+	text := fmt.Sprintf("%.1f, %.1f, %.1f", to.wall/from.wall, to.cpu/from.cpu, to.memory/from.memory)
 	if max(to.wall/from.wall, to.memory/from.memory) > maxGrowth {
 		text += ": **missed**"
 	}
