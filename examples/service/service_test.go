@@ -31,7 +31,7 @@ func TestOwnersRunAndApprove(t *testing.T) {
 		req, err := http.NewRequestWithContext(ctx, method, server.URL+path, strings.NewReader(body))
 		require.NoError(t, err)
 		req.Header.Set("Authorization", "Bearer "+token)
-		resp, err := server.Client().Do(req) //nolint:bodyclose // the clean-up closes it
+		resp, err := server.Client().Do(req)
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = resp.Body.Close() })
 		require.Equal(t, want, resp.StatusCode, path)
