@@ -181,34 +181,44 @@ func TestRedTipWithNoCulprit(t *testing.T) {
 }
 
 func TestSharedSuiteRunsFewTimes(t *testing.T) {
-	for limit, suite := range map[int]string{6: "true", 16: "test ! -e u7.txt -o $(ls | wc -l) = 2"} {
-		r := newRig(t, nil)
-		dir := r.outside()
-		r.cfg.Parallel = 32
-		// Each unit's own run waits for the other 31, so that they finish together.
-		suite := fmt.Sprintf("echo >> %[1]s/runs; until [ $(wc -l < %[1]s/runs) -ge 32 ]; do sleep 0.1; done; sleep 0.5; %s", dir, suite)
-		var opts mission.Options
-		for i := range 32 {
-			u := writes(fmt.Sprint("u", i))
-			u.Proofs = []string{suite}
-			opts.Units = append(opts.Units, u)
-		}
-		if limit == 16 { // so that it cannot be the first to land, which would make the others the bad ones
-			opts.Units[7].Proofs = append(opts.Units[7].Proofs, "true")
-			opts.Units[7].Proofs[1] = fmt.Sprintf("until [ $(wc -l < %s/runs) -ge 32 ]; do sleep 0.1; done; sleep 0.7", dir)
+	for name, c := range map[string]struct {
+		verdict      string // of the suite, on a merged tree
+		limit, lands int
+	}{
+		"all good": {"true", 6, 32},
+		"one bad":  {"test ! -e u7.txt", 16, 31},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, nil)
+			runs := r.outside() + "/runs"
 			r.cfg.Parallel = 33
-		}
-		report, _ := r.runPlan(opts.Plan())
-		t.Logf("%d runs beyond the units' own", count(dir+"/runs")-32)
-		assert.LessOrEqual(t, count(dir+"/runs"), 32+limit)
-		assert.Len(t, r.Files(report.Branch), map[int]int{6: 33, 16: 32}[limit])
+			await := func(n int, event string) string {
+				return fmt.Sprintf(`until [ $(cat %s/runs/*/events.jsonl | grep -c '%s') -ge %d ]; do sleep 0.1; done; `, r.cfg.StateDir, event, n)
+			}
+			// The suite is slow: on a snapshot it lasts until all 32 have begun, and on
+			// a merged tree until all 32 have ended.
+			suite := fmt.Sprintf("echo >> %s; if [ $(ls | wc -l) = 2 ]; then %s else %s%s; fi",
+				runs, await(32, `task.started.*/proof-1"`), await(32, `task.started.*/land"`), c.verdict)
+			var opts mission.Options
+			for i := range 32 {
+				u := writes(fmt.Sprint("u", i))
+				u.Proofs = []string{suite}
+				opts.Units = append(opts.Units, u)
+			}
+			// If it landed first, the others would be the bad ones.
+			opts.Units[7].Proofs = append(opts.Units[7].Proofs, await(1, `"type":"tip.moved"`))
+			report, _ := r.runPlan(opts.Plan())
+			t.Logf("%d runs beyond the units' own", count(runs)-32)
+			assert.LessOrEqual(t, count(runs), 32+c.limit)
+			assert.Len(t, r.Files(report.Branch), 1+c.lands)
+		})
 	}
 }
 
 func TestRandomMissionsOnRealGit(t *testing.T) {
 	seeds(t, testenv.Size(6, 200), func(t *testing.T, random *rand.Rand) {
 		r, plan := newRig(t, nil), newRandomPlan(random, false, false)
-		// Its third run fails, whichever tree that is on.
+		// One of its first three runs fails, whichever tree that is on.
 		plan.Guards = append(plan.Guards, fmt.Sprintf("echo >> %[1]s/runs; [ $(wc -l < %[1]s/runs) != %d ]", r.outside(), 1+random.IntN(3)))
 		report, err := r.runPlan(plan.Plan())
 		require.NotEqual(t, fault.Infra, report.Origin, "%v", err)
