@@ -52,7 +52,8 @@ func (w *world) model(ts *testscript.TestScript, _ bool, args []string) {
 //	DO: command      run it
 //	RETRY: command   run this instead, after an attempt that failed
 //	SAY: text        answer with it
-//	FOREVER          never stop calling tools, at a thousand tokens a turn
+//	FOREVER          never stop calling tools, at a thousand tokens a turn;
+//	                 after the tenth request, as HOLD too
 //	HOLD             say nothing while the file hold exists
 func answer(r modeltest.Request, kind string, exists func(flag string) bool) modeltest.Reply {
 	directive := func(name string) string {
@@ -71,7 +72,7 @@ func answer(r modeltest.Request, kind string, exists func(flag string) bool) mod
 		return modeltest.Say(`{"verdict": "NO_GO", "reason": "too \u001b[31mrisky"}`)
 	case kind == "vote":
 		return modeltest.Say(`{"verdict": "GO", "reason": "sound"}`)
-	case r.Contains("HOLD") && exists("hold"):
+	case (r.Contains("HOLD") || r.Contains("FOREVER") && r.N > 10) && exists("hold"):
 		<-r.Context().Done()
 	case r.Contains("FOREVER"):
 		reply := bash(fmt.Sprintf("echo %d", r.N))
