@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -60,7 +59,7 @@ func (w *Workspace) Acquire(ctx context.Context, commit, pool, stamp string) (*C
 		c.stamp = digest(stamp)
 	}
 	if c.home, c.lock, err = w.claim(ctx, pool, id, c.stamp); err == nil {
-		c.tree = worktree.Open(worktree.Store{DB: w.db, Git: w.store.git, Config: w.checkoutSettings()}, c.home)
+		c.tree = worktree.Open(w.treeStore(Branch{}), c.home)
 		c.Dir = c.tree.Dir()
 		if err = c.tree.Reset(ctx, id, c.stamp); err == nil {
 			c.Life = c.tree.Life()
@@ -73,13 +72,6 @@ func (w *Workspace) Acquire(ctx context.Context, commit, pool, stamp string) (*C
 		}
 	}
 	return nil, fmt.Errorf("check out %.12s: %w", commit, err)
-}
-
-// checkoutSettings is the config file of a checkout's throwaway .git.
-func (w *Workspace) checkoutSettings() string {
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
-	return formatSettings(w.local.format) + "[core]\n\tcheckStat = minimal\n\ttrustCtime = false\n[gc]\n\tauto = 0\n" +
-		"[user]\n\tname = \"" + quote(w.name) + "\"\n\temail = \"" + quote(w.email) + "\"\n"
 }
 
 // NeedsSetup reports whether the caller must run Setup, then call SetupDone.

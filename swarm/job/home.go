@@ -23,13 +23,7 @@ func (r *run) freshTemp() error {
 			return fmt.Errorf("making a temporary folder: %w", err)
 		}
 	}
-	if r.tools.crates != "" && len(r.job.Setup.Commands) == 0 {
-		cargo := filepath.Join(r.home(), ".cargo")
-		if err := errors.Join(os.Mkdir(cargo, 0o700), os.Symlink(r.tools.crates, filepath.Join(cargo, "registry"))); err != nil {
-			return err
-		}
-	}
-	return r.putInHome(r.tools.versionFiles)
+	return r.furnishHome()
 }
 
 func (r *run) keptMount() sandbox.Mount {

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/tier"
+	"github.com/muster/muster/workspace"
 )
 
 // Kind says what a job is for. Proofs share no writable folder with the others.
@@ -24,6 +25,9 @@ const (
 	KindProof Kind = "proof"
 	// KindAsk runs an agent in a read-only checkout, for its answer.
 	KindAsk Kind = "ask"
+	// KindSetup has no command and no agent. It readies a checkout as for a
+	// proof, and its snapshot holds just the tracked files that Setup changed.
+	KindSetup Kind = "setup"
 )
 
 // Access is what a job gets beyond the sandbox. It holds names only: the
@@ -67,6 +71,21 @@ type Job struct {
 	Env []string `json:"env,omitempty"`
 	// Local keeps the job on the machine that coordinates the run.
 	Local bool `json:"local,omitempty"`
+
+	// Constants are variables for Setup and the work alike. They are no secret.
+	Constants map[string]string `json:"constants,omitempty"`
+	// Base is where the run started, for the branch that a checkout shows.
+	Base workspace.Branch `json:"base,omitzero"`
+	// Clean asks for a job that nothing left by an earlier one can sway: see
+	// [Result.Clean]. Without it, the job may get what Setup made for another
+	// commit, if Setup's inputs are the same there.
+	Clean bool `json:"clean,omitempty"`
+	// Effect marks a command that must not start unless its caller is still
+	// waiting for it.
+	Effect bool `json:"effect,omitempty"`
+	// UndoRewrites gives the work the commit's own version of each tracked file
+	// that Setup changed, so that it can make that change itself.
+	UndoRewrites bool `json:"undo_rewrites,omitempty"`
 }
 
 // AgentCall is the work of a job that an agent does.
@@ -98,6 +117,18 @@ type Result struct {
 	Answer string `json:"answer,omitempty"`
 	// Sandbox is the level that the job ran at.
 	Sandbox string `json:"sandbox,omitempty"`
+
+	// Clean says that the job ran as in a fresh clone: on exactly its commit,
+	// after Setup on that very commit, with a new home folder, with caches of
+	// test results off, and with nothing of earlier jobs but downloads and
+	// compiler caches that are keyed by content. A job with no Setup is always
+	// clean, as is one that asked to be.
+	Clean bool `json:"clean,omitempty"`
+	// SetupFailed says that Failure is Setup's, and the work never started.
+	SetupFailed bool `json:"setup_failed,omitempty"`
+	// Rewritten lists the tracked files that Setup changed or removed on this
+	// commit. It is known only if the job was Clean.
+	Rewritten []string `json:"rewritten,omitempty"`
 }
 
 // Hooks are the parts of a job that stay in the caller's process. All are optional.

@@ -12,12 +12,8 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/redact"
 	"github.com/muster/muster/internal/sandbox"
-	"github.com/muster/muster/internal/testrun"
 	"github.com/muster/muster/workspace"
 )
-
-// maxArgument is under Linux's limit on one argument, which is 128 KiB.
-const maxArgument = 120 << 10
 
 // run is one job in progress.
 type run struct {
@@ -33,6 +29,8 @@ type run struct {
 	cache    *folder
 	temp     *folder
 	kept     string // what Setup left in the home folder, if anything
+	// isClean is [Result.Clean]. It is settled before the first command runs.
+	isClean bool
 }
 
 func (r *run) do(ctx context.Context) (res Result, err error) {
@@ -53,7 +51,10 @@ func (r *run) do(ctx context.Context) (res Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	r.warmGoCache(ctx)
+	r.isClean = r.job.Clean || len(r.job.Setup.Commands) == 0
+	if err := r.openCaches(ctx); err != nil {
+		return Result{}, err
+	}
 	limited := ctx
 	if r.job.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -129,49 +130,6 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 	return release, r.freshTemp()
 }
 
-// bash runs one command of the job, and judges how it ended.
-func (r *run) bash(ctx context.Context, script string, g grant) (Result, error) {
-	var output ends
-	tests := &testrun.Watcher{Command: script}
-	sink := io.MultiWriter(&output, r.log)
-	isProof := r.job.Kind == KindProof && !g.setup
-	if isProof {
-		sink = io.MultiWriter(sink, tests)
-	}
-	masked := r.secrets.Writer(sink)
-	c := r.command(g, false)
-	c.Args, c.Stdout, c.Stderr = []string{"bash", "-c", script}, masked, masked
-	if len(script) > maxArgument {
-		c.Args[2], c.Stdin = `eval "$(cat)"`, strings.NewReader(script)
-	}
-	if r.needsPipUser(script) {
-		c.Env = append(c.Env, "PIP_USER=1")
-	}
-	if isProof {
-		c.Args = append(c.Args, proofShell)
-	}
-	exit, err := r.box.Run(ctx, c)
-	err = errors.Join(err, masked.Flush())
-	res := Result{Output: output.String()}
-	switch {
-	case err != nil && timedOut(ctx):
-		res.Failure = r.timeoutFailure()
-	case err != nil:
-		return res, err
-	case exit != 0:
-		if err := r.diskFull(res.Output); err != nil {
-			return res, err
-		}
-		res.Failure = r.explain(exit, script, res.Output, g)
-	case isProof:
-		res.Failure = hollowPass(script, res.Output, tests)
-	}
-	if res.Failure != "" {
-		res.Origin = fault.Code
-	}
-	return res, nil
-}
-
 // command returns all of a sandboxed command but its arguments and streams.
 //
 // Where the sandbox can move folders, every checkout is at one path, so that
@@ -197,10 +155,7 @@ func (r *run) command(g grant, forAgent bool) sandbox.Command {
 	}
 	env := r.box.Env(g.network)
 	env["HOME"], env["TMPDIR"] = r.box.Inside(home), r.box.Inside(temp)
-	r.pointAtCaches(env, r.box.Inside(cache), g)
-	if len(r.tools.editable) > 0 {
-		env["PYTHONPATH"] = r.tools.pythonPath(c.Dir, env["PYTHONPATH"])
-	}
+	r.toolchainEnv(env, c.Dir, r.box.Inside(cache), g)
 	env.Set(r.job.Env...)
 	env.Set(g.env...)
 	c.Env = env.List()

@@ -2,6 +2,9 @@ package job
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -59,6 +62,33 @@ func (t *toolchains) readable() []string {
 		paths = append(paths, filepath.Join(t.pythonUser, "lib"))
 	}
 	return slices.DeleteFunc(paths, func(p string) bool { return p == "" })
+}
+
+// furnishHome puts in a new, empty home folder what toolchains look for there.
+func (r *run) furnishHome() error {
+	if r.tools.crates != "" && len(r.job.Setup.Commands) == 0 {
+		cargo := filepath.Join(r.home(), ".cargo")
+		if err := errors.Join(os.Mkdir(cargo, 0o700), os.Symlink(r.tools.crates, filepath.Join(cargo, "registry"))); err != nil {
+			return err
+		}
+	}
+	return r.putInHome(r.tools.versionFiles)
+}
+
+// openCaches readies the shared caches, once for each job and before its first command.
+func (r *run) openCaches(ctx context.Context) error {
+	r.warmGoCache(ctx)
+	return nil
+}
+
+// toolchainEnv completes the environment of a command. Its paths are as the
+// command sees them.
+func (r *run) toolchainEnv(env sandbox.Environ, checkout, cache string, g grant) {
+	maps.Copy(env, r.job.Constants)
+	r.pointAtCaches(env, cache, g)
+	if len(r.tools.editable) > 0 {
+		env["PYTHONPATH"] = r.tools.pythonPath(checkout, env["PYTHONPATH"])
+	}
 }
 
 // pointAtCaches tells each toolchain to keep its downloads and builds under

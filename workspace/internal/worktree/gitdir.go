@@ -7,8 +7,16 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/muster/muster/workspace/internal/git"
 	"github.com/muster/muster/workspace/internal/odb"
 )
+
+// Store is the repository that a Tree takes its files from.
+type Store struct {
+	DB     *odb.DB
+	Git    git.Cmd // runs on the store
+	Config string  // for the throwaway .git
+}
 
 // writeGitDirs gives the folder, and each submodule that has files, a .git for
 // its user's sake. Nothing here ever reads one back.

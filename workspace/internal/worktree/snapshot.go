@@ -3,7 +3,6 @@ package worktree
 import (
 	"context"
 	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -16,27 +15,6 @@ import (
 	"github.com/muster/muster/workspace/internal/odb"
 )
 
-// SetupDone keeps the ignored paths that exist now, but for those in exclude,
-// and remembers the other changes so that Snapshot leaves them out.
-func (t *Tree) SetupDone(ctx context.Context, exclude []string) error {
-	t.relist()
-	s, err := t.scan(ctx, newPathSet(exclude))
-	if err != nil {
-		return err
-	}
-	t.bySetup = map[string]change{}
-	for _, c := range s.changes {
-		t.bySetup[c.Name] = c
-	}
-	t.state.kept = s.ignored
-	// Where `git submodule update` put the repositories of the submodules it filled.
-	if _, err := os.Lstat(filepath.Join(t.Dir(), ".git", "modules")); err == nil {
-		t.state.kept = append(t.state.kept, ".git/modules")
-	}
-	t.state.Ready = len(s.changes) == 0 && !s.emptyDirs
-	return t.save()
-}
-
 // likeGitDir matches the paths that some file system would take for a .git.
 var likeGitDir = regexp.MustCompile(`(?i)(^|[/\\])(\.git|git~1)[. ]*($|[/\\:])`)
 
@@ -47,7 +25,7 @@ func (t *Tree) Snapshot(ctx context.Context, exclude []string, check func(path s
 	if err != nil {
 		return "", err
 	}
-	changes := slices.DeleteFunc(s.changes, func(c change) bool { return t.bySetup[c.Name] == c })
+	changes := slices.DeleteFunc(s.changes, t.onlyBySetup)
 	edits := make([]odb.Entry, len(changes))
 	for i, c := range changes {
 		if c.submodule != "" {

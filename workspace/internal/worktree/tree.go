@@ -10,16 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/workspace/internal/git"
 	"github.com/muster/muster/workspace/internal/odb"
 )
-
-// Store is the repository that a Tree takes its files from.
-type Store struct {
-	DB     *odb.DB
-	Git    git.Cmd // runs on the store
-	Config string  // for the throwaway .git
-}
 
 // Tree is one folder and what is known about it. Its user holds a lock on it.
 type Tree struct {
