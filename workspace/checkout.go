@@ -44,6 +44,21 @@ var errReleased = errors.New("the checkout was given back")
 // Setup must run again (see [Workspace.Fingerprint]), or "" for none. What was
 // made under another stamp is removed.
 func (w *Workspace) Acquire(ctx context.Context, commit, pool, stamp string) (*Checkout, error) {
+	return w.AcquireWith(ctx, commit, AcquireOptions{Pool: pool, Stamp: stamp})
+}
+
+// AcquireOptions says which checkout to lend.
+type AcquireOptions struct {
+	// Pool and Stamp are as for [Workspace.Acquire].
+	Pool  string
+	Stamp string
+	// Base is the branch that the checkout's .git shows.
+	Base Branch
+}
+
+// AcquireWith is [Workspace.Acquire] with more options.
+func (w *Workspace) AcquireWith(ctx context.Context, commit string, opts AcquireOptions) (*Checkout, error) {
+	pool, stamp := opts.Pool, opts.Stamp
 	if err := ledger.CheckName(pool); err != nil {
 		return nil, fmt.Errorf("the pool of checkouts: %w", err)
 	}
@@ -59,7 +74,7 @@ func (w *Workspace) Acquire(ctx context.Context, commit, pool, stamp string) (*C
 		c.stamp = digest(stamp)
 	}
 	if c.home, c.lock, err = w.claim(ctx, pool, id, c.stamp); err == nil {
-		c.tree = worktree.Open(w.treeStore(Branch{}), c.home)
+		c.tree = worktree.Open(w.treeStore(opts.Base), c.home)
 		c.Dir = c.tree.Dir()
 		if err = c.tree.Reset(ctx, id, c.stamp); err == nil {
 			c.Life = c.tree.Life()

@@ -15,6 +15,9 @@ import (
 func (r *run) home() string { return filepath.Join(r.temp.path, "h") }
 func (r *run) tmp() string  { return filepath.Join(r.temp.path, "t") }
 
+// inHome reports whether Setup left a slash path in the home folder.
+func (r *run) inHome(name string) bool { return r.kept != "" && exists(filepath.Join(r.kept, name)) }
+
 // freshTemp gives the job an empty temporary folder, and a home folder that has
 // only what toolchains look for there.
 func (r *run) freshTemp() error {

@@ -116,7 +116,7 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 	if err != nil {
 		return release, err
 	}
-	if r.checkout, err = r.cfg.Workspace.Acquire(ctx, r.job.Commit, pool, stamp); err != nil {
+	if r.checkout, err = r.cfg.Workspace.AcquireWith(ctx, r.job.Commit, workspace.AcquireOptions{Pool: pool, Stamp: stamp, Base: r.job.Base}); err != nil {
 		return release, err
 	}
 	if r.dir, err = filepath.EvalSymlinks(r.checkout.Dir); err != nil {

@@ -82,6 +82,9 @@ func (r *run) runSetup(ctx, limited context.Context, g grant, keepIn string) (Re
 	if err := r.scrubHome(g); err != nil {
 		return Result{}, err
 	}
+	if err := r.saveDownloads(ctx); err != nil {
+		return Result{}, err
+	}
 	if err := errors.Join(rmtree.Remove(keepIn), os.Rename(r.home(), keepIn)); err != nil {
 		return Result{}, err
 	}

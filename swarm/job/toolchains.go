@@ -81,6 +81,12 @@ func (r *run) openCaches(ctx context.Context) error {
 	return nil
 }
 
+// saveDownloads is called after a Setup that succeeded, once its secrets are
+// removed and before the checkout is sealed.
+func (r *run) saveDownloads(_ context.Context) error {
+	return nil
+}
+
 // toolchainEnv completes the environment of a command. Its paths are as the
 // command sees them.
 func (r *run) toolchainEnv(env sandbox.Environ, checkout, cache string, g grant) {
@@ -111,7 +117,7 @@ func (r *run) pointAtCaches(env sandbox.Environ, cache string, g grant) {
 		// Cargo trusts modification times, which mean something only within one life of a checkout.
 		"CARGO_BUILD_BUILD_DIR="+cache+"/cargo-build/"+r.checkout.Life,
 	)
-	if r.tools.pythonUser != "" && !g.setup && (r.kept == "" || !exists(filepath.Join(r.kept, ".local", "lib"))) {
+	if r.tools.pythonUser != "" && !g.setup && !r.inHome(".local/lib") {
 		env["PYTHONUSERBASE"] = r.tools.pythonUser
 	}
 	if env["PYENV_ROOT"] != "" {
