@@ -22,6 +22,9 @@ type Base struct {
 	Commit        string `json:"commit"`
 	Ref           string `json:"ref"` // what it was resolved from
 	DefaultBranch string `json:"default_branch"`
+	// Branch is the branch that Ref names, without refs/heads/ or a remote's
+	// name. It is empty for a tag, a commit or a detached HEAD.
+	Branch string `json:"branch,omitempty"`
 	// Uncommitted names the changes in a local working tree that the default base leaves out.
 	Uncommitted []string `json:"uncommitted,omitempty"`
 }
@@ -69,8 +72,20 @@ func (w *Workspace) fetchBase(ctx context.Context, ref string) (base Base, err e
 	return base, err
 }
 
+// branchOf returns the branch that a ref's full name stands for, or "".
+func branchOf(ref string) string {
+	if rest, ok := strings.CutPrefix(ref, "refs/remotes/"); ok {
+		_, branch, _ := strings.Cut(rest, "/")
+		return branch
+	}
+	if branch, ok := strings.CutPrefix(ref, "refs/heads/"); ok {
+		return branch
+	}
+	return ""
+}
+
 func (l link) list(ctx context.Context, patterns ...string) (git.Refs, error) {
-	out, err := l.run(ctx, "", append([]string{"ls-remote", "--symref", "--", l.to.clean}, patterns...)...)
+	out, err := l.run(ctx, "", slices.Concat([]string{"ls-remote", "--symref"}, l.source(), patterns)...)
 	return git.ParseRefs(out), err
 }
 
@@ -90,9 +105,14 @@ func (l link) fetchRemote(ctx context.Context, ref string) (Base, error) {
 	}
 	base := Base{DefaultBranch: cmp.Or(refs.Head, likelyDefault("", branches))}
 	base.Ref = cmp.Or(ref, base.DefaultBranch)
-	id := refs.IDs["refs/heads/"+base.Ref]
+	name := "refs/heads/" + base.Ref
 	if ref != "" {
-		id = cmp.Or(refs.IDs[ref], refs.IDs["refs/tags/"+ref], id, refs.IDs["refs/heads/"+strings.TrimPrefix(ref, "origin/")])
+		name = refs.First(ref, "refs/tags/"+ref, name, "refs/heads/"+strings.TrimPrefix(ref, "origin/"))
+	}
+	id := refs.IDs[name]
+	base.Branch = branchOf(name)
+	if name == "HEAD" {
+		base.Branch = refs.Head
 	}
 	mark := fetchedRef("base", base.Ref)
 	switch {
@@ -131,10 +151,7 @@ func (l link) download(ctx context.Context, mark string, ids ...string) error {
 	}
 	start := time.Now()
 	args := []string{"fetch", "--quiet", "--stdin", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc", "--update-shallow"}
-	if l.to.local() { // with no network to spare, a search for new deltas only costs time
-		args = append(args, "--upload-pack=git -c pack.window=0 -c pack.compression=1 upload-pack")
-	}
-	if _, err := l.run(ctx, strings.Join(ids, "\n")+"\n", append(args, "--", l.to.clean)...); err != nil {
+	if _, err := l.run(ctx, strings.Join(ids, "\n")+"\n", append(args, l.source()...)...); err != nil {
 		return err
 	}
 	if err := errors.Join(l.w.db.Adopt(start), l.w.db.Sync()); err != nil {

@@ -20,7 +20,13 @@ func (w *Workspace) treeStore(_ Branch) worktree.Store {
 
 // checkoutSettings is the config file of a checkout's throwaway .git.
 func (w *Workspace) checkoutSettings() string {
+	return formatSettings(w.local.format) + "[core]\n\tcheckStat = minimal\n\ttrustCtime = false\n[gc]\n\tauto = 0\n" + string(w.UserConfig())
+}
+
+// UserConfig returns a .gitconfig for a job's home folder, so that git can
+// commit in any repository there. It holds the name and address that Muster's
+// commits carry, and nothing else of the user's settings.
+func (w *Workspace) UserConfig() []byte {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
-	return formatSettings(w.local.format) + "[core]\n\tcheckStat = minimal\n\ttrustCtime = false\n[gc]\n\tauto = 0\n" +
-		"[user]\n\tname = \"" + quote(w.name) + "\"\n\temail = \"" + quote(w.email) + "\"\n"
+	return []byte("[user]\n\tname = \"" + quote(w.name) + "\"\n\temail = \"" + quote(w.email) + "\"\n")
 }

@@ -16,6 +16,7 @@ import (
 // localRepo is the user's repository on this machine. Nothing here writes to it.
 type localRepo struct {
 	dir    string // the top of its working tree, or else its git folder
+	own    string // its git folder
 	common string // the git folder that holds its refs
 	format string
 	bare   bool // it is, or was named by, a git folder
@@ -45,6 +46,7 @@ func findLocal(ctx context.Context, user git.Cmd, path string) (localRepo, error
 		return localRepo{}, fmt.Errorf("read the repository at %s: %w", dir, cmp.Or(err, errors.New("git did not describe it")))
 	}
 	r := localRepo{format: lines[0], bare: lines[1] != "true", dir: lines[len(lines)-2], common: lines[len(lines)-1], git: cmd}
+	r.own = r.dir
 	if !r.bare {
 		r.dir = filepath.Join(dir, lines[2])
 	}
@@ -75,16 +77,27 @@ func (r localRepo) resolve(ctx context.Context, ref string) (Base, error) {
 	}
 	if ref == "" {
 		base.Ref = cmp.Or(current, "HEAD")
+		base.Branch = current
 	}
 	base.Commit, err = peel(ctx, r.git, rev)
 	if base.Commit == "" && err == nil && ref == "" && r.bare && len(branches) > 0 {
 		base.Ref = base.DefaultBranch
+		base.Branch = base.DefaultBranch
 		base.Commit, err = peel(ctx, r.git, "refs/heads/"+base.Ref)
 	}
 	if base.Commit == "" && err == nil {
 		err = noBase(r.dir, ref)
 	}
+	if err == nil && ref != "" {
+		base.Branch, err = r.branchNamed(ctx, ref)
+	}
 	return base, err
+}
+
+// branchNamed returns the branch that a valid revision is another name for, or "".
+func (r localRepo) branchNamed(ctx context.Context, rev string) (string, error) {
+	out, err := r.git.Output(ctx, "rev-parse", "--quiet", "--verify", "--symbolic-full-name", "--end-of-options", rev)
+	return branchOf(strings.TrimSpace(out)), err
 }
 
 // likelyDefault picks the default branch of a repository that does not say.

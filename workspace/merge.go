@@ -75,15 +75,17 @@ func (w *Workspace) Apply(ctx context.Context, onto, from, to string) (Merge, er
 	return Merge{Tree: tree.String()}, err
 }
 
+// fixedIdent makes a commit's id depend on its content alone. Conflict markers name such commits.
+const fixedIdent = "Muster <muster@localhost> 0 +0000"
+
 // merge has git merge three trees. Before 2.40 it takes the base only from history, so it is given one.
 func (w *Workspace) merge(ctx context.Context, ours, base, theirs odb.ID) (Merge, error) {
-	const ident = "Muster <muster@localhost> 0 +0000" // fixed, because the markers name these commits
-	root, err := w.db.WriteCommit(base, "", ident, "base")
+	root, err := w.db.WriteCommit(base, "", fixedIdent, "base")
 	if err != nil {
 		return Merge{}, err
 	}
-	left, leftErr := w.db.WriteCommit(ours, root, ident, "landed")
-	right, rightErr := w.db.WriteCommit(theirs, root, ident, "incoming")
+	left, leftErr := w.db.WriteCommit(ours, root, fixedIdent, "landed")
+	right, rightErr := w.db.WriteCommit(theirs, root, fixedIdent, "incoming")
 	if err := cmp.Or(leftErr, rightErr); err != nil {
 		return Merge{}, err
 	}

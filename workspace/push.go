@@ -128,17 +128,8 @@ func sharedRefs(run string) string { return "refs/muster/" + run + "/" }
 
 // update pushes refspecs, never by force. The server compares and swaps each ref.
 func (l link) update(ctx context.Context, specs []string) error {
-	args := []string{"push", "--porcelain", "--no-verify"}
-	if l.to.local() {
-		receiver := fmt.Sprintf("git -c receive.denyCurrentBranch=refuse -c receive.autoGC=false -c core.fsync=objects,reference"+
-			" -c core.filesRefLockTimeout=%d", refLockWait.Milliseconds())
-		if !l.w.local.bare { // a bare repository's hooks are a server's rules; these are a person's tools
-			receiver += " -c core.hooksPath=/dev/null"
-		}
-		args = append(args, "--receive-pack="+receiver+" receive-pack")
-	}
 	for chunk := range slices.Chunk(specs, 500) {
-		all := slices.Concat(args, []string{"--", l.to.clean}, chunk)
+		all := slices.Concat([]string{"push", "--porcelain", "--no-verify"}, l.destination(), chunk)
 		_, err := l.run(ctx, "", all...)
 		if errors.Is(err, errRefBusy) { // the rival may have pushed the same
 			l.clearStaleLocks(chunk)

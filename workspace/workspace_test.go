@@ -259,7 +259,7 @@ func TestBases(t *testing.T) {
 	repo.Write(files{"a": "3", "new file": ""})
 	base, err := w.Fetch(t.Context(), "")
 	require.NoError(t, err)
-	require.Equal(t, workspace.Base{Commit: second, Ref: "main", DefaultBranch: "main", Uncommitted: []string{"a", "new file"}}, base)
+	require.Equal(t, workspace.Base{Commit: second, Ref: "main", DefaultBranch: "main", Branch: "main", Uncommitted: []string{"a", "new file"}}, base)
 	for _, ref := range []string{"v1", "HEAD~1", first[:8]} {
 		base, err := w.Fetch(t.Context(), ref)
 		require.NoError(t, err)

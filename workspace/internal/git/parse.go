@@ -46,6 +46,16 @@ type Refs struct {
 	IDs  map[string]string // by full name
 }
 
+// First returns the first of the full names that there is, or "".
+func (r Refs) First(names ...string) string {
+	for _, name := range names {
+		if r.IDs[name] != "" {
+			return name
+		}
+	}
+	return ""
+}
+
 // ParseRefs reads the output of `ls-remote --symref`, leaving out what is not a ref.
 func ParseRefs(out string) Refs {
 	refs := Refs{IDs: map[string]string{}}

@@ -1,0 +1,102 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// CheckBranch returns nil if [Workspace.Deliver] could create branch now, as
+// far as that shows without a push: a server's rules and hooks do not. It
+// changes nothing. The error is [ErrMoved] if the branch exists, [ErrRefused]
+// if another's name is in its way or the repository's files are not writable,
+// and otherwise as Deliver's.
+func (w *Workspace) CheckBranch(ctx context.Context, branch string) error {
+	if err := checkBranch(branch); err != nil {
+		return err
+	}
+	l, err := w.connect(ctx, w.origin, true)
+	if err == nil {
+		err = l.checkNameIsFree(ctx, branch)
+	}
+	if err == nil {
+		err = l.checkMayPush(ctx, branch)
+	}
+	if err != nil {
+		return fmt.Errorf("the branch %s could not be delivered: %w", branch, err)
+	}
+	return nil
+}
+
+func (l link) checkNameIsFree(ctx context.Context, branch string) error {
+	refs, err := l.list(ctx, "refs/heads/*")
+	if err != nil {
+		return err
+	}
+	for _, ref := range slices.Sorted(maps.Keys(refs.IDs)) {
+		other := strings.TrimPrefix(ref, "refs/heads/")
+		if other == branch {
+			return fmt.Errorf("%w: %s has it already: rename or delete it", ErrMoved, l.to.clean)
+		}
+		if nested(other, branch) {
+			return l.inTheWay(other)
+		}
+	}
+	return nil
+}
+
+// nested reports whether one name is a folder of the other. Git cannot hold both.
+func nested(a, b string) bool { return strings.HasPrefix(a, b+"/") || strings.HasPrefix(b, a+"/") }
+
+func (l link) inTheWay(other string) error {
+	return fmt.Errorf("%w: the branch %q is in its way in %s, as git cannot hold both names: rename that one, with `git branch -m`", ErrRefused, other, l.to.clean)
+}
+
+// checkMayPush goes through a push up to the point where it would send something.
+func (l link) checkMayPush(ctx context.Context, branch string) error {
+	tree, err := l.w.db.Write("tree", 0, strings.NewReader(""))
+	if err != nil {
+		return err
+	}
+	commit, err := l.w.db.WriteCommit(tree, "", fixedIdent, "never sent")
+	if err != nil {
+		return err
+	}
+	args := slices.Concat([]string{"push", "--dry-run", "--porcelain", "--no-verify"}, l.destination())
+	_, err = l.run(ctx, "", append(args, commit.String()+":refs/heads/"+branch)...)
+	if err != nil || !l.to.local() {
+		return err
+	}
+	return l.checkWritable(branch)
+}
+
+// checkWritable looks at the folders of a local repository that a push writes in.
+func (l link) checkWritable(branch string) error {
+	common := l.w.local.common
+	folders := []string{filepath.Join(common, "objects"), filepath.Join(common, "reftable")}
+	heads := filepath.Join(common, "refs", "heads")
+	for dir := filepath.Dir(filepath.Join(heads, branch)); len(dir) >= len(heads); dir = filepath.Dir(dir) {
+		info, err := os.Stat(dir)
+		if err != nil {
+			continue
+		}
+		if info.IsDir() {
+			folders = append(folders, dir)
+		} else if dir != heads { // a name that differs only in case, where the file system ignores that
+			return l.inTheWay(strings.TrimPrefix(dir, heads+"/"))
+		}
+		break
+	}
+	for _, dir := range folders {
+		if err := unix.Access(dir, unix.W_OK); err != nil && !os.IsNotExist(err) {
+			return fmt.Errorf("%w: %s is not writable (%w): run as its owner, or name a clone of your own", ErrRefused, dir, err)
+		}
+	}
+	return nil
+}
