@@ -18,19 +18,21 @@ import (
 // It has a throwaway .git, so that `git status`, `diff` and `log` work in it.
 // Its methods are for one goroutine, and for when no process is left running in it.
 type Checkout struct {
-	Dir      string   // the only path that its user needs to write
+	Dir      string   // with Home, the only path that its user needs to write
 	Commit   string   // what it held when it was lent
 	Readable []string // what git in Dir must be able to read, at the same path: the store's objects
 	// Life is a name that lasts while Dir is recycled. Under one Life, a file
 	// that changes always gets a later modification time.
 	Life string
+	// Home is a home folder that lasts as long as what Setup made. It is empty
+	// when Setup has to run, and is "" without a stamp.
+	Home string
 
-	w      *Workspace
-	home   string
-	lock   *flock.Flock
-	tree   *worktree.Tree // nil once it is given back
-	commit odb.ID
-	stamp  string
+	w    *Workspace
+	slot string
+	lock *flock.Flock
+	tree *worktree.Tree // nil once it is given back
+	want worktree.Want
 }
 
 var errReleased = errors.New("the checkout was given back")
@@ -42,7 +44,7 @@ var errReleased = errors.New("the checkout was given back")
 //
 // stamp names the set-up that the caller wants: any text that changes when
 // Setup must run again (see [Workspace.Fingerprint]), or "" for none. What was
-// made under another stamp is removed.
+// made under another stamp is removed, as is all that was written after Setup.
 func (w *Workspace) Acquire(ctx context.Context, commit, pool, stamp string) (*Checkout, error) {
 	return w.AcquireWith(ctx, commit, AcquireOptions{Pool: pool, Stamp: stamp})
 }
@@ -54,12 +56,17 @@ type AcquireOptions struct {
 	Stamp string
 	// Base is the branch that the checkout's .git shows.
 	Base Branch
+	// Occasion lets callers share one run of Setup. One that gives the same
+	// occasion, commit, stamp and base may get a checkout just as that run left it,
+	// with all that it did to tracked files and to .git. With "", none does.
+	Occasion string
+	// Clean refuses what any other run of Setup made.
+	Clean bool
 }
 
 // AcquireWith is [Workspace.Acquire] with more options.
 func (w *Workspace) AcquireWith(ctx context.Context, commit string, opts AcquireOptions) (*Checkout, error) {
-	pool, stamp := opts.Pool, opts.Stamp
-	if err := ledger.CheckName(pool); err != nil {
+	if err := ledger.CheckName(opts.Pool); err != nil {
 		return nil, fmt.Errorf("the pool of checkouts: %w", err)
 	}
 	id, err := w.db.Parse(commit)
@@ -69,33 +76,59 @@ func (w *Workspace) AcquireWith(ctx context.Context, commit string, opts Acquire
 	if err := w.db.IsCommit(ctx, id); err != nil {
 		return nil, err
 	}
-	c := &Checkout{Commit: commit, Readable: []string{w.db.Dir()}, w: w, commit: id}
-	if stamp != "" {
-		c.stamp = digest(stamp)
+	c := &Checkout{Commit: commit, Readable: []string{w.db.Dir()}, w: w, want: opts.want(id)}
+	if err := c.open(ctx, opts); err != nil {
+		return nil, fmt.Errorf("check out %.12s: %w", commit, err)
 	}
-	if c.home, c.lock, err = w.claim(ctx, pool, id, c.stamp); err == nil {
-		c.tree = worktree.Open(w.treeStore(opts.Base), c.home)
-		c.Dir = c.tree.Dir()
-		if err = c.tree.Reset(ctx, id, c.stamp); err == nil {
-			c.Life = c.tree.Life()
-			return c, nil
-		}
-		if ctx.Err() != nil {
-			err = errors.Join(err, c.Release())
-		} else { // whatever is wrong with it goes too
-			err = errors.Join(err, c.Discard())
-		}
+	return c, nil
+}
+
+func (o AcquireOptions) want(commit odb.ID) worktree.Want {
+	want := worktree.Want{Commit: commit, Clean: o.Clean}
+	if o.Stamp != "" {
+		want.Stamp = digest(o.Stamp)
 	}
-	return nil, fmt.Errorf("check out %.12s: %w", commit, err)
+	if o.Stamp != "" && o.Occasion != "" {
+		want.Exact = digest(o.Occasion, commit.String(), o.Stamp, o.Base.Name, o.Base.Commit)
+	}
+	return want
+}
+
+func (c *Checkout) open(ctx context.Context, opts AcquireOptions) (err error) {
+	if c.slot, c.lock, err = c.w.claim(ctx, opts.Pool, c.want); err != nil {
+		return err
+	}
+	c.tree = worktree.Open(c.w.treeStore(opts.Base), c.slot)
+	c.Dir = c.tree.Dir()
+	if c.want.Stamp != "" {
+		c.Home = c.tree.HomeDir()
+	}
+	switch err := c.tree.Prepare(ctx, c.want); {
+	case err == nil:
+		c.Life = c.tree.Life()
+		return nil
+	case ctx.Err() != nil:
+		return errors.Join(err, c.Release())
+	default: // whatever is wrong with it goes too
+		return errors.Join(err, c.Discard())
+	}
 }
 
 // NeedsSetup reports whether the caller must run Setup, then call SetupDone.
-func (c *Checkout) NeedsSetup() bool { return c.tree != nil && c.stamp != "" && !c.tree.Ready() }
+// The checkout then holds nothing but its commit.
+func (c *Checkout) NeedsSetup() bool { return c.tree != nil && c.want.Stamp != "" && !c.tree.Ready() }
 
-// SetupDone records that Setup succeeded. The ignored paths that exist now,
-// but for those in exclude, are kept for later users with the same stamp.
-// Anything else that Setup changed stays for this use only, is left out of
-// Snapshot, and makes the next user run Setup again.
+// IsClean reports whether the checkout holds nothing of a run of Setup on
+// another commit or occasion.
+func (c *Checkout) IsClean() bool { return c.tree != nil && (c.tree.Exact() || !c.tree.Ready()) }
+
+// SetupDone records that Setup succeeded, and seals Dir and Home. What is added
+// to them from now on is removed before the next use, and a change to what Setup
+// made has it run again. What it changed is left out of Snapshot, unless the
+// caller writes that file too.
+//
+// The ignored paths that exist now, but for those in exclude, can serve other
+// commits with the same stamp, if Setup changed nothing else in Dir but .git.
 func (c *Checkout) SetupDone(ctx context.Context, exclude []string) error {
 	if c.tree == nil {
 		return errReleased
@@ -103,8 +136,8 @@ func (c *Checkout) SetupDone(ctx context.Context, exclude []string) error {
 	return c.tree.SetupDone(ctx, exclude)
 }
 
-// ResetSetup removes the kept paths, which may be tainted, and makes the
-// checkout hold exactly its commit again. NeedsSetup is then true, given a stamp.
+// ResetSetup removes all that Setup made, and makes the checkout hold exactly
+// its commit again. NeedsSetup is then true, given a stamp.
 func (c *Checkout) ResetSetup(ctx context.Context) error {
 	if c.tree == nil {
 		return errReleased
@@ -112,7 +145,25 @@ func (c *Checkout) ResetSetup(ctx context.Context) error {
 	if err := c.tree.ForgetSetup(); err != nil {
 		return err
 	}
-	return c.tree.Reset(ctx, c.commit, c.stamp)
+	return c.tree.Prepare(ctx, c.want)
+}
+
+// Rewritten lists the tracked files that Setup changed or removed, sorted. It
+// is empty unless the checkout is clean.
+func (c *Checkout) Rewritten() []string {
+	if c.tree == nil {
+		return nil
+	}
+	return c.tree.Rewritten()
+}
+
+// PutBack gives tracked files, by slash path, the content that they have in the
+// commit. Any change to them after that is part of Snapshot.
+func (c *Checkout) PutBack(ctx context.Context, paths []string) error {
+	if c.tree == nil {
+		return errReleased
+	}
+	return c.tree.PutBack(ctx, paths)
 }
 
 // SnapshotOptions says how to take a snapshot.
@@ -124,6 +175,9 @@ type SnapshotOptions struct {
 	// one at a time, before any git object is written. Its error ends the
 	// snapshot and is returned as it is.
 	Check func(path string, content io.Reader) error
+	// Rewritten takes in the files of [Checkout.Rewritten]. It is for a checkout
+	// that nothing has written to since Setup.
+	Rewritten bool
 }
 
 // Snapshot commits the checkout's files as a child of c.Commit, or returns
@@ -134,11 +188,15 @@ func (c *Checkout) Snapshot(ctx context.Context, opts SnapshotOptions) (commit, 
 	if c.tree == nil {
 		return "", "", errReleased
 	}
-	treeID, err := c.tree.Snapshot(ctx, opts.Exclude, opts.Check)
+	take := c.tree.Snapshot
+	if opts.Rewritten {
+		take = c.tree.SnapshotRewritten
+	}
+	treeID, err := take(ctx, opts.Exclude, opts.Check)
 	if err != nil {
 		return "", "", err
 	}
-	id := c.commit
+	id := c.want.Commit
 	old, err := c.w.db.TreeOf(ctx, id)
 	if err == nil && old != treeID {
 		id, err = c.w.writeCommit(treeID, id, cmp.Or(opts.Message, "Snapshot"))
@@ -165,5 +223,5 @@ func (c *Checkout) Discard() error {
 		return nil
 	}
 	c.tree = nil
-	return errors.Join(worktree.Delete(c.home), c.lock.Unlock())
+	return errors.Join(worktree.Delete(c.slot), c.lock.Unlock())
 }

@@ -15,15 +15,15 @@ import (
 	"github.com/muster/muster/workspace/internal/worktree"
 )
 
-// claim locks the pool's idle checkout that is least work to turn into commit,
+// claim locks the pool's idle checkout that is least work to turn into want,
 // or else a place for a new one. A process that dies lets go of its locks.
-func (w *Workspace) claim(ctx context.Context, pool string, commit odb.ID, stamp string) (home string, lock *flock.Flock, err error) {
+func (w *Workspace) claim(ctx context.Context, pool string, want worktree.Want) (home string, lock *flock.Flock, err error) {
 	dir := filepath.Join(w.store.root, checkoutsFolder, pool)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", nil, err
 	}
 	for {
-		existing := w.nearestFirst(ctx, dir, commit, stamp)
+		existing := w.nearestFirst(ctx, dir, want)
 		for i := range len(existing) + w.cfg.MaxCheckouts {
 			slot := i - len(existing)
 			if slot < 0 {
@@ -54,18 +54,25 @@ func slots(dir string) (found []int) {
 }
 
 // nearestFirst orders the checkouts in dir, lent or not. Setup costs more than any number of files.
-func (w *Workspace) nearestFirst(ctx context.Context, dir string, commit odb.ID, stamp string) []int {
+func (w *Workspace) nearestFirst(ctx context.Context, dir string, want worktree.Want) []int {
 	slots := slots(dir)
 	if len(slots) < 2 {
 		return slots
 	}
-	wanted, cost, distances := w.topEntries(ctx, commit), map[int]int{}, map[odb.ID]int{commit: 0}
+	wanted := w.topEntries(ctx, want.Commit)
+	cost := map[int]int{}
+	distances := map[odb.ID]int{want.Commit: 0}
 	for _, slot := range slots {
-		has := worktree.Peek(filepath.Join(dir, strconv.Itoa(slot)))
+		path := filepath.Join(dir, strconv.Itoa(slot))
+		has := worktree.Peek(path)
 		if _, ok := distances[has.Commit]; !ok {
 			distances[has.Commit] = unlike(w.topEntries(ctx, has.Commit), wanted)
 		}
-		if cost[slot] = distances[has.Commit]; has.Stamp != stamp || stamp != "" && !has.Ready {
+		cost[slot] = distances[has.Commit]
+		switch {
+		case want.Exact != "" && has.Commit == want.Commit && worktree.PeekExact(path) == want.Exact:
+			cost[slot] = -1
+		case has.Stamp != want.Stamp || want.Stamp != "" && (want.Clean || !has.Ready):
 			cost[slot] += len(wanted) + 1
 		}
 	}

@@ -8,66 +8,45 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/rmtree"
-	"github.com/muster/muster/internal/sandbox"
 )
 
-// The names are short because the path of a socket may have only 107 bytes.
-func (r *run) home() string { return filepath.Join(r.temp.path, "h") }
-func (r *run) tmp() string  { return filepath.Join(r.temp.path, "t") }
+// home is the checkout's own home folder if the job has a Setup, and else a temporary one.
+func (r *run) home() string {
+	if r.checkout.Home != "" {
+		return filepath.Join(filepath.Dir(r.dir), filepath.Base(r.checkout.Home)) // without links, as dir is
+	}
+	return filepath.Join(r.temp.path, "h")
+}
 
-// inHome reports whether Setup left a slash path in the home folder.
-func (r *run) inHome(name string) bool { return r.kept != "" && exists(filepath.Join(r.kept, name)) }
+// tmp has a short name because the path of a socket may have only 107 bytes.
+func (r *run) tmp() string { return filepath.Join(r.temp.path, "t") }
 
-// freshTemp gives the job an empty temporary folder, and a home folder that has
-// only what toolchains look for there.
-func (r *run) freshTemp() error {
-	for _, dir := range []string{r.home(), r.tmp()} {
-		if err := errors.Join(rmtree.Remove(dir), os.Mkdir(dir, 0o700)); err != nil {
-			return fmt.Errorf("making a temporary folder: %w", err)
-		}
+// inHome reports whether a slash path exists in the home folder.
+func (r *run) inHome(name string) bool { return exists(filepath.Join(r.home(), name)) }
+
+// openFolders gives the job an empty temporary folder and a home folder. Unless
+// Setup has left one, that has only what toolchains look for there.
+func (r *run) openFolders() error {
+	if err := emptyFolder(r.tmp()); err != nil {
+		return err
+	}
+	if r.checkout.Home != "" && !r.checkout.NeedsSetup() {
+		return nil
+	}
+	if err := emptyFolder(r.home()); err != nil {
+		return err
 	}
 	return r.furnishHome()
 }
 
-func (r *run) keptMount() sandbox.Mount {
-	return sandbox.Mount{Path: r.kept, At: "/muster/setup", Write: true}
+func emptyFolder(dir string) error {
+	if err := errors.Join(rmtree.Remove(dir), os.Mkdir(dir, 0o700)); err != nil {
+		return fmt.Errorf("making a temporary folder: %w", err)
+	}
+	return nil
 }
 
-// linkKept makes what Setup left in its home folder appear in this job's.
-func (r *run) linkKept(kept string) error {
-	root, err := os.OpenRoot(r.home())
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	r.kept = kept
-	return r.linkEntries(root, ".")
-}
-
-// linkEntries links into a folder of the home folder each entry that Setup left
-// there, but for those that it already has.
-func (r *run) linkEntries(home *os.Root, dir string) error {
-	if info, err := os.Lstat(filepath.Join(r.kept, dir)); err != nil || !info.IsDir() {
-		return nil
-	}
-	entries, err := os.ReadDir(filepath.Join(r.kept, dir))
-	for _, entry := range entries {
-		name := filepath.Join(dir, entry.Name())
-		if info, err := home.Lstat(name); err == nil && info.IsDir() {
-			if err := r.linkEntries(home, name); err != nil {
-				return err
-			}
-		} else if err != nil {
-			if err := home.Symlink(filepath.Join(r.box.Inside(r.keptMount()), name), name); err != nil {
-				return err
-			}
-		}
-	}
-	return err
-}
-
-// putInHome writes files, by slash path, into the home folder. None lands in
-// what Setup left, which outlasts the job.
+// putInHome writes files, by slash path, into the home folder. None follows a link.
 func (r *run) putInHome(files map[string][]byte) error {
 	if len(files) == 0 {
 		return nil
@@ -81,10 +60,8 @@ func (r *run) putInHome(files map[string][]byte) error {
 		if !filepath.IsLocal(name) || filepath.Clean(name) != strings.TrimPrefix(name, "./") {
 			return fmt.Errorf("%q is not a plain path in the home folder", name)
 		}
-		for link := linkOnTheWay(root, name); link != "" && err == nil; link = linkOnTheWay(root, name) {
-			if err = errors.Join(root.Remove(link), root.Mkdir(link, 0o700)); err == nil && r.kept != "" {
-				err = r.linkEntries(root, link)
-			}
+		if link := linkOnTheWay(root, name); link != "" {
+			err = root.Remove(link)
 		}
 		if err = errors.Join(err, writeNew(root, name, data)); err != nil {
 			return fmt.Errorf("putting %s in the home folder: %w", name, err)

@@ -43,8 +43,8 @@ type Access struct {
 	Files []string `json:"files,omitempty"`
 }
 
-// Setup makes a checkout usable. It has the network, and runs again in a
-// checkout only when its commands or inputs change.
+// Setup makes a checkout usable. It has the network. What it made serves
+// later jobs as far as [Job.Clean] allows, less all that was written after it.
 type Setup struct {
 	Commands []string `json:"commands,omitempty"`
 	Access   Access   `json:"access,omitzero"`
@@ -67,7 +67,8 @@ type Job struct {
 	Access  Access     `json:"access,omitzero"`
 	// Timeout covers the setup and the work together. Zero means none.
 	Timeout time.Duration `json:"timeout,omitempty"`
-	// Env holds NAME=value pairs that are no secret.
+	// Env holds NAME=value pairs that are no secret. Setup gets neither
+	// MUSTER_UNIT nor MUSTER_ATTEMPT, as one run of it may serve several jobs.
 	Env []string `json:"env,omitempty"`
 	// Local keeps the job on the machine that coordinates the run.
 	Local bool `json:"local,omitempty"`
@@ -101,9 +102,9 @@ type AgentCall struct {
 type Result struct {
 	// From is the commit that the job ran on.
 	From string `json:"from"`
-	// Commit and Tree are the snapshot of a [KindWork] job: a child of From, or
-	// From itself when nothing changed. It is taken after a failure or a
-	// time-out too, but not when the setup failed or the change holds a secret.
+	// Commit and Tree are the snapshot of a [KindWork] or [KindSetup] job: a child
+	// of From, or From itself when nothing changed. It is taken after a failure or
+	// a time-out too, but not when the setup failed or the change holds a secret.
 	Commit string `json:"commit,omitempty"`
 	Tree   string `json:"tree,omitempty"`
 	// Failure says in one line why the job failed. It is empty if the job passed.
@@ -127,7 +128,7 @@ type Result struct {
 	// SetupFailed says that Failure is Setup's, and the work never started.
 	SetupFailed bool `json:"setup_failed,omitempty"`
 	// Rewritten lists the tracked files that Setup changed or removed on this
-	// commit. It is known only if the job was Clean.
+	// commit. It is known only if Clean is true.
 	Rewritten []string `json:"rewritten,omitempty"`
 }
 

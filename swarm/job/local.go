@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -53,6 +54,8 @@ type Local struct {
 	cfg   Config
 	box   *sandbox.Sandbox
 	tools *toolchains
+	// instance tells this runner from all others.
+	instance string
 }
 
 var _ Runner = (*Local)(nil)
@@ -93,7 +96,7 @@ func NewLocal(ctx context.Context, cfg Config) (*Local, error) {
 	host := box.Host()
 	tools := findToolchains(host, cfg.Owner == "")
 	tools.editable = editableDirs(cmp.Or(host["VIRTUAL_ENV"], host["CONDA_PREFIX"]), cfg.Workspace.URL())
-	return &Local{cfg: cfg, box: box, tools: tools}, nil
+	return &Local{cfg: cfg, box: box, tools: tools, instance: rand.Text()}, nil
 }
 
 func realFolder(dir string) (string, error) {
@@ -139,8 +142,12 @@ func (l *Local) Run(ctx context.Context, j Job, h Hooks) (res Result, err error)
 		if err != nil && ctx.Err() != nil {
 			err = ctx.Err()
 		}
-		res.From, res.Sandbox, err = j.Commit, l.Level(), r.secrets.Error(err)
-		res.Failure, res.Answer = oneLine(r.clean(res.Failure)), r.clean(res.Answer)
+		err = r.secrets.Error(err)
+		res.From = j.Commit
+		res.Sandbox = l.Level()
+		res.Clean = r.isClean
+		res.Failure = oneLine(r.clean(res.Failure))
+		res.Answer = r.clean(res.Answer)
 	}()
 	defer fault.Recover(&err, "job "+j.ID)
 	if err := l.check(j); err != nil {
@@ -151,18 +158,25 @@ func (l *Local) Run(ctx context.Context, j Job, h Hooks) (res Result, err error)
 
 func (l *Local) check(j Job) error {
 	switch {
-	case !slices.Contains([]Kind{KindWork, KindProof, KindAsk}, j.Kind):
-		return fmt.Errorf("is of kind %q; the kinds are work, proof and ask", j.Kind)
+	case !slices.Contains([]Kind{KindWork, KindProof, KindAsk, KindSetup}, j.Kind):
+		return fmt.Errorf("is of kind %q; the kinds are work, proof, ask and setup", j.Kind)
 	case j.Owner != l.cfg.Owner:
 		return fmt.Errorf("is for owner %q, and this runner for %q", j.Owner, l.cfg.Owner)
 	case j.Commit == "":
 		return errors.New("names no commit")
-	case (j.Command == "") == (j.Agent == nil):
+	case j.Kind == KindSetup && (j.Command != "" || j.Agent != nil):
+		return errors.New("is of kind setup, which takes no command and no agent")
+	case j.Kind != KindSetup && (j.Command == "") == (j.Agent == nil):
 		return errors.New("needs either a command or an agent")
 	case j.Kind == KindProof && j.Agent != nil:
 		return errors.New("is a proof, which an agent cannot do")
 	case strings.ContainsRune(j.Command+strings.Join(j.Setup.Commands, "")+strings.Join(j.Env, ""), 0):
 		return errors.New("has a NUL in a command or a variable")
+	}
+	for name, value := range j.Constants {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
+			return fmt.Errorf("has the constant %q, which cannot be a variable", name)
+		}
 	}
 	return nil
 }

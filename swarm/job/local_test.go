@@ -37,7 +37,7 @@ func TestWorkThenProof(t *testing.T) {
 			check := proof(`grep -x b b.txt && echo litter >c.txt`)
 			assert.Equal(t, "exited with status 2", f.run(check).Failure)
 			check.Commit = res.Commit
-			assert.Equal(t, job.Result{From: res.Commit, Output: "b\n", Sandbox: name}, f.run(check))
+			assert.Equal(t, job.Result{From: res.Commit, Output: "b\n", Sandbox: name, Clean: true}, f.run(check))
 			assert.Equal(t, f.base, f.run(job.Job{Command: "true"}).Commit)
 		})
 	}

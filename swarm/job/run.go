@@ -28,7 +28,6 @@ type run struct {
 	slot     string // a name for the checkout, which outlasts the job
 	cache    *folder
 	temp     *folder
-	kept     string // what Setup left in the home folder, if anything
 	// isClean is [Result.Clean]. It is settled before the first command runs.
 	isClean bool
 }
@@ -51,7 +50,6 @@ func (r *run) do(ctx context.Context) (res Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	r.isClean = r.job.Clean || len(r.job.Setup.Commands) == 0
 	if err := r.openCaches(ctx); err != nil {
 		return Result{}, err
 	}
@@ -61,19 +59,37 @@ func (r *run) do(ctx context.Context) (res Result, err error) {
 		limited, cancel = context.WithTimeoutCause(ctx, r.job.Timeout, errTimeout)
 		defer cancel()
 	}
-	unlock, res, err := r.setUp(ctx, limited, forSetup)
-	defer unlock()
-	if err != nil || res.Failure != "" {
-		return res, err
-	}
-	res, err = r.with(forWork, func() (Result, error) {
-		if r.job.Agent != nil {
-			return r.callAgent(limited, forWork)
+	if r.checkout.NeedsSetup() {
+		res, err = r.setUp(ctx, limited, forSetup)
+		if err != nil || res.Failure != "" {
+			return res, err
 		}
-		return r.bash(limited, r.job.Command, forWork)
+	}
+	rewritten := r.checkout.Rewritten()
+	if r.job.Kind == KindSetup {
+		err = r.snapshot(ctx, &res, grant{})
+	} else {
+		res, err = r.work(ctx, limited, forWork)
+	}
+	res.Rewritten = rewritten
+	return res, err
+}
+
+// work runs the job's command or agent under limited, and takes its snapshot.
+func (r *run) work(ctx, limited context.Context, g grant) (Result, error) {
+	if r.job.UndoRewrites {
+		if err := r.checkout.PutBack(ctx, r.checkout.Rewritten()); err != nil {
+			return Result{}, err
+		}
+	}
+	res, err := r.with(g, func() (Result, error) {
+		if r.job.Agent != nil {
+			return r.callAgent(limited, g)
+		}
+		return r.bash(limited, r.job.Command, g)
 	})
 	if r.job.Kind == KindWork && ctx.Err() == nil && (err == nil || fault.OriginOf(err) == fault.Policy) {
-		err = errors.Join(r.snapshot(ctx, &res, forWork), err)
+		err = errors.Join(r.snapshot(ctx, &res, g), err)
 	}
 	return res, err
 }
@@ -83,7 +99,7 @@ func (r *run) do(ctx context.Context) (res Result, err error) {
 // with secrets left behind.
 func (j Job) pool() string {
 	name := "work"
-	if j.Kind == KindProof {
+	if j.Kind == KindProof || j.Kind == KindSetup {
 		name = "proof"
 	}
 	if len(j.Access.Env)+len(j.Access.Files) > 0 {
@@ -116,9 +132,13 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 	if err != nil {
 		return release, err
 	}
-	if r.checkout, err = r.cfg.Workspace.AcquireWith(ctx, r.job.Commit, workspace.AcquireOptions{Pool: pool, Stamp: stamp, Base: r.job.Base}); err != nil {
+	r.checkout, err = r.cfg.Workspace.AcquireWith(ctx, r.job.Commit, workspace.AcquireOptions{
+		Pool: pool, Stamp: stamp, Base: r.job.Base, Occasion: r.occasion(), Clean: r.job.Clean,
+	})
+	if err != nil {
 		return release, err
 	}
+	r.isClean = r.checkout.IsClean()
 	if r.dir, err = filepath.EvalSymlinks(r.checkout.Dir); err != nil {
 		return release, err
 	}
@@ -127,7 +147,7 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 	if r.temp, err = lockFolder(ctx, filepath.Join(r.cfg.Dir, tempFolders, r.slot), exclusive); err != nil {
 		return release, fmt.Errorf("making a temporary folder: %w", err)
 	}
-	return release, r.freshTemp()
+	return release, r.openFolders()
 }
 
 // command returns all of a sandboxed command but its arguments and streams.
@@ -146,9 +166,6 @@ func (r *run) command(g grant, forAgent bool) sandbox.Command {
 		Read:    append(r.tools.readable(), r.checkout.Readable...),
 		Network: g.network,
 	}
-	if r.kept != "" {
-		c.Mounts = append(c.Mounts, r.keptMount())
-	}
 	if forAgent {
 		c.Read = append(c.Read, r.checkout.Dir)
 		c.Mounts = append(c.Mounts, sandbox.Mount{Path: r.dir, Write: checkout.Write})
@@ -156,7 +173,11 @@ func (r *run) command(g grant, forAgent bool) sandbox.Command {
 	env := r.box.Env(g.network)
 	env["HOME"], env["TMPDIR"] = r.box.Inside(home), r.box.Inside(temp)
 	r.toolchainEnv(env, c.Dir, r.box.Inside(cache), g)
-	env.Set(r.job.Env...)
+	if g.setup {
+		env.Set(r.job.setupEnv()...)
+	} else {
+		env.Set(r.job.Env...)
+	}
 	env.Set(g.env...)
 	c.Env = env.List()
 	return c
@@ -168,7 +189,7 @@ func (r *run) checkoutMount(g grant) sandbox.Mount {
 
 // snapshot commits the job's change, unless it holds a secret.
 func (r *run) snapshot(ctx context.Context, res *Result, g grant) error {
-	opts := workspace.SnapshotOptions{Message: cmp.Or(r.job.ID, "snapshot"), Exclude: g.inCheckout()}
+	opts := workspace.SnapshotOptions{Message: cmp.Or(r.job.ID, "snapshot"), Exclude: g.inCheckout(), Rewritten: r.job.Kind == KindSetup}
 	if !r.secrets.Empty() {
 		opts.Check = func(path string, content io.Reader) error { return r.refuseSecrets(ctx, path, content) }
 	}

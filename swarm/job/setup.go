@@ -2,14 +2,11 @@ package job
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
-
-	"github.com/muster/muster/internal/rmtree"
 )
 
 // manifests are the default inputs of Setup.
@@ -35,32 +32,25 @@ func (r *run) stamp(ctx context.Context, cacheGeneration string) (string, error)
 		s.Inputs = manifests
 	}
 	inputs, err := r.cfg.Workspace.Fingerprint(ctx, r.job.Commit, s.Inputs)
-	return digest(fmt.Sprintf("1 %q %q %q %s %s %s", s.Commands, s.Access.Env, s.Access.Files, inputs, cacheGeneration, r.Level())), err
+	return fmt.Sprintf("2 %q %q %q %q %s %s %s", s.Commands, s.Access.Env, s.Access.Files, r.job.Constants, inputs, cacheGeneration, r.Level()), err
 }
 
-// setUp makes the checkout and the home folder usable. Its commands run under
-// limited. The caller always calls unlock, once the job is over.
-func (r *run) setUp(ctx, limited context.Context, g grant) (unlock func(), res Result, err error) {
-	if len(r.job.Setup.Commands) == 0 {
-		return func() {}, Result{}, nil
-	}
-	kept, err := lockFolder(ctx, filepath.Join(r.cfg.Dir, setupFolders, r.slot), exclusive)
-	if err != nil {
-		return func() {}, Result{}, err
-	}
-	if !r.checkout.NeedsSetup() && !exists(kept.data()) {
-		err = r.checkout.ResetSetup(ctx)
-	}
-	if err == nil && r.checkout.NeedsSetup() {
-		res, err = r.runSetup(ctx, limited, g, kept.data())
-	}
-	if err == nil && res.Failure == "" {
-		err = r.linkKept(kept.data())
-	}
-	return kept.unlock, res, err
+// occasion is the same for the jobs that may share one run of Setup on a commit.
+// Setup has the network, so what it made for an earlier run or process may be out of date.
+func (r *run) occasion() string {
+	return fmt.Sprintf("%s %q %q", r.instance, r.job.Run, r.job.setupEnv())
 }
 
-func (r *run) runSetup(ctx, limited context.Context, g grant, keepIn string) (Result, error) {
+// setupEnv is Env without the variables that tell apart the jobs that share a run of Setup.
+func (j Job) setupEnv() []string {
+	return slices.DeleteFunc(slices.Clone(j.Env), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return name == "MUSTER_UNIT" || name == "MUSTER_ATTEMPT"
+	})
+}
+
+// setUp runs Setup under limited, and seals what it made.
+func (r *run) setUp(ctx, limited context.Context, g grant) (Result, error) {
 	g.setup = true
 	res, err := r.with(g, func() (Result, error) {
 		for _, command := range r.job.Setup.Commands {
@@ -69,6 +59,7 @@ func (r *run) runSetup(ctx, limited context.Context, g grant, keepIn string) (Re
 			res, err := r.bash(limited, command, g)
 			if res.Failure != "" {
 				res.Failure = fmt.Sprintf("setup `%s` failed: %s", clip(r.clean(command), 200), res.Failure)
+				res.SetupFailed = true
 			}
 			if err != nil || res.Failure != "" {
 				return res, err
@@ -85,10 +76,7 @@ func (r *run) runSetup(ctx, limited context.Context, g grant, keepIn string) (Re
 	if err := r.saveDownloads(ctx); err != nil {
 		return Result{}, err
 	}
-	if err := errors.Join(rmtree.Remove(keepIn), os.Rename(r.home(), keepIn)); err != nil {
-		return Result{}, err
-	}
-	if err := r.freshTemp(); err != nil {
+	if err := emptyFolder(r.tmp()); err != nil {
 		return Result{}, err
 	}
 	return Result{}, r.checkout.SetupDone(ctx, g.inCheckout())

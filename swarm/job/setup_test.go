@@ -46,7 +46,7 @@ func TestSetupFailureNamesTheCommand(t *testing.T) {
 	f := newFixture(t, nil)
 	for range 2 {
 		res := f.run(job.Job{Command: "echo worked", Setup: job.Setup{Commands: []string{"true", "echo why\nexit 2", "echo later"}}})
-		assert.Equal(t, job.Result{From: f.base, Failure: "setup `echo why exit 2` failed: exited with status 2", Origin: fault.Code, Output: "why\n", Sandbox: f.Level()}, res)
+		assert.Equal(t, job.Result{From: f.base, Failure: "setup `echo why exit 2` failed: exited with status 2", Origin: fault.Code, Output: "why\n", Sandbox: f.Level(), Clean: true, SetupFailed: true}, res)
 	}
 }
 

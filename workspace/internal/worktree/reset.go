@@ -34,7 +34,11 @@ func (t *Tree) Reset(ctx context.Context, commit odb.ID, stamp string) error {
 		}
 	}
 	s := &t.state
-	s.Commit, s.Stamp, s.root.Entry, t.bySetup = commit, stamp, odb.Entry{Name: folder, Mode: odb.Dir, ID: tree}, nil
+	s.Commit = commit
+	s.Stamp = stamp
+	s.root.Entry = odb.Entry{Name: folder, Mode: odb.Dir, ID: tree}
+	t.bySetup = nil
+	t.exact = false
 	stale, err := t.restore(ctx)
 	if err != nil {
 		return err
@@ -80,17 +84,6 @@ func (t *Tree) restore(ctx context.Context) (stale bool, err error) {
 	return r.stale.Load(), t.convertOut(ctx, r.written)
 }
 
-// ForgetSetup has the next Reset remove the kept paths. That is saved first, so
-// that a crash cannot leave half of them in place as if they were whole.
-func (t *Tree) ForgetSetup() error {
-	if len(t.state.kept) == 0 && !t.state.Ready {
-		return nil
-	}
-	t.state.kept, t.state.Ready = nil, false
-	t.relist()
-	return t.save()
-}
-
 // relist has the next sweep list every folder, as it does those that changed.
 func (t *Tree) relist() {
 	t.state.root.each("", func(_ string, n *node) bool {
@@ -133,21 +126,7 @@ type restorer struct {
 // enter makes n a folder, and has it filled. The prefix is its path and a slash, or empty for the root.
 // In a new tree, origin is what the origin has at that path.
 func (r *restorer) enter(parent int, name, prefix string, n *node, origin odb.ID) error {
-	st, err := lstat(parent, name)
-	switch {
-	case err != nil:
-	case st.kind() != odb.Dir:
-		if err = prune(parent, name, "", nil); err == nil {
-			err = unix.Mkdirat(parent, name, 0o777)
-		}
-		st = status{mode: 0o700}
-	case n.stat.mode != 0 && st.mode != n.stat.mode:
-		err = unix.Fchmodat(parent, name, n.stat.mode&0o7777, 0)
-	}
-	fd := -1
-	if err == nil {
-		fd, err = openDir(parent, name, st)
-	}
+	fd, st, err := makeDir(parent, name, n.stat.mode)
 	if err != nil {
 		return pathError("make the folder", "./"+prefix, err)
 	}
@@ -155,6 +134,26 @@ func (r *restorer) enter(parent int, name, prefix string, n *node, origin odb.ID
 	// an untracked folder that stays: a .git, or the parent of a kept path.
 	listed := st.matches(n.stat, r.since) && prefix != "" && n.Mode == odb.Dir && !r.keep.holds(prefix)
 	return r.fork(fd, func() error { return r.fill(fd, prefix, n, listed, origin) })
+}
+
+// makeDir opens a folder, which it makes in place of anything else. One that is there gets mode, unless that is zero.
+func makeDir(parent int, name string, mode uint32) (fd int, st status, err error) {
+	st, err = lstat(parent, name)
+	switch {
+	case err != nil:
+	case st.kind() != odb.Dir:
+		if err = prune(parent, name, "", nil); err == nil {
+			err = unix.Mkdirat(parent, name, 0o777)
+		}
+		st = status{mode: 0o700}
+	case mode != 0 && st.mode != mode:
+		err = unix.Fchmodat(parent, name, mode&0o7777, 0)
+	}
+	if err != nil {
+		return -1, st, err
+	}
+	fd, err = openDir(parent, name, st)
+	return fd, st, err
 }
 
 func (r *restorer) fill(dir int, prefix string, n *node, listed bool, origin odb.ID) error {

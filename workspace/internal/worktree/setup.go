@@ -2,30 +2,229 @@ package worktree
 
 import (
 	"context"
+	"errors"
+	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/workspace/internal/odb"
 )
 
-// SetupDone keeps the ignored paths that exist now, but for those in exclude,
-// and remembers the other changes so that Snapshot leaves them out.
+// Want is what a tree is to hold.
+type Want struct {
+	Commit odb.ID
+	// Stamp names the Setup, or is empty if there is none.
+	Stamp string
+	// Exact names all that one run of Setup depends on, the commit and the stamp
+	// included. If it is empty, no run is the same as another.
+	Exact string
+	// Clean refuses what Setup made under another Exact.
+	Clean bool
+}
+
+// setupChange is a change that Setup made outside the ignored paths.
+type setupChange struct {
+	odb.Entry
+	stat status
+	// rewritten says that the path is a file of the commit, and not of a submodule.
+	rewritten bool
+}
+
+// exactPath is a link that names the Exact of the seal, until the tree is next reset.
+func exactPath(slot string) string { return filepath.Join(slot, "exact") }
+
+// PeekExact returns the Exact that the tree in slot may still hold, or "". It needs no lock.
+func PeekExact(slot string) string {
+	exact, _ := os.Readlink(exactPath(slot))
+	return exact
+}
+
+// Prepare makes the tree hold the commit and as much of an earlier run of Setup
+// as w allows: all of it, or its ignored paths and home folder, or nothing.
+// Nothing that was written after that run stays.
+func (t *Tree) Prepare(ctx context.Context, w Want) error {
+	t.want = w
+	if w.Stamp != "" {
+		exact, err := t.sweepToSeal(ctx)
+		if err != nil || exact {
+			return err
+		}
+	}
+	if err := t.Reset(ctx, w.Commit, w.Stamp); err != nil || w.Stamp == "" {
+		return err
+	}
+	return os.MkdirAll(t.HomeDir(), 0o700)
+}
+
+// sweepToSeal reports whether the tree is again just as the wanted run of Setup
+// left it. If not, it has Reset keep no more than may be used.
+func (t *Tree) sweepToSeal(ctx context.Context) (exact bool, err error) {
+	w := t.want
+	sameRun := w.Exact != "" && w.Exact == PeekExact(t.home) && w.Commit == t.state.Commit
+	keepable := !w.Clean && t.state.Ready
+	if t.state.Stamp != w.Stamp || !sameRun && !keepable {
+		return false, t.ForgetSetup()
+	}
+	s := loadSeal(t.home)
+	// What cannot be swept is removed whole.
+	whole := func(path string, root *sealed, only pathSet) bool {
+		ok, _ := sweepTo(ctx, path, root, only)
+		return ok
+	}
+	switch {
+	case s == nil || !whole(t.HomeDir(), &s.home, nil):
+	case sameRun && whole(t.Dir(), &s.tree, nil):
+		return true, t.resume(ctx, s)
+	case keepable && whole(t.Dir(), &s.tree, newPathSet(t.state.kept)):
+		return false, os.RemoveAll(exactPath(t.home))
+	}
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	return false, t.ForgetSetup()
+}
+
+// resume takes up a tree that matches its seal.
+func (t *Tree) resume(ctx context.Context, s *seal) (err error) {
+	t.bySetup = s.bySetup
+	t.exact = true
+	if t.rules, err = t.readRules(ctx); err != nil {
+		return err
+	}
+	return os.Chtimes(statePath(t.home), time.Time{}, time.Now()) // for Idle
+}
+
+// SetupDone seals the tree. It keeps the ignored paths that exist now, but for
+// those in exclude, and remembers the other changes so that Snapshot leaves them out.
 func (t *Tree) SetupDone(ctx context.Context, exclude []string) error {
 	t.relist()
-	s, err := t.scan(ctx, newPathSet(exclude))
+	found, err := t.scan(ctx, newPathSet(exclude))
 	if err != nil {
 		return err
 	}
-	t.bySetup = map[string]change{}
-	for _, c := range s.changes {
-		t.bySetup[c.Name] = c
+	s := &seal{bySetup: map[string]setupChange{}}
+	if s.tree, err = record(ctx, t.Dir()); err != nil {
+		return err
 	}
-	t.state.kept = s.ignored
+	if s.home, err = record(ctx, t.HomeDir()); err != nil {
+		return err
+	}
+	for _, c := range found.changes {
+		n := t.state.root.find(c.Name)
+		made := setupChange{Entry: c.Entry, rewritten: n != nil && !n.isDir() && c.submodule == ""}
+		if entry := s.tree.find(c.Name); entry != nil {
+			made.stat = entry.stat
+		}
+		s.bySetup[c.Name] = made
+	}
+	t.bySetup = s.bySetup
+	t.exact = true
+	t.state.kept = found.ignored
 	// Where `git submodule update` put the repositories of the submodules it filled.
-	if _, err := os.Lstat(filepath.Join(t.Dir(), ".git", "modules")); err == nil {
+	if s.tree.find(".git/modules") != nil {
 		t.state.kept = append(t.state.kept, ".git/modules")
 	}
-	t.state.Ready = len(s.changes) == 0 && !s.emptyDirs
+	t.state.Ready = len(found.changes) == 0 && !found.emptyDirs
+	// From the next tick on, any write gives a file a status that the seal does not have.
+	if err := errors.Join(t.nextTick(), s.save(t.home), t.save()); err != nil || t.want.Exact == "" {
+		return err
+	}
+	return errors.Join(os.RemoveAll(exactPath(t.home)), os.Symlink(t.want.Exact, exactPath(t.home)))
+}
+
+// ForgetSetup removes the home folder, and has the next Reset remove the kept
+// paths. The seal goes first, so that after a crash half of them cannot pass for all.
+func (t *Tree) ForgetSetup() error {
+	t.exact = false
+	if err := errors.Join(os.RemoveAll(exactPath(t.home)), os.RemoveAll(sealPath(t.home))); err != nil {
+		return err
+	}
+	if err := prune(unix.AT_FDCWD, t.HomeDir(), "", nil); err != nil {
+		return pathError("remove", t.HomeDir(), err)
+	}
+	if len(t.state.kept) == 0 && !t.state.Ready {
+		return nil
+	}
+	t.state.kept = nil
+	t.state.Ready = false
+	t.relist()
 	return t.save()
 }
 
-// onlyBySetup reports whether a change is Setup's, and not the work's.
-func (t *Tree) onlyBySetup(c change) bool { return t.bySetup[c.Name] == c }
+// onlyBySetup reports whether a change is Setup's, and the work did not write that file too.
+func (t *Tree) onlyBySetup(c change) bool {
+	made, ok := t.bySetup[c.Name]
+	if !ok || made.Entry != c.Entry {
+		return false
+	}
+	if c.Mode == 0 {
+		return true
+	}
+	st, err := lstat(unix.AT_FDCWD, filepath.Join(t.Dir(), c.Name))
+	st.ctime = made.stat.ctime // a new hard link to the file, as from a package cache, is no write
+	return err == nil && st == made.stat
+}
+
+// Rewritten lists the tracked files that Setup changed or removed, sorted.
+func (t *Tree) Rewritten() (paths []string) {
+	for path, c := range t.bySetup {
+		if c.rewritten {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// SnapshotRewritten is Snapshot right after Setup, with just the files of Rewritten.
+func (t *Tree) SnapshotRewritten(ctx context.Context, exclude []string, check func(path string, content io.Reader) error) (odb.ID, error) {
+	if len(t.Rewritten()) == 0 {
+		return t.state.root.ID, nil
+	}
+	all := t.bySetup
+	defer func() { t.bySetup = all }()
+	t.bySetup = maps.Clone(all)
+	maps.DeleteFunc(t.bySetup, func(_ string, c setupChange) bool { return c.rewritten })
+	return t.Snapshot(ctx, exclude, check)
+}
+
+// PutBack gives tracked files the content that they have in the commit.
+func (t *Tree) PutBack(ctx context.Context, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	r := &restorer{db: t.store.DB, since: t.state.since, written: map[string]*node{}}
+	only := newPathSet(paths)
+	if err := r.sweep(ctx, func() error { return r.putBack(unix.AT_FDCWD, t.Dir(), "", &t.state.root, only) }); err != nil {
+		return err
+	}
+	for _, path := range paths {
+		delete(t.bySetup, path)
+	}
+	return t.convertOut(ctx, r.written)
+}
+
+// putBack restores the files of only that are in the folder n, and touches no others.
+func (r *restorer) putBack(parent int, name, prefix string, n *node, only pathSet) error {
+	dir, _, err := makeDir(parent, name, 0)
+	if err != nil {
+		return pathError("make the folder", "./"+prefix, err)
+	}
+	defer closeDir(dir)
+	for i := 0; err == nil && i < len(n.kids); i++ {
+		k := &n.kids[i]
+		switch _, named := only[prefix+k.Name]; {
+		case !named:
+		case k.isDir():
+			err = r.putBack(dir, k.Name, prefix+k.Name+"/", k, only)
+		default:
+			err = pathError("check out", prefix+k.Name, r.file(dir, prefix, k, false))
+		}
+	}
+	return err
+}

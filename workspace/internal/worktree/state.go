@@ -50,13 +50,18 @@ func Delete(home string) error {
 	return pathError("remove", home, prune(unix.AT_FDCWD, home, "", nil))
 }
 
-func load(home string) state {
-	data, _ := os.ReadFile(statePath(home))
+// openChecked returns a decoder of a file that ends in its CRC-32. Any other file yields zero values.
+func openChecked(path string) *decoder {
+	data, _ := os.ReadFile(path)
 	end := len(data) - 4
 	if end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
-		return state{}
+		return &decoder{}
 	}
-	d := &decoder{string(data[:end])}
+	return &decoder{string(data[:end])}
+}
+
+func load(home string) state {
+	d := openChecked(statePath(home))
 	s := state{Summary: d.summary(), Life: d.text(), attributes: d.text(), since: d.number(), kept: make([]string, d.count())}
 	for i := range s.kept {
 		s.kept[i] = d.text()
@@ -80,11 +85,7 @@ func (t *Tree) save() error {
 	e.text(stateFormat)
 	e.text(string(s.Commit))
 	e.text(s.Stamp)
-	if s.Ready {
-		e.number(1)
-	} else {
-		e.number(0)
-	}
+	e.flag(s.Ready)
 	e.text(s.Life)
 	e.text(s.attributes)
 	e.number(s.since)
@@ -93,7 +94,7 @@ func (t *Tree) save() error {
 		e.text(p)
 	}
 	e.node(&s.root)
-	data := binary.LittleEndian.AppendUint32(e.data, crc32.ChecksumIEEE(e.data))
+	data := e.withChecksum()
 	_, err = file.Write(data)
 	return errors.Join(err, file.Truncate(int64(len(data))), file.Close())
 }
@@ -116,12 +117,28 @@ func (e *encoder) text(s string) {
 	e.data = append(e.data, s...)
 }
 
+func (e *encoder) flag(set bool) {
+	if set {
+		e.number(1)
+	} else {
+		e.number(0)
+	}
+}
+
+func (e *encoder) status(mode odb.Mode, st status) {
+	for _, v := range [...]int64{int64(mode)<<32 | int64(st.mode), st.inode, st.size, st.mtime, st.ctime} {
+		e.number(v)
+	}
+}
+
+func (e *encoder) withChecksum() []byte {
+	return binary.LittleEndian.AppendUint32(e.data, crc32.ChecksumIEEE(e.data))
+}
+
 func (e *encoder) node(n *node) {
 	e.text(n.Name)
 	e.text(string(n.ID))
-	for _, v := range [...]int64{int64(n.Mode)<<32 | int64(n.stat.mode), n.stat.inode, n.stat.size, n.stat.mtime, n.stat.ctime} {
-		e.number(v)
-	}
+	e.status(n.Mode, n.stat)
 	if n.isDir() {
 		e.text(string(n.tree))
 		e.number(int64(len(n.kids)))
@@ -155,18 +172,23 @@ func (d *decoder) text() string {
 	return s
 }
 
+func (d *decoder) flag() bool { return d.number() == 1 }
+
+func (d *decoder) status() (odb.Mode, status) {
+	modes := d.number()
+	return odb.Mode(modes >> 32), status{mode: uint32(modes), inode: d.number(), size: d.number(), mtime: d.number(), ctime: d.number()}
+}
+
 func (d *decoder) summary() Summary {
 	if d.text() != stateFormat {
 		d.data = ""
 	}
-	return Summary{Commit: odb.ID(d.text()), Stamp: d.text(), Ready: d.number() == 1}
+	return Summary{Commit: odb.ID(d.text()), Stamp: d.text(), Ready: d.flag()}
 }
 
 func (d *decoder) node(n *node) {
 	n.Name, n.ID = d.text(), odb.ID(d.text())
-	modes := d.number()
-	n.Mode = odb.Mode(modes >> 32)
-	n.stat = status{mode: uint32(modes), inode: d.number(), size: d.number(), mtime: d.number(), ctime: d.number()}
+	n.Mode, n.stat = d.status()
 	if n.isDir() {
 		n.tree = odb.ID(d.text())
 		n.kids = make([]node, d.count())

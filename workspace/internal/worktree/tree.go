@@ -2,6 +2,11 @@
 // it since. It remembers each file's status, so both cost one parallel sweep of
 // lstat calls. Nothing in the folder is trusted: the sweep works from
 // descriptors, follows no symlink, and opens no special file.
+//
+// A tree that has a Setup also has a home folder. Right after Setup both are
+// sealed: the status of every entry in them is recorded. Before they are used
+// again, what was added since is removed, and what was changed makes Setup run
+// again from nothing.
 package worktree
 
 import (
@@ -19,8 +24,11 @@ type Tree struct {
 	home  string // holds the folder and, out of its user's reach, the state
 	state state
 	rules rules
+	want  Want
+	// exact says that all that the wanted run of Setup made is in place.
+	exact bool
 	// bySetup is what Setup changed outside the kept paths, by path.
-	bySetup map[string]change
+	bySetup map[string]setupChange
 }
 
 // state is what is saved between uses. Any older copy is safe to use: a file
@@ -38,7 +46,7 @@ type state struct {
 type Summary struct {
 	Commit odb.ID
 	Stamp  string // of the Setup that made the kept paths; short
-	Ready  bool   // that Setup need not run again
+	Ready  bool   // that Setup changed nothing else, so the kept paths can serve another commit
 }
 
 // node is an entry of a git tree, and its status on disk when it matched.
@@ -62,6 +70,16 @@ func (n *node) kid(name string) *node {
 	return nil
 }
 
+// find returns the entry at a slash path below n, or nil.
+func (n *node) find(path string) *node {
+	for name := range strings.SplitSeq(path, "/") {
+		if n = n.kid(name); n == nil {
+			break
+		}
+	}
+	return n
+}
+
 // each visits all below n in the index's order, and enters a folder if visit returns true.
 // An entry's path is prefix and its name.
 func (n *node) each(prefix string, visit func(prefix string, n *node) bool) {
@@ -82,11 +100,17 @@ func Open(store Store, home string) *Tree {
 // Dir returns the folder that holds the files.
 func (t *Tree) Dir() string { return filepath.Join(t.home, folder) }
 
+// HomeDir returns the home folder that goes with Setup.
+func (t *Tree) HomeDir() string { return filepath.Join(t.home, "home") }
+
 // Life names the folder for as long as the times of its files only go forward.
 func (t *Tree) Life() string { return t.state.Life }
 
 // Ready reports whether Setup's work is in place.
-func (t *Tree) Ready() bool { return t.state.Ready }
+func (t *Tree) Ready() bool { return t.exact || t.state.Ready }
+
+// Exact reports whether that work is of a run of Setup under the wanted [Want.Exact].
+func (t *Tree) Exact() bool { return t.exact }
 
 // pathSet maps each of some paths to true, and their other parents to false.
 type pathSet map[string]bool
