@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os/exec"
 
 	"github.com/gofrs/flock"
 
@@ -28,11 +29,12 @@ type Checkout struct {
 	// when Setup has to run, and is "" without a stamp.
 	Home string
 
-	w    *Workspace
-	slot string
-	lock *flock.Flock
-	tree *worktree.Tree // nil once it is given back
-	want worktree.Want
+	w       *Workspace
+	slot    string
+	lock    *flock.Flock
+	tree    *worktree.Tree // nil once it is given back
+	watcher *exec.Cmd      // while it is marked
+	want    worktree.Want
 }
 
 var errReleased = errors.New("the checkout was given back")
@@ -97,6 +99,9 @@ func (o AcquireOptions) want(commit odb.ID) worktree.Want {
 func (c *Checkout) open(ctx context.Context, opts AcquireOptions) (err error) {
 	if c.slot, c.lock, err = c.w.claim(ctx, opts.Pool, c.want); err != nil {
 		return err
+	}
+	if err := deleteIfMarked(c.slot); err != nil {
+		return errors.Join(err, c.lock.Unlock())
 	}
 	c.tree = worktree.Open(c.w.treeStore(opts.Base), c.slot)
 	c.Dir = c.tree.Dir()
@@ -207,11 +212,14 @@ func (c *Checkout) Snapshot(ctx context.Context, opts SnapshotOptions) (commit, 
 	return id.String(), treeID.String(), nil
 }
 
-// Release gives the checkout back; it is cleaned when it is next lent. Calls
-// after the first Release or Discard do nothing.
+// Release gives the checkout back; it is cleaned when it is next lent, or now
+// after MarkSecrets. Calls after the first Release or Discard do nothing.
 func (c *Checkout) Release() error {
 	if c.tree == nil {
 		return nil
+	}
+	if c.watcher != nil && c.clearSecrets() != nil {
+		return c.Discard()
 	}
 	c.tree = nil
 	return c.lock.Unlock()
@@ -223,5 +231,7 @@ func (c *Checkout) Discard() error {
 		return nil
 	}
 	c.tree = nil
-	return errors.Join(worktree.Delete(c.slot), c.lock.Unlock())
+	err := worktree.Delete(c.slot)
+	c.stopWatcher()
+	return errors.Join(err, c.lock.Unlock())
 }

@@ -35,8 +35,9 @@ type GCOptions struct {
 }
 
 // GC removes idle checkouts and unkept objects from the workspaces under dir,
-// and returns the bytes freed. It leaves checkouts that are lent, and all the
-// objects of a workspace that anyone has open.
+// and returns the bytes freed. A checkout that may hold secrets goes whatever its
+// age. It leaves checkouts that are lent, and all the objects of a workspace that
+// anyone has open.
 func GC(ctx context.Context, dir string, opts GCOptions) (freed int64, err error) {
 	program, err := findGit()
 	if err != nil {
@@ -87,6 +88,7 @@ func (s store) tidy(ctx context.Context, written int64) {
 }
 
 func (s store) trimCheckouts(maxAge time.Duration) (freed int64, err error) {
+	freed, err = clearMarked(s.root)
 	pools := filepath.Join(s.root, checkoutsFolder)
 	for _, pool := range names(pools) {
 		for _, name := range names(filepath.Join(pools, pool)) {

@@ -20,7 +20,8 @@ import (
 // What a workspace's folder holds. Lock files are never removed.
 const (
 	storeFolder     = "store.v1"     // a bare repository
-	checkoutsFolder = "checkouts.v1" // <pool>/<n>, each beside <n>.lock
+	checkoutsFolder = "checkouts.v2" // <pool>/<n>, each beside <n>.lock
+	unmarkedFolder  = "checkouts.v1" // the same, but any of them may hold a secret
 	useLock         = "use.lock"
 	fetchLock       = "fetch.lock"
 	packLock        = "pack.lock"

@@ -82,7 +82,7 @@ func writeArchive(t *testing.T) {
 		cancel()
 		require.Equal(t, status, report.Status, report.Error)
 	}
-	for _, pattern := range []string{"jobs", "workspaces/*/checkouts.v1"} {
+	for _, pattern := range []string{"jobs", "workspaces/*/checkouts.v*"} {
 		paths, _ := filepath.Glob(filepath.Join(dir, "state", pattern))
 		for _, path := range paths {
 			require.NoError(t, os.RemoveAll(path))

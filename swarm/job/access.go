@@ -97,11 +97,19 @@ func (g grant) secrets() (all []redact.Secret) {
 	return all
 }
 
+// isSecret reports whether g hands over any variable or file.
+func (g grant) isSecret() bool { return len(g.env)+len(g.files)+len(g.homeFiles) > 0 }
+
 func (g grant) inCheckout() []string { return slices.Sorted(maps.Keys(g.files)) }
 
 // with calls do while the files of g are in place. A file that one of them
 // stood in for is put back.
 func (r *run) with(g grant, do func() (Result, error)) (res Result, err error) {
+	if g.isSecret() {
+		if err := r.checkout.MarkSecrets(r.temp.path); err != nil {
+			return Result{}, err
+		}
+	}
 	if err := r.putInHome(g.homeFiles); err != nil {
 		return Result{}, err
 	}

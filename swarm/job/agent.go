@@ -98,10 +98,7 @@ func (s *shell) Run(ctx context.Context, ac agent.Command) (exit int, err error)
 		secrets = append(secrets, redact.Variable("the agent's credential", value)...)
 	}
 	r.secrets.Add(secrets...)
-	s.home.Lock()
-	err = r.putInHome(ac.Home)
-	s.home.Unlock()
-	if err != nil {
+	if err := s.handOver(ac); err != nil {
 		return 0, err
 	}
 	g.network = g.network || ac.Network
@@ -117,6 +114,19 @@ func (s *shell) Run(ctx context.Context, ac agent.Command) (exit int, err error)
 		err = ctx.Err()
 	}
 	return exit, err
+}
+
+// handOver puts the files of a command's login in the home folder.
+func (s *shell) handOver(ac agent.Command) error {
+	s.home.Lock()
+	defer s.home.Unlock()
+	if len(ac.Secrets)+len(ac.Home) == 0 {
+		return nil
+	}
+	if err := s.run.checkout.MarkSecrets(s.run.temp.path); err != nil {
+		return err
+	}
+	return s.run.putInHome(ac.Home)
 }
 
 // maskOutput redacts the output of c. Streams that were one stay one.

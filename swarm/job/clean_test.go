@@ -12,7 +12,7 @@ import (
 	"github.com/muster/muster/workspace"
 )
 
-func atEachLevel(t *testing.T, test func(t *testing.T, level func(*job.Config))) {
+func atAllLevels(t *testing.T, test func(t *testing.T, level func(*job.Config))) {
 	for _, name := range append([]string{"none"}, linuxLevels...) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -38,7 +38,7 @@ func (f *fixture) read(commit, path string) string {
 }
 
 func TestACleanJobHasSetupOnItsOwnCommit(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, level func(*job.Config)) {
+	atAllLevels(t, func(t *testing.T, level func(*job.Config)) {
 		f := newFixture(t, map[string]string{"src": "good\n", ".gitignore": "dist\n"}, level)
 		j := job.Job{Kind: job.KindProof, Setup: setup("mkdir dist ~/built && cp src dist/out && cp src ~/built"), Command: "cat dist/out ~/built/src"}
 		expect := func(output string, clean bool, setups int) {
@@ -63,7 +63,7 @@ func TestACleanJobHasSetupOnItsOwnCommit(t *testing.T) {
 }
 
 func TestProofsShareASetupAndSeeNothingOfEachOther(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, level func(*job.Config)) {
+	atAllLevels(t, func(t *testing.T, level func(*job.Config)) {
 		f := newFixture(t, map[string]string{"lock": "1\n", "gone": "", "d/src": "1\n", ".gitignore": "dist\n"}, level)
 		s := setup(`mkdir -p dist/ro .venv empty .git/hooks ~/.config; echo 1 | tee dist/out dist/ro/f .venv/lib .git/hooks/pre-push ~/.config/x; ` +
 			`chmod 555 dist/ro; ln -s out dist/link; echo 2 >lock; rm gone; git config a.b c; touch "$TMPDIR/x"`)

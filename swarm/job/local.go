@@ -92,7 +92,9 @@ func NewLocal(ctx context.Context, cfg Config) (*Local, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, _ = sweep(ctx, filepath.Join(cfg.Dir, tempFolders), 0) // what stays is in no job's way
+	// What stays is in no job's way.
+	_ = cfg.Workspace.ClearMarked()
+	_, _ = sweep(ctx, filepath.Join(cfg.Dir, tempFolders), 0)
 	host := box.Host()
 	tools := findToolchains(host, cfg.Owner == "")
 	tools.editable = editableDirs(cmp.Or(host["VIRTUAL_ENV"], host["CONDA_PREFIX"]), cfg.Workspace.URL())

@@ -42,12 +42,15 @@ func Idle(home string) time.Duration {
 	return max(time.Since(info.ModTime()), 0)
 }
 
-// Delete removes the tree in home. Its state goes first, so that nothing trusts what a crash leaves.
+// Delete removes the tree in home. Its state goes first, so that nothing trusts
+// what a crash leaves. Then go its files, before anything that is noted about them.
 func Delete(home string) error {
-	if err := os.RemoveAll(statePath(home)); err != nil {
-		return err
+	for _, path := range []string{statePath(home), filepath.Join(home, folder), filepath.Join(home, homeFolder), home} {
+		if err := prune(unix.AT_FDCWD, path, "", nil); err != nil {
+			return pathError("remove", path, err)
+		}
 	}
-	return pathError("remove", home, prune(unix.AT_FDCWD, home, "", nil))
+	return nil
 }
 
 // openChecked returns a decoder of a file that ends in its CRC-32. Any other file yields zero values.

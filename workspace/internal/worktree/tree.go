@@ -90,7 +90,10 @@ func (n *node) each(prefix string, visit func(prefix string, n *node) bool) {
 	}
 }
 
-const folder = "tree"
+const (
+	folder     = "tree"
+	homeFolder = "home"
+)
 
 // Open returns the tree in home, whatever a crash left there.
 func Open(store Store, home string) *Tree {
@@ -101,7 +104,7 @@ func Open(store Store, home string) *Tree {
 func (t *Tree) Dir() string { return filepath.Join(t.home, folder) }
 
 // HomeDir returns the home folder that goes with Setup.
-func (t *Tree) HomeDir() string { return filepath.Join(t.home, "home") }
+func (t *Tree) HomeDir() string { return filepath.Join(t.home, homeFolder) }
 
 // Life names the folder for as long as the times of its files only go forward.
 func (t *Tree) Life() string { return t.state.Life }
