@@ -96,13 +96,13 @@ func TestAWorkerCannotTurnItsCheckoutAgainstTheHost(t *testing.T) {
 	require.NoError(t, c.Release())
 
 	for script, want := range map[string][]string{
-		`mkdir .git/hooks; for h in pre-commit post-checkout post-index-change; do cp $O/trap .git/hooks/$h; done; git config core.fsmonitor $O/trap`: nil,
-		`git config filter.x.clean $O/trap; git config filter.x.smudge $O/trap; echo '* filter=x' >.gitattributes; echo 2 >a`:                         {".gitattributes", "a"},
+		`for h in pre-commit post-checkout post-index-change; do cp $O/trap .git/hooks/$h; done; git config core.fsmonitor $O/trap`: nil,
+		`git config filter.x.clean $O/trap; git config filter.x.smudge $O/trap; echo '* filter=x' >.git/info/attributes; echo 2 >a`: {"a"},
 		`rm -rf .git; echo "gitdir: $O/dir" >.git`:                                         nil,
 		`rm -rf .git; ln -s $O/dir .git`:                                                   nil,
 		`rm .git/config; mkfifo .git/config; touch .git/index.lock n`:                      {"n"},
 		`git update-index --assume-unchanged a; echo 2 >a; git commit -qm x --allow-empty`: {"a"},
-		`mkdir .git/info; echo hidden >.git/info/exclude; touch hidden`:                    {"hidden"},
+		`echo hidden >.git/info/exclude; touch hidden`:                                     {"hidden"},
 		`rm .gitignore; mkfifo .gitignore d/.gitignore d/.gitattributes; touch d/n`:        {".gitignore", "d/n"},
 		`mkdir n; mkfifo n/.gitignore; touch n/f`:                                          {"n/f"},
 		`git init -q n; git -C n config core.fsmonitor $O/trap; touch n/f; git init -q d`:  {"n/f"},

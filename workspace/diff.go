@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/muster/muster/workspace/internal/attributes"
 	"github.com/muster/muster/workspace/internal/git"
 	"github.com/muster/muster/workspace/internal/odb"
 )
@@ -82,21 +81,37 @@ func (w *Workspace) PatchID(ctx context.Context, from, to string) (string, error
 
 var diskTrouble = regexp.MustCompile(`No space left|quota exceeded|Input/output error|Read-only file system|unable to (write|create)`)
 
-// ApplyPatch returns the tree of onto with a patch applied, or [ErrPatch].
+// ApplyPatch returns the tree of onto with a patch applied, merged as by
+// [Workspace.Apply] where it must be. It fails with [ErrPatch] if the patch
+// conflicts, or would put raw content under a git filter.
 func (w *Workspace) ApplyPatch(ctx context.Context, onto string, patch []byte) (string, error) {
-	tree, err := w.Tree(ctx, onto)
-	if err != nil || len(patch) == 0 {
-		return tree, err
-	}
-	tmp, err := os.MkdirTemp(w.store.path(tempFolder), "apply-")
+	trees, err := w.trees(ctx, onto)
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(tmp) //nolint:errcheck // GC removes what is left
-	start, cmd := time.Now(), w.store.git.Setenv("GIT_INDEX_FILE="+filepath.Join(tmp, "index"))
-	if _, err := cmd.Output(ctx, "read-tree", tree); err != nil {
+	if len(patch) == 0 {
+		return trees[0].String(), nil
+	}
+	start := time.Now()
+	var tree odb.ID
+	err = w.attributes.ForIndex(ctx, trees[0], func(cmd git.Cmd) (err error) {
+		tree, err = w.applyToIndex(ctx, cmd, patch)
+		return err
+	})
+	if err != nil {
 		return "", err
 	}
+	err = w.attributes.CheckFilters(ctx, trees[0], tree)
+	if _, refused := errors.AsType[attributes.FilterError](err); refused {
+		err = fmt.Errorf("%w: %w", ErrPatch, err)
+	}
+	if err != nil {
+		return "", err
+	}
+	return tree.String(), w.db.Adopt(start)
+}
+
+func (w *Workspace) applyToIndex(ctx context.Context, cmd git.Cmd, patch []byte) (odb.ID, error) {
 	apply := cmd
 	apply.Stdin = bytes.NewReader(patch)
 	if _, err := apply.Output(ctx, "apply", "--cached", "--3way", "--whitespace=nowarn"); err != nil {
@@ -109,7 +124,7 @@ func (w *Workspace) ApplyPatch(ctx context.Context, onto string, patch []byte) (
 	if err != nil {
 		return "", err
 	}
-	return strings.TrimSpace(out), w.db.Adopt(start)
+	return w.db.Parse(strings.TrimSpace(out))
 }
 
 // Count returns how many commits to has that from has not.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -30,9 +31,10 @@ type Base struct {
 }
 
 // Fetch asks the repository what ref names now, and copies that commit, its
-// history and its submodules to the store. The empty ref is a local working
-// tree's HEAD, or else the default branch. It refuses, by name, a submodule
-// that it cannot fetch and a file in Git LFS.
+// history and its submodules to the store, with the tags and the default
+// branch. The empty ref is a local working tree's HEAD, or else the default
+// branch. It refuses, by name, a submodule that it cannot fetch and a file in
+// Git LFS.
 func (w *Workspace) Fetch(ctx context.Context, ref string) (Base, error) {
 	if strings.HasPrefix(ref, "-") || strings.ContainsFunc(ref, unicode.IsControl) || strings.ContainsAny(ref, ":*") {
 		return Base{}, fmt.Errorf("%w: %q is not the name of a branch, tag or commit", ErrNoBase, ref)
@@ -48,11 +50,16 @@ func (w *Workspace) Fetch(ctx context.Context, ref string) (Base, error) {
 		return Base{}, err
 	}
 	base.Uncommitted = uncommitted
-	return base, w.store.put(defaultBranchFile, base.DefaultBranch)
+	w.fetched.Store(true)
+	return base, nil
 }
 
 func (w *Workspace) fetchBase(ctx context.Context, ref string) (base Base, err error) {
 	l, err := w.connect(ctx, w.origin, false)
+	if err != nil {
+		return Base{}, err
+	}
+	refs, err := l.listTips(ctx, cmp.Or(ref, "HEAD"))
 	if err != nil {
 		return Base{}, err
 	}
@@ -61,7 +68,10 @@ func (w *Workspace) fetchBase(ctx context.Context, ref string) (base Base, err e
 			err = l.download(ctx, fetchedRef("base", base.Ref), base.Commit)
 		}
 	} else {
-		base, err = l.fetchRemote(ctx, ref)
+		base, err = l.fetchRemote(ctx, refs, ref)
+	}
+	if err == nil {
+		err = l.copyTags(ctx, refs, base.DefaultBranch, base.Commit)
 	}
 	if err == nil {
 		err = w.refuseLFS(ctx, base.Commit)
@@ -89,21 +99,29 @@ func (l link) list(ctx context.Context, patterns ...string) (git.Refs, error) {
 	return git.ParseRefs(out), err
 }
 
-func (l link) fetchRemote(ctx context.Context, ref string) (Base, error) {
-	refs, err := l.list(ctx, "HEAD", "refs/heads/*", cmp.Or(ref, "HEAD"))
-	if err != nil {
-		return Base{}, err
-	}
-	var branches, tips []string
+// branchTips returns the commit of each branch.
+func branchTips(refs git.Refs) map[string]string {
+	tips := map[string]string{}
 	for name, id := range refs.IDs {
+		if branch, ok := strings.CutPrefix(name, "refs/heads/"); ok {
+			tips[branch] = id
+		}
+	}
+	return tips
+}
+
+func remoteDefault(refs git.Refs) string {
+	return cmp.Or(refs.Head, likelyDefault("", slices.Collect(maps.Keys(branchTips(refs)))))
+}
+
+func (l link) fetchRemote(ctx context.Context, refs git.Refs, ref string) (_ Base, err error) {
+	for _, id := range refs.IDs {
 		if len(id) != 40 {
 			return Base{}, fmt.Errorf("%s uses SHA-256 ids, which work only in a local repository: clone it and name the clone", l.to.clean)
 		}
-		if branch, ok := strings.CutPrefix(name, "refs/heads/"); ok {
-			branches, tips = append(branches, branch), append(tips, id)
-		}
 	}
-	base := Base{DefaultBranch: cmp.Or(refs.Head, likelyDefault("", branches))}
+	tips := slices.Collect(maps.Values(branchTips(refs)))
+	base := Base{DefaultBranch: remoteDefault(refs)}
 	base.Ref = cmp.Or(ref, base.DefaultBranch)
 	name := "refs/heads/" + base.Ref
 	if ref != "" {
@@ -143,7 +161,8 @@ func (l link) download(ctx context.Context, mark string, ids ...string) error {
 		return err
 	}
 	defer lock.Close()
-	if len(ids) == 1 && s.get(mark) == last {
+	deepen := l.hasMoreHistory()
+	if len(ids) == 1 && s.get(mark) == last && !deepen {
 		return os.Chtimes(s.path(mark), time.Time{}, time.Now()) // its age is what GC goes by
 	}
 	if err := remove(s.path("shallow.lock")); err != nil { // of a fetch that was killed
@@ -151,6 +170,9 @@ func (l link) download(ctx context.Context, mark string, ids ...string) error {
 	}
 	start := time.Now()
 	args := []string{"fetch", "--quiet", "--stdin", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc", "--update-shallow"}
+	if deepen {
+		args = append(args, "--unshallow")
+	}
 	if _, err := l.run(ctx, strings.Join(ids, "\n")+"\n", append(args, l.source()...)...); err != nil {
 		return err
 	}
@@ -161,6 +183,17 @@ func (l link) download(ctx context.Context, mark string, ids ...string) error {
 		l.w.packing.TryGo(func() error { return s.joinPacks(context.WithoutCancel(ctx)) })
 	}
 	return s.put(mark, last)
+}
+
+// hasMoreHistory reports whether the store's history ends at a commit where the
+// local repository's does not, as after `git fetch --unshallow` there.
+func (l link) hasMoreHistory() bool {
+	ends := strings.Fields(l.w.store.get("shallow"))
+	if len(ends) == 0 || l.to.clean != l.w.local.dir {
+		return false
+	}
+	theirs, _ := os.ReadFile(filepath.Join(l.w.local.common, "shallow")) // a whole repository has none
+	return slices.ContainsFunc(ends, func(end string) bool { return !strings.Contains(string(theirs), end) })
 }
 
 // downloadAny is download for commits that may not be at a ref's tip. From a

@@ -1,8 +1,10 @@
 package workspace
 
 import (
+	"os"
 	"strings"
 
+	"github.com/muster/muster/workspace/internal/git"
 	"github.com/muster/muster/workspace/internal/worktree"
 )
 
@@ -14,8 +16,33 @@ type Branch struct {
 }
 
 // treeStore returns what a checkout is made from. Its .git shows base.
-func (w *Workspace) treeStore(_ Branch) worktree.Store {
-	return worktree.Store{DB: w.db, Git: w.store.git, Config: w.checkoutSettings()}
+func (w *Workspace) treeStore(base Branch) worktree.Store {
+	return worktree.Store{DB: w.db, Git: w.store.git, Attributes: w.attributes, Config: w.checkoutSettings(), Refs: w.checkoutRefs(base)}
+}
+
+// checkoutRefs returns the files that give a checkout the tags, base and the
+// default branch. A branch is there under its own name and as origin's, but no
+// remote is configured: nothing leads from a checkout back to the repository.
+func (w *Workspace) checkoutRefs(base Branch) map[string][]byte {
+	files := map[string][]byte{}
+	if tags, err := os.ReadFile(w.store.path(tagsFile)); err == nil {
+		files[packedRefs] = tags
+	}
+	byDefault := Branch{Name: w.store.get(defaultBranchFile), Commit: w.store.get(defaultMark)}
+	if nested(byDefault.Name, base.Name) {
+		byDefault = Branch{}
+	}
+	for _, b := range []Branch{byDefault, base} {
+		if checkBranch(b.Name) != nil || !git.IsID(b.Commit) {
+			continue
+		}
+		files["refs/heads/"+b.Name] = []byte(b.Commit + "\n")
+		files["refs/remotes/origin/"+b.Name] = []byte(b.Commit + "\n")
+		if b.Name == byDefault.Name {
+			files["refs/remotes/origin/HEAD"] = []byte("ref: refs/remotes/origin/" + b.Name + "\n")
+		}
+	}
+	return files
 }
 
 // checkoutSettings is the config file of a checkout's throwaway .git.

@@ -54,33 +54,52 @@ func findLocal(ctx context.Context, user git.Cmd, path string) (localRepo, error
 	return r, nil
 }
 
+// localBranches is what a repository says of its branches.
+type localBranches struct {
+	all       []string
+	current   string // empty for a detached HEAD
+	byDefault string
+}
+
+func (r localRepo) branches(ctx context.Context) (b localBranches, err error) {
+	out, err := r.git.Output(ctx, "for-each-ref", "--format=%(HEAD)%(refname) %(symref)", "refs/heads", "refs/remotes/origin/HEAD")
+	if err != nil {
+		return b, err
+	}
+	var upstream string
+	for line := range strings.Lines(out) {
+		name, target, _ := strings.Cut(strings.TrimSpace(line[1:]), " ")
+		branch, ok := strings.CutPrefix(name, "refs/heads/")
+		if !ok {
+			upstream = strings.TrimPrefix(target, "refs/remotes/origin/")
+			continue
+		}
+		b.all = append(b.all, branch)
+		if line[0] == '*' {
+			b.current = branch
+		}
+	}
+	b.byDefault = cmp.Or(upstream, likelyDefault(b.current, b.all))
+	if r.bare && b.current != "" {
+		b.byDefault = b.current
+	}
+	return b, nil
+}
+
 // resolve finds a base, by default HEAD.
 func (r localRepo) resolve(ctx context.Context, ref string) (Base, error) {
-	out, err := r.git.Output(ctx, "for-each-ref", "--format=%(HEAD)%(refname) %(symref)", "refs/heads", "refs/remotes/origin/HEAD")
+	branches, err := r.branches(ctx)
 	if err != nil {
 		return Base{}, err
 	}
-	var branches []string
-	var current, upstream string
-	for line := range strings.Lines(out) {
-		name, target, _ := strings.Cut(strings.TrimSpace(line[1:]), " ")
-		if branch, ok := strings.CutPrefix(name, "refs/heads/"); !ok {
-			upstream = strings.TrimPrefix(target, "refs/remotes/origin/")
-		} else if branches = append(branches, branch); line[0] == '*' {
-			current = branch
-		}
-	}
-	base := Base{Ref: ref, DefaultBranch: cmp.Or(upstream, likelyDefault(current, branches))}
+	base := Base{Ref: ref, DefaultBranch: branches.byDefault}
 	rev := cmp.Or(ref, "HEAD")
-	if r.bare && current != "" {
-		base.DefaultBranch = current
-	}
 	if ref == "" {
-		base.Ref = cmp.Or(current, "HEAD")
-		base.Branch = current
+		base.Ref = cmp.Or(branches.current, "HEAD")
+		base.Branch = branches.current
 	}
 	base.Commit, err = peel(ctx, r.git, rev)
-	if base.Commit == "" && err == nil && ref == "" && r.bare && len(branches) > 0 {
+	if base.Commit == "" && err == nil && ref == "" && r.bare && len(branches.all) > 0 {
 		base.Ref = base.DefaultBranch
 		base.Branch = base.DefaultBranch
 		base.Commit, err = peel(ctx, r.git, "refs/heads/"+base.Ref)

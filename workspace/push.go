@@ -66,7 +66,8 @@ func (w *Workspace) Share(ctx context.Context, run string, commits ...string) er
 
 // Obtain fetches those of commits that the store lacks, with their submodules.
 // With no commits, it fetches all that the run has shared. They stay while the
-// workspace is open; call Keep to have them stay longer.
+// workspace is open; call Keep to have them stay longer. Unless Fetch has been
+// called, the first call for each run also does [Workspace.FetchTags].
 func (w *Workspace) Obtain(ctx context.Context, run string, commits ...string) error {
 	if err := checkRun(run); err != nil {
 		return err
@@ -99,7 +100,7 @@ func (w *Workspace) Obtain(ctx context.Context, run string, commits ...string) e
 			return err
 		}
 	}
-	return nil
+	return w.fetchTagsFor(ctx, run)
 }
 
 // Unshare removes the run's refs from the repository.

@@ -161,15 +161,15 @@ func ifFree(path string, use func() error) error {
 	return errors.Join(use(), lock.Unlock())
 }
 
-// get returns a one-line file of the repository, or "".
+// get returns a text file of the repository, trimmed, or "".
 func (s store) get(name string) string {
 	data, _ := os.ReadFile(s.path(name))
 	return strings.TrimSpace(string(data))
 }
 
-// put replaces a one-line file. Refs are written this way, and so never have a lock file to go stale.
+// put replaces a text file. Refs are written this way, and so never have a lock file to go stale.
 func (s store) put(name, value string) error {
-	if s.get(name) == value {
+	if s.get(name) == strings.TrimSpace(value) {
 		return nil
 	}
 	tmp, err := os.CreateTemp(s.path(tempFolder), "put-")

@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster/muster/workspace/internal/attributes"
 	"github.com/muster/muster/workspace/internal/git"
 	"github.com/muster/muster/workspace/internal/odb"
 )
@@ -33,7 +34,9 @@ type Config struct {
 	Credentials CredentialSource
 	// Env is the user's environment. It gives the path, the git identity, and
 	// proxy and certificate settings. GIT_LFS_SKIP_SMUDGE=1 accepts Git LFS
-	// files as pointers, and MUSTER_SKIP_SUBMODULES=1 leaves submodules unfetched.
+	// files as pointers, MUSTER_SKIP_SUBMODULES=1 leaves submodules unfetched, and
+	// MUSTER_SKIP_FILTERS lists, with commas, the git filters whose files may be
+	// committed unfiltered.
 	Env []string
 	// MaxCheckouts bounds each pool; past it, Acquire waits. The default is 256.
 	MaxCheckouts int
@@ -51,6 +54,10 @@ type Workspace struct {
 	db       *odb.DB
 	inUse    *flock.Flock // shared; objects are collected only when nobody holds it
 	matching odb.Cache[matchKey, string]
+
+	attributes attributes.Reader
+	fetched    atomic.Bool             // Fetch has brought the tags
+	taggedRuns odb.Cache[string, bool] // those for which Obtain has
 
 	packing  errgroup.Group // at most one
 	packedAt atomic.Int64   // db.Written() when it last started
@@ -74,6 +81,7 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 	cfg.Repo, cfg.Env, cfg.MaxCheckouts = origin.clean, slices.Clone(cfg.Env), cmp.Or(max(cfg.MaxCheckouts, 0), 256)
 	w := &Workspace{cfg: cfg, origin: origin, user: git.Cmd{Path: program, Dir: "/", Env: git.Only(cfg.Env, settingsVars...)}}
 	w.matching.Limit = 8 << 20
+	w.taggedRuns.Limit = 1 << 10
 	w.packing.SetLimit(1)
 
 	var g errgroup.Group
@@ -96,6 +104,8 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 		return nil, fmt.Errorf("open the workspace in %s: %w", cfg.Dir, err)
 	}
 	w.db = odb.Open(w.store.path("objects"), format, w.store.git)
+	skipped := strings.Fields(strings.ReplaceAll(git.Getenv(cfg.Env, "MUSTER_SKIP_FILTERS"), ",", " "))
+	w.attributes = attributes.Reader{DB: w.db, Git: w.store.git, Temp: w.store.path(tempFolder), SkippedFilters: skipped}
 	w.close = sync.OnceValue(w.shutDown)
 	return w, nil
 }

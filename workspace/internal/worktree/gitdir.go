@@ -7,45 +7,56 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/muster/muster/workspace/internal/attributes"
 	"github.com/muster/muster/workspace/internal/git"
 	"github.com/muster/muster/workspace/internal/odb"
 )
 
 // Store is the repository that a Tree takes its files from.
 type Store struct {
-	DB     *odb.DB
-	Git    git.Cmd // runs on the store
-	Config string  // for the throwaway .git
+	DB         *odb.DB
+	Git        git.Cmd // runs on the store
+	Attributes attributes.Reader
+	Config     string // for the throwaway .git
+	// Refs holds the files of that .git which name commits, by slash path.
+	Refs map[string][]byte
 }
 
-// writeGitDirs gives the folder, and each submodule that has files, a .git for
-// its user's sake. Nothing here ever reads one back.
+const alternatesFile = "objects/info/alternates"
+
+// writeGitDirs gives the folder, and each submodule that has files, a .git for its user's sake.
 func (t *Tree) writeGitDirs() error {
-	err := t.writeGitDir(t.Dir(), t.state.Commit, &t.state.root)
+	err := t.writeGitDir(t.Dir(), t.state.Commit, &t.state.root, t.store.Refs)
 	t.state.root.each("", func(prefix string, n *node) bool {
 		if err == nil && n.Mode == odb.Submodule && n.tree != "" {
-			err = t.writeGitDir(filepath.Join(t.Dir(), prefix, n.Name), n.ID, n)
+			err = t.writeGitDir(filepath.Join(t.Dir(), prefix, n.Name), n.ID, n, nil)
 		}
 		return true
 	})
 	return err
 }
 
-func (t *Tree) writeGitDir(dir string, commit odb.ID, root *node) error {
+func (t *Tree) writeGitDir(dir string, commit odb.ID, root *node, refs map[string][]byte) error {
 	dir = filepath.Join(dir, ".git")
-	for _, sub := range []string{"", "refs", "objects", "objects/info"} {
+	for _, sub := range []string{"", "hooks", "info", "refs", "objects", "objects/info"} {
 		if err := os.Mkdir(filepath.Join(dir, sub), 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
 	files := map[string][]byte{
-		"HEAD":                    []byte(commit.String() + "\n"),
-		"config":                  []byte(t.store.Config),
-		"index":                   t.index(root),
-		"objects/info/alternates": []byte(t.store.DB.Dir() + "\n"),
+		"HEAD":         []byte(commit.String() + "\n"),
+		"config":       []byte(t.store.Config),
+		"index":        t.index(root),
+		alternatesFile: []byte(t.store.DB.Dir() + "\n"),
 	}
 	if shallow, err := os.ReadFile(filepath.Join(t.store.DB.Dir(), "..", "shallow")); err == nil {
 		files["shallow"] = shallow
+	}
+	for name, data := range refs {
+		files[name] = data
+		if err := os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777); err != nil {
+			return err
+		}
 	}
 	for name, data := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), data, 0o666); err != nil {

@@ -25,7 +25,11 @@ const MaxFileSize = 2 << 30
 type change struct {
 	odb.Entry
 	hasCR     bool
-	submodule string // the one that it is in, if any
+	submodule string // the one that it is or is in, if any
+	// renormalized says that it is to be stored with LF for each CRLF.
+	renormalized bool
+	// refusal says why a change that was only told to git cannot be committed. It has no mode then.
+	refusal string
 }
 
 // found is an untracked path.
@@ -47,7 +51,13 @@ type scanner struct {
 	emptyDirs bool
 }
 
-func (t *Tree) scan(ctx context.Context, skip pathSet) (*scanner, error) {
+// scan finds the changes outside exclude.
+func (t *Tree) scan(ctx context.Context, exclude pathSet) (*scanner, error) {
+	return t.scanPast(ctx, exclude, exclude)
+}
+
+// scanPast also passes over skip, which holds exclude, but for the files there that were given to git by name.
+func (t *Tree) scanPast(ctx context.Context, skip, exclude pathSet) (*scanner, error) {
 	s := &scanner{t: t, skip: skip}
 	st, err := lstat(unix.AT_FDCWD, t.Dir())
 	if err != nil {
@@ -60,6 +70,9 @@ func (t *Tree) scan(ctx context.Context, skip pathSet) (*scanner, error) {
 		return nil, err
 	}
 	if err := s.sortUntracked(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.addStaged(ctx, exclude); err != nil {
 		return nil, err
 	}
 	slices.SortStableFunc(s.changes, func(a, b change) int { return strings.Compare(a.Name, b.Name) })
@@ -133,8 +146,8 @@ func (s *scanner) add(c change) {
 
 // file records the file at p, unless it equals old.
 func (s *scanner) file(dir int, name, p, submodule string, st status, old odb.Entry) error {
-	if st.size > MaxFileSize && old.Mode == 0 {
-		return fault.Errorf(fault.Code, "it has %d bytes, and the limit for a new file is 2 GiB: remove or ignore it", st.size)
+	if err := checkSize(st, old); err != nil {
+		return err
 	}
 	c, err := inspect(s.t.store.DB, dir, name, st)
 	if err == nil && (c.ID != old.ID || c.Mode != old.Mode) {
@@ -142,6 +155,13 @@ func (s *scanner) file(dir int, name, p, submodule string, st status, old odb.En
 		s.add(c)
 	}
 	return err
+}
+
+func checkSize(st status, old odb.Entry) error {
+	if st.size > MaxFileSize && old.Mode == 0 {
+		return fault.Errorf(fault.Code, "it has %d bytes, and the limit for a new file is 2 GiB: remove or ignore it", st.size)
+	}
+	return nil
 }
 
 // other notes an entry that the commit does not have.
@@ -174,18 +194,16 @@ func (s *scanner) sortUntracked(ctx context.Context) error {
 		level := s.untracked
 		s.untracked = nil
 		hasRules = hasRules || slices.ContainsFunc(level, func(f found) bool { return path.Base(f.path) == ignoreFile })
-		ignored := map[string]bool{}
+		var ignored map[string]bool
 		if hasRules {
-			var in strings.Builder
-			for _, f := range level {
-				in.WriteString("./" + f.path + "\x00") // or a leading colon would be magic
+			paths := make([]string, len(level))
+			for i, f := range level {
+				paths[i] = f.path
 			}
-			out, err := s.t.git().Input(in.String()).Output(ctx, "check-ignore", "--no-index", "--stdin", "-z")
-			if err != nil && !git.Exited(err, 1) {
+			var err error
+			ignored, err = s.t.checkIgnore(ctx, paths)
+			if err != nil {
 				return err
-			}
-			for _, p := range git.Fields(out) {
-				ignored[strings.TrimPrefix(p, "./")] = true
 			}
 		}
 		for _, f := range level {
@@ -211,6 +229,23 @@ func (s *scanner) sortUntracked(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// checkIgnore returns those of the paths that the folder's rules ignore, tracked or not.
+func (t *Tree) checkIgnore(ctx context.Context, paths []string) (map[string]bool, error) {
+	var in strings.Builder
+	for _, p := range paths {
+		in.WriteString("./" + p + "\x00") // or a leading colon would be magic
+	}
+	out, err := t.git().Input(in.String()).Output(ctx, "check-ignore", "--no-index", "--stdin", "-z")
+	if err != nil && !git.Exited(err, 1) {
+		return nil, err
+	}
+	ignored := map[string]bool{}
+	for _, p := range git.Fields(out) {
+		ignored[strings.TrimPrefix(p, "./")] = true
+	}
+	return ignored, nil
 }
 
 func (s *scanner) expand(full string, f found) error {

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"io"
 	"path/filepath"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/workspace/internal/attributes"
 	"github.com/muster/muster/workspace/internal/odb"
 )
 
@@ -21,13 +23,16 @@ var likeGitDir = regexp.MustCompile(`(?i)(^|[/\\])(\.git|git~1)[. ]*($|[/\\:])`)
 // Snapshot stores the folder's files and returns their tree. It first gives
 // each changed file to check, if that is not nil.
 func (t *Tree) Snapshot(ctx context.Context, exclude []string, check func(path string, content io.Reader) error) (odb.ID, error) {
-	s, err := t.scan(ctx, newPathSet(exclude, t.state.kept))
+	s, err := t.scanPast(ctx, newPathSet(exclude, t.state.kept), newPathSet(exclude))
 	if err != nil {
 		return "", err
 	}
 	changes := slices.DeleteFunc(s.changes, t.onlyBySetup)
 	edits := make([]odb.Entry, len(changes))
 	for i, c := range changes {
+		if c.refusal != "" {
+			return "", fault.Errorf(fault.Code, "%s", c.refusal)
+		}
 		if c.submodule != "" {
 			return "", fault.Errorf(fault.Code, "%s is in the submodule %s, whose files cannot be changed from this repository", c.Name, c.submodule)
 		}
@@ -45,6 +50,8 @@ func (t *Tree) Snapshot(ctx context.Context, exclude []string, check func(path s
 	for i := range edits {
 		switch e := &edits[i]; {
 		case e.Mode == 0:
+		case changes[i].renormalized:
+			e.ID, err = t.withoutCR(ctx, e.Name, t.store.DB.Write)
 		case convert && e.Mode != odb.Symlink:
 			forGit[e.Name] = e
 		default:
@@ -52,9 +59,9 @@ func (t *Tree) Snapshot(ctx context.Context, exclude []string, check func(path s
 				e.ID, err = t.store.DB.Write("blob", size, content)
 				return err
 			})
-			if err != nil {
-				return "", err
-			}
+		}
+		if err != nil {
+			return "", err
 		}
 	}
 	if len(forGit) > 0 {
@@ -66,7 +73,20 @@ func (t *Tree) Snapshot(ctx context.Context, exclude []string, check func(path s
 			return "", err
 		}
 	}
-	return t.store.DB.Edit(ctx, t.state.root.ID, edits)
+	return t.edit(ctx, edits)
+}
+
+// edit returns the commit's tree with the edits, unless that puts raw content under a filter.
+func (t *Tree) edit(ctx context.Context, edits []odb.Entry) (odb.ID, error) {
+	tree, err := t.store.DB.Edit(ctx, t.state.root.ID, edits)
+	if err != nil {
+		return "", err
+	}
+	err = t.store.Attributes.CheckFilters(ctx, t.state.root.ID, tree)
+	if _, refused := errors.AsType[attributes.FilterError](err); refused {
+		return "", fault.Wrap(fault.Code, err)
+	}
+	return tree, err
 }
 
 func (t *Tree) read(ctx context.Context, path string, use func(size int64, content io.Reader) error) error {
