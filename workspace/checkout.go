@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -169,6 +170,21 @@ func (c *Checkout) PutBack(ctx context.Context, paths []string) error {
 		return errReleased
 	}
 	return c.tree.PutBack(ctx, paths)
+}
+
+// TracksFile reports whether the commit has a file or a link at a slash path.
+func (c *Checkout) TracksFile(path string) bool { return c.tree != nil && c.tree.Tracks(path, false) }
+
+// TracksFolder reports whether the commit has a folder or a submodule at a slash path.
+func (c *Checkout) TracksFolder(path string) bool { return c.tree != nil && c.tree.Tracks(path, true) }
+
+// Tick waits for the file system's clock to move, and returns its time. Only
+// what is written to Dir or Home from now on has a ctime at or after that.
+func (c *Checkout) Tick() (time.Time, error) {
+	if c.tree == nil {
+		return time.Time{}, errReleased
+	}
+	return c.tree.Tick()
 }
 
 // SnapshotOptions says how to take a snapshot.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -46,7 +47,7 @@ func (c *Checkout) MarkSecrets(also ...string) error {
 	if err := syscall.Flock(int(mark.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	watcher := exec.Command("/bin/sh", append([]string{"-c", removeAtEOF, "sh", c.Dir, c.tree.HomeDir()}, also...)...)
+	watcher := exec.Command("/bin/sh", slices.Concat([]string{"-c", removeAtEOF, "sh"}, also, c.tree.Contents())...)
 	watcher.Dir = "/"
 	watcher.Env = append([]string{"LC_ALL=C"}, git.Only(c.w.cfg.Env, "PATH")...)
 	watcher.ExtraFiles = []*os.File{mark}

@@ -23,7 +23,11 @@ const Mask = "[redacted]"
 const keyLen = 4
 
 // Secret is a value to hide, and the name to call it by in messages.
-type Secret struct{ Name, Value string }
+type Secret struct {
+	Name, Value string
+	// Class is set by [Variable] and [File].
+	Class Class
+}
 
 // Redactor is a growing set of secrets. The zero value is empty and ready, and
 // its methods may be called from any goroutine.
@@ -160,7 +164,7 @@ func (r *Redactor) Find(src io.Reader) ([]Secret, error) {
 	}
 	var found []Secret
 	for _, p := range slices.Sorted(maps.Keys(seen)) {
-		found = append(found, Secret{x.names[p], p})
+		found = append(found, Secret{Name: x.names[p], Value: p})
 	}
 	return found, nil
 }

@@ -182,3 +182,40 @@ func BenchmarkWriter(b *testing.B) {
 		_, _ = w.Write(text)
 	}
 }
+
+func TestClass(t *testing.T) {
+	for want, pairs := range map[redact.Class][]string{
+		redact.Credential: {
+			"NPM_TOKEN=npm-s3cret", "TOKEN=old-token", "PASSWORD=my.pass.word", "CI_JOB=glcbt-x7Ky2mQ9zzAb", "AWS_SECRET_ACCESS_KEY=/K7MDENG2bP/xRfiCY/EXAMPLEKEY",
+			"INDEX=https://me:hunter@pypi.example/simple", "HOOK=https://hooks.example/T1/x7Ky2mQ9zzAbx7Ky2mQ9zzAb",
+		},
+		redact.Doubtful: {"PASSWORD=postgres", "PIN_KEY=123456", "ORG=acme-corp", "TOKEN_USER=x-access-token", "PYTHON=python311", "GIT_AUTHOR=Some One"},
+		redact.Ordinary: {
+			"GOPRIVATE=github.com/acme", "GOPRIVATE=*.corp.example,rsc.io/private", "REGISTRY=https://npm.example", "TOKEN_URL=https://id.example/oauth2/token",
+			"SERVER=db.example:5432", "SCOPE=@acme-corp", "KEY_FILE=/etc/ssl/key.pem", "REMOTE=git@github.com:acme/app.git", "NODE=20.11.0",
+			"FEED=https://pkgs.example/acme/8f3a2c91-d7e4-4b1a-9c3d-5e6f7a8b9c0d/npm/",
+		},
+	} {
+		for _, pair := range pairs {
+			name, value, _ := strings.Cut(pair, "=")
+			assert.Equal(t, want, redact.Variable(name, value)[0].Class, pair)
+		}
+	}
+
+	const key, certificate = "MIIEvQIBADANBgkqhkiG9w0B", "MIIDdzCCAl9gAwIBAgIEAgAAuTAN"
+	for text, want := range map[string][]string{
+		"-----BEGIN CERTIFICATE-----\n" + certificate + "\n-----END CERTIFICATE-----\n-----BEGIN KEY-----\n" + key + "\n-----END KEY-----\n": {key},
+		"registry=https://npm.example/\n//npm.example/:_authToken=npm-s3cret\n":                                                              {"npm-s3cret"},
+		"<server>\n<id>acme-releases</id><password>a&amp;b-s3cret</password>\n":                                                              {"a&b-s3cret"},
+		"<config>\n<add key=\"ClearTextPassword\" value=\"nuget-s3cret\" />\n":                                                               {"nuget-s3cret"},
+		"only-a-token\n": {"only-a-token"},
+	} {
+		var got []string
+		for _, s := range redact.File("f", []byte(text)) {
+			if s.Class == redact.Credential {
+				got = append(got, s.Value)
+			}
+		}
+		assert.Equal(t, want, got)
+	}
+}

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"html"
 	"net/url"
 	"regexp"
 	"strings"
@@ -19,6 +20,7 @@ var (
 	urlPassword = regexp.MustCompile(`://[^/\s:@]*:([^/\s]+)@`)
 
 	jsonPair   = regexp.MustCompile(`"([^"\\]+)"\s*:\s*"((?:[^"\\]|\\.)*)"`)
+	xmlPair    = regexp.MustCompile(`<([\w.-]+)>([^<$]+)</|\bkey="([^"]+)"\s+value="([^"%]+)"`)
 	assignment = regexp.MustCompile(`^(?:export\s+|-\s+)?([^\s=]+?)(?:\s*=\s*|:\s+)([^=\s].*)$`)
 	netrcPair  = regexp.MustCompile(`(?:^|\s)password\s+(\S+)`)
 	bareValue  = regexp.MustCompile(`^[^\s\[<]*[^\s:={]=*$`)
@@ -29,35 +31,40 @@ var (
 // of it, and the password of a URL. A trivial value such as "1" or "true" is no
 // secret, nor is one under six bytes unless the name says so.
 func Variable(name, value string) []Secret {
-	return named(name, parts(value, secretName.MatchString(name)))
+	return named(name, value, parts(name, value))
 }
 
 // File returns the secrets in a file: the values of NAME=value, YAML, JSON and
-// netrc entries, lines that are one long word as in a key, and the file as a
-// whole. A short plain word is a secret only under a name that says so.
+// netrc entries, the passwords of XML, lines that are one long word as in a key,
+// and the file as a whole. A short plain word is a secret only under a name that says so.
 func File(name string, data []byte) []Secret {
 	text := strings.TrimSpace(string(data))
 	if !utf8.Valid(data) {
-		return named(name, []string{string(data[:min(len(data), maxWhole)])})
+		return []Secret{{Name: name, Value: string(data[:min(len(data), maxWhole)]), Class: Credential}}
 	}
-	var values []string
+	var values []Secret
 	for line := range strings.Lines(text) {
 		values = append(values, inLine(strings.TrimSpace(line), !strings.Contains(text, "\n"))...)
 	}
 	if len(values) > 0 && len(text) <= maxWhole {
-		values = append(values, text)
+		values = append(values, Secret{Value: text, Class: Ordinary})
 	}
-	return named(name, values)
+	return named(name, text, values)
 }
 
-func inLine(line string, only bool) (values []string) {
+func inLine(line string, only bool) (values []Secret) {
 	entry := func(key, value string) {
-		if sure := secretName.MatchString(key); sure || !plainWord.MatchString(value) {
-			values = append(values, parts(value, sure)...)
+		if secretName.MatchString(key) || !plainWord.MatchString(value) {
+			values = append(values, parts(key, value)...)
 		}
 	}
 	// An entry that is commented out often holds a secret that still works.
 	line = strings.TrimLeft(line, "#; \t")
+	for _, m := range xmlPair.FindAllStringSubmatch(line, -1) {
+		if key := m[1] + m[3]; credentialName.MatchString(key) {
+			entry(key, html.UnescapeString(m[2]+m[4]))
+		}
+	}
 	if pairs := jsonPair.FindAllStringSubmatch(line, -1); pairs != nil && strings.ContainsAny(line[:1], `"{[`) {
 		for _, m := range pairs {
 			entry(m[1], unescape(m[2]))
@@ -67,7 +74,10 @@ func inLine(line string, only bool) (values []string) {
 	} else if m := netrcPair.FindStringSubmatch(line); m != nil {
 		entry("password", m[1])
 	} else if bareValue.MatchString(line) && !emptyPair.MatchString(line) && (only || len(line) >= 16) {
-		values = parts(strings.Trim(line, `"',`), false)
+		values = parts("", strings.Trim(line, `"',`))
+		if only && len(values) > 0 { // a file that is one value is a token
+			values[0].Class = classify("token", values[0].Value)
+		}
 	}
 	return values
 }
@@ -93,17 +103,18 @@ func unquote(s string) string {
 
 var unescape = strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\\`, `\`, `\/`, `/`).Replace
 
-// parts returns value and what in it is a secret on its own. With sure, the
-// value's name says that it is a secret.
-func parts(value string, sure bool) []string {
+// parts returns value and what in it is a secret on its own. They have no name yet.
+func parts(key, value string) []Secret {
+	sure := secretName.MatchString(key)
 	value = strings.TrimSpace(value)
 	if len(value) < keyLen || len(value) < 6 && !sure || trivial.MatchString(value) || filler(value) {
 		return nil
 	}
-	all := []string{value}
+	all := []Secret{{Value: value, Class: classify(key, value)}}
 	for _, m := range urlPassword.FindAllStringSubmatch(value, -1) {
 		if password, err := url.PathUnescape(m[1]); err == nil && len(password) >= 6 {
-			all = append(all, m[1], password)
+			class := classify("password", password)
+			all = append(all, Secret{Value: m[1], Class: class}, Secret{Value: password, Class: class})
 		}
 	}
 	if strings.Contains(value, "\n") {
@@ -119,10 +130,14 @@ func filler(s string) bool {
 	return strings.Trim(s, "-=#*_ ") == "" || strings.HasPrefix(s, "-----") && !strings.Contains(s, "\n")
 }
 
-func named(name string, values []string) []Secret {
-	secrets := make([]Secret, len(values))
-	for i, v := range values {
-		secrets[i] = Secret{name, v}
+// named completes the secrets that were found in text.
+func named(name, text string, secrets []Secret) []Secret {
+	publicParts := strings.Join(public.FindAllString(text, -1), "\x00")
+	for i := range secrets {
+		secrets[i].Name = name
+		if len(secrets[i].Value) >= minInAddress && strings.Contains(publicParts, secrets[i].Value) {
+			secrets[i].Class = Ordinary
+		}
 	}
 	return secrets
 }

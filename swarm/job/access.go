@@ -1,7 +1,6 @@
 package job
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -105,11 +104,11 @@ func (g grant) inCheckout() []string { return slices.Sorted(maps.Keys(g.files)) 
 // with calls do while the files of g are in place. A file that one of them
 // stood in for is put back.
 func (r *run) with(g grant, do func() (Result, error)) (res Result, err error) {
-	if g.isSecret() {
-		if err := r.checkout.MarkSecrets(r.temp.path); err != nil {
-			return Result{}, err
-		}
+	done, err := r.expose(g)
+	if err != nil {
+		return Result{}, err
 	}
+	defer func() { err = errors.Join(err, done()) }()
 	if err := r.putInHome(g.homeFiles); err != nil {
 		return Result{}, err
 	}
@@ -172,11 +171,8 @@ func (r *run) refuseSecrets(ctx context.Context, path string, content io.Reader)
 	if err != nil || len(found) == 0 {
 		return err
 	}
-	before, err := r.cfg.Workspace.ReadFile(ctx, r.job.Commit, path)
-	for _, s := range found {
-		if err != nil || !bytes.Contains(before, []byte(s.Value)) && !strings.Contains(path, s.Value) {
-			return fault.Errorf(fault.Policy, "the change contains the value of %s in %s", s.Name, path)
-		}
+	if found = r.notCommitted(ctx, path, found); len(found) > 0 {
+		return fault.Errorf(fault.Policy, "the change contains the value of %s in %s", found[0].Name, path)
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ func TestACleanJobHasSetupOnItsOwnCommit(t *testing.T) {
 func TestProofsShareASetupAndSeeNothingOfEachOther(t *testing.T) {
 	atAllLevels(t, func(t *testing.T, level func(*job.Config)) {
 		f := newFixture(t, map[string]string{"lock": "1\n", "gone": "", "d/src": "1\n", ".gitignore": "dist\n"}, level)
-		s := setup(`mkdir -p dist/ro .venv empty .git/hooks ~/.config; echo 1 | tee dist/out dist/ro/f .venv/lib .git/hooks/pre-push ~/.config/x; ` +
+		s := setup(`mkdir -p dist/ro .venv empty .git/hooks ~/.config/d; echo 1 | tee dist/out dist/ro/f .venv/lib .git/hooks/pre-push ~/.config/{x,d/x}; ` +
 			`chmod 555 dist/ro; ln -s out dist/link; echo 2 >lock; rm gone; git config a.b c; touch "$TMPDIR/x"`)
 		const look = `find . ~ "$TMPDIR" -printf '%P %y %m %l\n' -type f ! -name index -exec cksum {} \; | sort; git status --short; git config a.b`
 		want := f.pass(cleanProof(s, look))
@@ -78,14 +78,15 @@ func TestProofsShareASetupAndSeeNothingOfEachOther(t *testing.T) {
 			`rm .git/index`:            0,
 			`echo 2 >dist/out`:         1,
 			`cp -p dist/out t; echo 2 >dist/out; touch -r t dist/out`: 1,
-			`chmod +x .venv/lib`:      1,
-			`ln -sf ro dist/link`:     1,
-			`rm ~/.config/x`:          1,
-			`rmdir empty`:             1,
-			`mv dist e; ln -s e dist`: 1,
-			`echo 3 >lock`:            1,
-			`echo 2 >d/src`:           1,
-			`git config a.b d`:        1,
+			`chmod +x .venv/lib`:                       1,
+			`ln -sf ro dist/link`:                      1,
+			`echo 2 >~/.config/x; chmod 0 ~/.config/x`: 0,
+			`rm ~/.config/d/x`:                         1,
+			`rmdir empty`:                              1,
+			`mv dist e; ln -s e dist`:                  1,
+			`echo 3 >lock`:                             1,
+			`echo 2 >d/src`:                            1,
+			`git config a.b d`:                         1,
 		} {
 			before := f.setups()
 			f.pass(cleanProof(s, "set -e; "+script))
@@ -100,19 +101,20 @@ func TestProofsShareASetupAndSeeNothingOfEachOther(t *testing.T) {
 
 func TestNothingThatATaskWritesReachesTheNext(t *testing.T) {
 	f := newFixture(t, map[string]string{".gitignore": "dist\n"})
-	s := setup("mkdir -p d/dist; echo 1 | tee d/dist/out ~/tool")
+	s := setup("mkdir -p d/dist ~/a/b; echo 1 | tee d/dist/out ~/{tool,a/b/tool}")
 	for i, c := range []struct {
 		script string
 		setups int
 	}{
 		{"touch d/dist/new d/new ~/new; echo x >>.gitignore", 1},
 		{"echo 2 >d/dist/out", 2},
-		{"echo 2 >~/tool", 3},
+		{"echo 2 >~/tool", 2},
+		{"echo 2 >~/a/b/tool", 3},
 		{"rm -r d", 4},
 	} {
 		f.pass(job.Job{Setup: s, Command: c.script})
 		f.commit(map[string]string{"other": strings.Repeat("x", i)})
-		assert.Equal(t, "1\n1\n", f.pass(job.Job{Setup: s, Command: "cat d/dist/out ~/tool; find . ~ -name new"}), c.script)
+		assert.Equal(t, "1\n1\n1\n", f.pass(job.Job{Setup: s, Command: "cat d/dist/out ~/{tool,a/b/tool}; find . ~ -name new"}), c.script)
 		assert.Equal(t, c.setups, f.setups(), c.script)
 	}
 }
@@ -205,4 +207,12 @@ func TestWorkOnAFileThatSetupRewrote(t *testing.T) {
 		assert.Equal(t, c.want, f.changed(res), c.command)
 		assert.Equal(t, []string{"d/gone", "lock"}, res.Rewritten)
 	}
+}
+
+func TestTheGoCommandLeavesSetupInPlace(t *testing.T) {
+	f := newFixture(t, nil, userEnv)
+	for range 3 {
+		f.pass(cleanProof(setup("go version"), "go version"))
+	}
+	assert.Equal(t, 1, f.setups())
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/internal/gittest"
+	"github.com/muster/muster/internal/rmtree"
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/workspace"
@@ -63,7 +64,7 @@ func newFixture(t testing.TB, files map[string]string, change ...func(*job.Confi
 		left, _ := filepath.Glob(filepath.Join(f.cfg.Dir, "tmp*", "*"))
 		assert.Empty(t, left)
 		_, err := job.GC(context.Background(), f.cfg.Dir, 0)
-		assert.NoError(t, errors.Join(err, f.Close(), ws.Close()))
+		assert.NoError(t, errors.Join(err, f.Close(), ws.Close(), rmtree.Remove(f.state)))
 	})
 	f.fetch()
 	return f

@@ -18,9 +18,11 @@ import (
 // The folders in [Config.Dir]. The number is the version of their layout.
 const (
 	tempFolders  = "tmp1"    // one for each running job
-	setupFolders = "setup1"  // what Setup left in HOME, for each checkout
-	cacheFolders = "caches1" // one for each repository and pool
+	cacheFolders = "caches2" // one for each repository and pool
 )
+
+// oldFolders are of layouts that did not mark where a secret may lie.
+var oldFolders = []string{"setup1", "caches1"}
 
 // trashSuffix marks a folder that is being removed.
 const trashSuffix = ".trash"

@@ -22,14 +22,20 @@ const (
 // the caches that have not been used for idle. It is safe beside running jobs,
 // and no run needs what it removes.
 func GC(ctx context.Context, dir string, idle time.Duration) (freed int64, err error) {
-	for name, idle := range map[string]time.Duration{tempFolders: 0, setupFolders: idle, cacheFolders: idle} {
+	idleLimits := map[string]time.Duration{tempFolders: 0, cacheFolders: idle}
+	for _, name := range oldFolders {
+		idleLimits[name] = 0
+	}
+	for name, idle := range idleLimits {
 		n, sweepErr := sweep(ctx, filepath.Join(dir, name), idle)
-		freed, err = freed+n, errors.Join(err, sweepErr)
+		freed += n
+		err = errors.Join(err, sweepErr)
 	}
 	return freed, err
 }
 
-// sweep removes the folders in dir that nobody holds or has held for idle.
+// sweep removes the folders in dir that nobody holds, if nobody has held them
+// for idle or they are marked.
 func sweep(ctx context.Context, dir string, idle time.Duration) (freed int64, err error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -39,11 +45,20 @@ func sweep(ctx context.Context, dir string, idle time.Duration) (freed int64, er
 		if ctx.Err() != nil {
 			return freed, ctx.Err()
 		}
+		path := filepath.Join(dir, entry.Name())
 		info, statErr := entry.Info()
-		if statErr != nil || idle > 0 && time.Since(info.ModTime()) < idle && !strings.HasSuffix(entry.Name(), trashSuffix) {
+		if statErr != nil {
 			continue
 		}
-		f, lockErr := tryLock(filepath.Join(dir, entry.Name()), exclusive)
+		isOld := idle <= 0 || time.Since(info.ModTime()) >= idle || strings.HasSuffix(path, trashSuffix)
+		if !isOld && !isMarked(path) {
+			continue
+		}
+		f, lockErr := tryLock(path, exclusive)
+		if lockErr == nil && !isOld && !isMarked(path) { // its job has ended meanwhile
+			f.unlock()
+			continue
+		}
 		if lockErr == nil {
 			size := sizeOf(ctx, f.path)
 			if lockErr = f.discard(); lockErr == nil {
@@ -76,7 +91,9 @@ func (l *Local) acquireCache(ctx context.Context, pool string) (f *folder, gener
 	if l.cfg.CacheDir != "" {
 		dir, name = l.cfg.CacheDir, digest(l.cfg.Owner)
 	}
-	if f, err = lockFolder(ctx, filepath.Join(dir, cacheFolders, name+"-"+pool), shared); err != nil {
+	path := filepath.Join(dir, cacheFolders, name+"-"+pool)
+	dropIfUnfit(path)
+	if f, err = lockFolder(ctx, path, shared); err != nil {
 		return nil, "", err
 	}
 	// A link is made whole or not at all, so of several makers one wins.
@@ -97,17 +114,32 @@ func (l *Local) acquireCache(ctx context.Context, pool string) (f *folder, gener
 // releaseCache lets go of a cache. The last user of one that is too large drops
 // it: trimming by age would leave half a module behind.
 func (l *Local) releaseCache(ctx context.Context, f *folder) {
-	measured, tooLarge := filepath.Join(f.path, "measured"), filepath.Join(f.path, "too-large")
+	measured := filepath.Join(f.path, "measured")
 	if info, err := os.Stat(measured); err == nil && time.Since(info.ModTime()) > measureEvery {
 		_ = os.Chtimes(measured, time.Time{}, time.Now())
 		if sizeOf(ctx, f.path) > cmp.Or(l.cfg.CacheLimit, defaultCacheLimit) {
-			_ = os.WriteFile(tooLarge, nil, 0o600)
+			_ = os.WriteFile(filepath.Join(f.path, tooLarge), nil, 0o600)
 		}
 	}
 	f.unlock()
-	if exists(tooLarge) {
-		if f, err := tryLock(f.path, exclusive); err == nil {
-			_ = f.discard() // the next sweep takes what is left
-		}
+	dropIfUnfit(f.path)
+}
+
+// tooLarge is a file in the folder of a cache that is.
+const tooLarge = "too-large"
+
+// dropIfUnfit drops a cache that is too large or may hold a secret, unless a job is using it.
+func dropIfUnfit(path string) {
+	isUnfit := func() bool { return exists(filepath.Join(path, tooLarge)) || isMarked(path) }
+	if !isUnfit() {
+		return
+	}
+	f, err := tryLock(path, exclusive)
+	switch {
+	case err != nil:
+	case isUnfit():
+		_ = f.discard() // the next sweep takes what is left
+	default: // the mark's job has ended meanwhile
+		f.unlock()
 	}
 }

@@ -69,3 +69,24 @@ func (r *run) putInHome(files map[string][]byte) error {
 	}
 	return nil
 }
+
+// removeFromHome removes slash paths from the home folder. One behind a link is not there.
+func (r *run) removeFromHome(names ...string) error {
+	root, err := os.OpenRoot(r.home())
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, name := range names {
+		if linkOnTheWay(root, name) == "" {
+			err = errors.Join(err, root.RemoveAll(name))
+		}
+	}
+	return err
+}
+
+// removeCounters removes the files that every go command counts its use in.
+// Sealed with the rest, they would have Setup run again after each job.
+func (r *run) removeCounters() error {
+	return r.removeFromHome(".config/go/telemetry/local", "Library/Application Support/go/telemetry/local")
+}

@@ -6,10 +6,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/fault"
@@ -61,7 +63,8 @@ type Local struct {
 var _ Runner = (*Local)(nil)
 
 // NewLocal returns a runner, or an error if the sandbox cannot be had. It clears
-// away what a killed runner left in cfg.Dir.
+// away what a killed runner left in cfg.Dir, and any secret that it left in a
+// checkout or a cache.
 func NewLocal(ctx context.Context, cfg Config) (*Local, error) {
 	if cfg.Workspace == nil || cfg.Dir == "" {
 		return nil, errors.New("job.Config needs a Workspace and a Dir")
@@ -94,7 +97,7 @@ func NewLocal(ctx context.Context, cfg Config) (*Local, error) {
 	}
 	// What stays is in no job's way.
 	_ = cfg.Workspace.ClearMarked()
-	_, _ = sweep(ctx, filepath.Join(cfg.Dir, tempFolders), 0)
+	cfg.collect(ctx, math.MaxInt64)
 	host := box.Host()
 	tools := findToolchains(host, cfg.Owner == "")
 	tools.editable = editableDirs(cmp.Or(host["VIRTUAL_ENV"], host["CONDA_PREFIX"]), cfg.Workspace.URL())
@@ -128,12 +131,17 @@ func (l *Local) Level() string { return string(l.box.Level()) }
 // Close drops the caches that no runner has used for a month. It does not close
 // the workspace.
 func (l *Local) Close() error {
-	for _, dir := range []string{l.cfg.Dir, l.cfg.CacheDir} {
+	l.cfg.collect(context.Background(), maxIdle)
+	return nil
+}
+
+// collect is [GC] for the folders of c. Housekeeping must not fail a run.
+func (c Config) collect(ctx context.Context, idle time.Duration) {
+	for _, dir := range []string{c.Dir, c.CacheDir} {
 		if dir != "" {
-			_, _ = GC(context.Background(), dir, maxIdle) // housekeeping must not fail a finished run
+			_, _ = GC(ctx, dir, idle)
 		}
 	}
-	return nil
 }
 
 // Run implements [Runner].

@@ -22,6 +22,11 @@ type run struct {
 	hooks   Hooks
 	secrets redact.Redactor
 	log     *jobLog
+	// Setup's secrets are handed to the work too, or to Setup only.
+	handedToBoth []redact.Secret
+	setupOnly    []redact.Secret
+	// setupIsPrivate says that a file of Setup's holds a secret of this job.
+	setupIsPrivate bool
 
 	checkout *workspace.Checkout
 	dir      string // the checkout's path, without links
@@ -43,6 +48,7 @@ func (r *run) do(ctx context.Context) (res Result, err error) {
 	}
 	// Each is hidden from both, since Setup may leave a value where the work finds it.
 	r.secrets.Add(append(forSetup.secrets(), forWork.secrets()...)...)
+	r.handedToBoth, r.setupOnly = splitSecrets(forSetup, forWork)
 	forSetup.network = true
 
 	release, err := r.acquire(ctx)
@@ -116,7 +122,7 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 			_ = r.temp.remove() // what stays is swept, or cleared by its next user
 		}
 		if r.checkout != nil {
-			err = r.checkout.Release()
+			err = r.releaseCheckout()
 		}
 		if r.cache != nil {
 			r.releaseCache(ctx, r.cache)
@@ -148,6 +154,13 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 		return release, fmt.Errorf("making a temporary folder: %w", err)
 	}
 	return release, r.openFolders()
+}
+
+func (r *run) releaseCheckout() error {
+	if r.setupIsPrivate && r.checkout.ResetSetup(context.Background()) != nil {
+		return r.checkout.Discard()
+	}
+	return r.checkout.Release()
 }
 
 // command returns all of a sandboxed command but its arguments and streams.

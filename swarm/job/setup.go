@@ -2,11 +2,11 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
+	"time"
 )
 
 // manifests are the default inputs of Setup.
@@ -32,7 +32,13 @@ func (r *run) stamp(ctx context.Context, cacheGeneration string) (string, error)
 		s.Inputs = manifests
 	}
 	inputs, err := r.cfg.Workspace.Fingerprint(ctx, r.job.Commit, s.Inputs)
-	return fmt.Sprintf("2 %q %q %q %q %s %s %s", s.Commands, s.Access.Env, s.Access.Files, r.job.Constants, inputs, cacheGeneration, r.Level()), err
+	// What is left of Setup's files depends on which of its secrets the work may see.
+	var handed []string
+	for _, secret := range r.handedToBoth {
+		handed = append(handed, secret.Name)
+	}
+	slices.Sort(handed)
+	return fmt.Sprintf("2 %q %q %q %q %q %s %s %s", s.Commands, s.Access.Env, s.Access.Files, handed, r.job.Constants, inputs, cacheGeneration, r.Level()), err
 }
 
 // occasion is the same for the jobs that may share one run of Setup on a commit.
@@ -50,67 +56,46 @@ func (j Job) setupEnv() []string {
 }
 
 // setUp runs Setup under limited, and seals what it made.
-func (r *run) setUp(ctx, limited context.Context, g grant) (Result, error) {
+func (r *run) setUp(ctx, limited context.Context, g grant) (res Result, err error) {
 	g.setup = true
-	res, err := r.with(g, func() (Result, error) {
-		for _, command := range r.job.Setup.Commands {
-			r.progress("setup: " + command)
-			fmt.Fprintf(r.log, "setup: %s\n", r.clean(command))
-			res, err := r.bash(limited, command, g)
-			if res.Failure != "" {
-				res.Failure = fmt.Sprintf("setup `%s` failed: %s", clip(r.clean(command), 200), res.Failure)
-				res.SetupFailed = true
-			}
-			if err != nil || res.Failure != "" {
-				return res, err
-			}
+	var since time.Time
+	if g.isSecret() {
+		if since, err = r.checkout.Tick(); err != nil {
+			return Result{}, err
 		}
-		return Result{}, nil
-	})
+	}
+	res, err = r.with(g, func() (Result, error) { return r.setupCommands(limited, g) })
 	if err != nil || res.Failure != "" {
 		return res, err
 	}
-	if err := r.scrubHome(g); err != nil {
-		return Result{}, err
+	if g.isSecret() {
+		if err := r.scrubSetup(ctx, g, since); err != nil {
+			return Result{}, err
+		}
 	}
-	if err := r.saveDownloads(ctx); err != nil {
-		return Result{}, err
+	if !r.setupIsPrivate {
+		if err := r.saveDownloads(ctx); err != nil {
+			return Result{}, err
+		}
 	}
-	if err := emptyFolder(r.tmp()); err != nil {
+	if err := errors.Join(emptyFolder(r.tmp()), r.removeCounters()); err != nil {
 		return Result{}, err
 	}
 	return Result{}, r.checkout.SetupDone(ctx, g.inCheckout())
 }
 
-// Settings lie near the top of a home folder, and are small.
-const settingsDepth, settingsSize = 4, 1 << 20
-
-// scrubHome removes from the home folder the files that Setup was handed, and
-// the settings that it wrote a secret into, as `git config` and `npm config` do.
-func (r *run) scrubHome(g grant) error {
-	root, err := os.OpenRoot(r.home())
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for name := range g.homeFiles {
-		if err := root.RemoveAll(name); err != nil {
-			return err
+func (r *run) setupCommands(ctx context.Context, g grant) (Result, error) {
+	for _, command := range r.job.Setup.Commands {
+		r.progress("setup: " + command)
+		fmt.Fprintf(r.log, "setup: %s\n", r.clean(command))
+		res, err := r.bash(ctx, command, g)
+		if res.Failure != "" {
+			res.Failure = fmt.Sprintf("setup `%s` failed: %s", clip(r.clean(command), 200), res.Failure)
+			res.SetupFailed = true
+		}
+		if err != nil || res.Failure != "" {
+			return res, err
 		}
 	}
-	if r.secrets.Empty() {
-		return nil
-	}
-	return fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() && strings.Count(name, "/") >= settingsDepth-1 {
-			return fs.SkipDir
-		}
-		if info, err := d.Info(); err != nil || !info.Mode().IsRegular() || info.Size() > settingsSize {
-			return nil
-		}
-		if data, err := root.ReadFile(name); err == nil && r.secrets.String(string(data)) == string(data) {
-			return nil
-		}
-		return root.Remove(name)
-	})
+	return Result{}, nil
 }

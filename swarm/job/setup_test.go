@@ -63,9 +63,9 @@ func TestSetupAccessStaysWithSetup(t *testing.T) {
 			Commands: []string{`grep -q s3cret ~/.npmrc && grep -q s3cret .env && test $HTTPS_PROXY = http://proxy.example && echo $TOKEN | tee ~/.netrc && touch ~/kept lockfile`},
 			Access:   job.Access{Env: []string{"TOKEN"}, Files: []string{".env", "~/.npmrc"}},
 		},
-		Command: `echo "[$TOKEN$HTTPS_PROXY]"; ls -A ~; test ! -e .env`,
+		Command: `echo "[$TOKEN$HTTPS_PROXY]"; grep -xF "[redacted]" ~/.netrc && ls ~/kept >/dev/null && test ! -e ~/.npmrc -a ! -e .env`,
 	})
-	assert.Equal(t, "[]\nkept\n", out)
+	assert.Equal(t, "[]\n[redacted]\n", out)
 	f.assertNotStored(token)
 	f.assertNotStored("npm-s3cret")
 	f.assertNotStored("file-s3cret")

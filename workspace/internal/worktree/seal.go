@@ -32,8 +32,22 @@ type sealed struct {
 	name string
 	stat status
 	kids []sealed // sorted by name
-	// content is kept for git's index, which even `git status` writes.
+	// content is kept, unless it is empty, for a file that is put back when it changes.
 	content string
+}
+
+// maxBookkeeping is the size of the largest file that isBookkeeping takes.
+const maxBookkeeping = 1 << 20
+
+// isIndex matches git's index, which even `git status` writes.
+func isIndex(path string, _ status) bool {
+	return strings.HasSuffix(path, "/index") && strings.Contains(path, "/.git/")
+}
+
+// isBookkeeping matches the small files at the top of a home folder. Tools write
+// some of those on every run, as Cargo does its record of when a crate was last used.
+func isBookkeeping(path string, st status) bool {
+	return strings.Count(path, "/") <= 2 && st.size <= maxBookkeeping
 }
 
 func (s *sealed) kid(name string) *sealed {
@@ -54,22 +68,26 @@ func (s *sealed) find(path string) *sealed {
 	return s
 }
 
-// record returns the status of all that is at path.
-func record(ctx context.Context, path string) (sealed, error) {
-	var r recorder
-	root := sealed{name: filepath.Base(path)}
-	err := r.sweep(ctx, func() error { return r.entry(unix.AT_FDCWD, path, &root, false) })
-	return root, pathError("seal", path, err)
+// record returns the status of all that is in a folder, and the content of the
+// files that keep chooses. The paths that keep is given start with a slash.
+func record(ctx context.Context, dir string, keep func(path string, st status) bool) (sealed, error) {
+	r := recorder{keep: keep}
+	var root sealed
+	err := r.sweep(ctx, func() error { return r.entry(unix.AT_FDCWD, dir, "", &root) })
+	return root, pathError("seal", dir, err)
 }
 
-type recorder struct{ crew }
+type recorder struct {
+	crew
+	keep func(path string, st status) bool
+}
 
-func (r *recorder) entry(dir int, name string, s *sealed, inGitDir bool) (err error) {
+func (r *recorder) entry(dir int, name, path string, s *sealed) (err error) {
 	s.stat, err = lstat(dir, name)
 	switch {
 	case err != nil:
 		return err
-	case s.stat.kind() == odb.File && inGitDir && name == "index":
+	case s.stat.kind() == odb.File && s.stat.mode&0o400 != 0 && r.keep(path, s.stat):
 		return read(dir, name, s.stat, func(_ int64, content io.Reader) error {
 			data, err := io.ReadAll(content)
 			s.content = string(data)
@@ -94,7 +112,7 @@ func (r *recorder) entry(dir int, name string, s *sealed, inGitDir bool) (err er
 		s.kids = make([]sealed, len(names))
 		for i := 0; err == nil && i < len(names); i++ {
 			s.kids[i].name = names[i]
-			err = r.entry(fd, names[i], &s.kids[i], inGitDir || isGitDir(name))
+			err = r.entry(fd, names[i], path+"/"+names[i], &s.kids[i])
 		}
 		return err
 	})
@@ -188,11 +206,14 @@ func putContentBack(dir int, name string, s *sealed) error {
 	if err := prune(dir, name, "", nil); err != nil {
 		return err
 	}
-	if err := create(dir, odb.Entry{Name: name, Mode: odb.File}, int64(len(s.content)), strings.NewReader(s.content)); err != nil {
+	fd, err := open(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
+	if err != nil {
 		return err
 	}
-	// Git trusts an entry of the index only if the index is the newer of the two.
-	return setTime(dir, name, time.Unix(0, s.stat.mtime))
+	file := os.NewFile(uintptr(fd), name)
+	_, err = file.WriteString(s.content)
+	// The time matters too: git compares the index's with those of its entries.
+	return errors.Join(err, unix.Fchmod(fd, s.stat.mode&0o7777), file.Close(), setTime(dir, name, time.Unix(0, s.stat.mtime)))
 }
 
 func (s *seal) save(slot string) error {

@@ -108,10 +108,10 @@ func (t *Tree) SetupDone(ctx context.Context, exclude []string) error {
 		return err
 	}
 	s := &seal{bySetup: map[string]setupChange{}}
-	if s.tree, err = record(ctx, t.Dir()); err != nil {
+	if s.tree, err = record(ctx, t.Dir(), isIndex); err != nil {
 		return err
 	}
-	if s.home, err = record(ctx, t.HomeDir()); err != nil {
+	if s.home, err = record(ctx, t.HomeDir(), isBookkeeping); err != nil {
 		return err
 	}
 	for _, c := range found.changes {

@@ -45,7 +45,7 @@ func Idle(home string) time.Duration {
 // Delete removes the tree in home. Its state goes first, so that nothing trusts
 // what a crash leaves. Then go its files, before anything that is noted about them.
 func Delete(home string) error {
-	for _, path := range []string{statePath(home), filepath.Join(home, folder), filepath.Join(home, homeFolder), home} {
+	for _, path := range []string{statePath(home), sealPath(home), filepath.Join(home, folder), filepath.Join(home, homeFolder), home} {
 		if err := prune(unix.AT_FDCWD, path, "", nil); err != nil {
 			return pathError("remove", path, err)
 		}

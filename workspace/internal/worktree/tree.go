@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/workspace/internal/odb"
 )
@@ -114,6 +115,24 @@ func (t *Tree) Ready() bool { return t.exact || t.state.Ready }
 
 // Exact reports whether that work is of a run of Setup under the wanted [Want.Exact].
 func (t *Tree) Exact() bool { return t.exact }
+
+// Tracks reports whether the commit has a folder, or else a file, at a slash path.
+func (t *Tree) Tracks(path string, isFolder bool) bool {
+	n := t.state.root.find(path)
+	return n != nil && n.isDir() == isFolder
+}
+
+// Tick waits for the file system's clock to move, and returns its time.
+func (t *Tree) Tick() (time.Time, error) {
+	if err := t.nextTick(); err != nil {
+		return time.Time{}, err
+	}
+	now, err := t.now()
+	return time.Unix(0, now), err
+}
+
+// Contents lists the paths that can hold what the tree's user wrote.
+func (t *Tree) Contents() []string { return []string{sealPath(t.home), t.HomeDir(), t.Dir()} }
 
 // pathSet maps each of some paths to true, and their other parents to false.
 type pathSet map[string]bool
