@@ -195,7 +195,9 @@ func TestRemoteFailuresSayWhich(t *testing.T) {
 	check(w.Deliver(ctx, "muster/run", commit), workspace.ErrCredential, "read-only")
 	pushStatus.Store(200)
 	repo.Write(files{"hooks/pre-receive": "#!/bin/sh\nprintf 'frozen\\033[2J for " + token + "'; exit 1"})
-	check(w.Deliver(ctx, "muster/run", commit), workspace.ErrRefused, "frozen [2J for [redacted]")
+	refused := w.Deliver(ctx, "muster/run", commit)
+	check(refused, workspace.ErrRefused, "[2J for [redacted]")
+	require.Regexp(t, `frozen( |\^\[)\[2J`, refused.Error(), "newer git spells the escape out itself")
 
 	down := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer down.Close()

@@ -2,6 +2,7 @@ package temporal
 
 import (
 	"context"
+	"errors"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
@@ -16,8 +17,13 @@ func (c *Client) SDK() client.Client { return c.sdk }
 
 // Abandon starts a metered job, as a coordinator does that dies at once.
 func (c *Client) Abandon(ctx context.Context, j job.Job) error {
+	return c.AbandonAs(ctx, wireVersion, j)
+}
+
+// AbandonAs is Abandon by a coordinator of some version.
+func (c *Client) AbandonAs(ctx context.Context, version int, j job.Job) error {
 	f := &follower{execution: execution{Client: c, id: j.ID}}
-	o, err := pack(order{Version: wireVersion, Job: j, Metered: true})
+	o, err := pack(order{Version: version, Job: j, Metered: true})
 	if err != nil {
 		return err
 	}
@@ -36,4 +42,14 @@ func (c *Client) FaultyWorker(result func(job.Job) job.Result) worker.Worker {
 		return pack(report{Result: result(o.Job)})
 	}, activity.RegisterOptions{Name: activityName})
 	return w
+}
+
+// AwaitReady returns once a job's worker has asked for the go-ahead.
+func (c *Client) AwaitReady(ctx context.Context, id string) error {
+	for event, err := range (execution{Client: c, id: id}).events(ctx) {
+		if err != nil || event.GetWorkflowExecutionSignaledEventAttributes().GetSignalName() == readySignal {
+			return err
+		}
+	}
+	return errors.New("the workflow ended first")
 }

@@ -35,6 +35,8 @@ type follower struct {
 	logged int
 	logErr error
 	purse  purse
+	// workerReady is set while the worker waits for a go-ahead.
+	workerReady bool
 }
 
 // follow returns the worker's report, or why there is none. It reads under held,
@@ -63,7 +65,7 @@ func (f *follower) follow(ctx, held context.Context) (report, error) {
 		}
 		// An ask in the backlog may have its answer there too.
 		if event.GetEventId() >= f.backlog && ctx.Err() == nil {
-			if err := f.answer(ctx, held); err != nil {
+			if err := errors.Join(f.giveGoAhead(held), f.answer(ctx, held)); err != nil {
 				return report{}, err
 			}
 		}
@@ -92,10 +94,7 @@ func (f *follower) read(ctx context.Context, event *history.HistoryEvent) (err e
 		if f.order, err = unpack[order](started.GetInput().GetPayloads()...); err != nil {
 			return err
 		}
-		if was, now := f.order.Job, f.asked; f.order.Version != wireVersion || was.Run != now.Run || was.Repo != now.Repo ||
-			was.Owner != now.Owner || was.Kind != now.Kind || was.Command != now.Command {
-			return errors.New("its id belongs to another job, or to one from another version of Muster")
-		}
+		return f.checkOrder()
 	}
 	if started := event.GetActivityTaskStartedEventAttributes(); started != nil {
 		f.worker = started.GetIdentity()
@@ -115,6 +114,27 @@ func (f *follower) read(ctx context.Context, event *history.HistoryEvent) (err e
 		g, err := unpack[grant](sig.GetInput().GetPayloads()...)
 		f.purse.granted(g)
 		return err
+	case readySignal:
+		f.workerReady = true
+	case goAheadSignal:
+		f.workerReady = false
+	}
+	return nil
+}
+
+// errOutdated is a job from an earlier version, whose verdict cannot be clean.
+var errOutdated = errors.New("it was started by an earlier version of Muster")
+
+// checkOrder returns nil if the job in the history can stand for the one that was asked for.
+func (f *follower) checkOrder() error {
+	was, now := f.order.Job, f.asked
+	switch {
+	case f.order.Version > wireVersion:
+		return errors.New("it was started by a later version of Muster: resume with that one")
+	case f.order.Version < wireVersion && (now.Kind == job.KindProof || now.Kind == job.KindSetup):
+		return errOutdated
+	case was.Run != now.Run || was.Repo != now.Repo || was.Owner != now.Owner || was.Kind != now.Kind || was.Command != now.Command:
+		return errors.New("its id belongs to another job")
 	}
 	return nil
 }

@@ -24,7 +24,9 @@ import (
 // A job's ID starts it at most once. If it has been started, by any process, Run
 // attaches to it and returns how it ended: with an infra error if it was lost or
 // cancelled, which wraps [job.ErrEarlier] if that was before this call.
-// Cancelling ctx cancels the job; if the caller dies, the job goes on.
+// Cancelling ctx cancels the job; if the caller dies, the job goes on. But a
+// [job.Job.Effect] starts only while a call of Run is waiting for it. A job that
+// a worker turned away unstarted is started afresh by the next such call.
 //
 // A worker finds its agent by name, so [job.Hooks.Agent] is not used.
 func (c *Client) Runner(ws *workspace.Workspace, local job.Runner) (job.Runner, error) {
@@ -77,6 +79,11 @@ func (r *runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, e
 	}
 	if err != nil && ctx.Err() != nil {
 		return result, ctx.Err()
+	}
+	// The id is derived, so that a later coordinator finds the new start too.
+	if f.backlog > 0 && (errors.Is(err, errNotStarted) || errors.Is(err, errOutdated)) {
+		j.ID += "/afresh"
+		return r.Run(ctx, j, h)
 	}
 	// An old outage of a model still sends the caller on to the next one.
 	if f.past && fault.OriginOf(err) == fault.Infra && !errors.Is(err, model.ErrUnavailable) {
@@ -132,7 +139,7 @@ func (r *runner) accept(ctx context.Context, j job.Job, result job.Result, judge
 		result.Origin = knownOrigin(result.Origin)
 	}
 	switch {
-	case j.Kind != job.KindWork:
+	case j.Kind != job.KindWork && j.Kind != job.KindSetup:
 		result.Commit = ""
 		return result, nil
 	case result.Commit == "" && judged && (result.Failure == "" || result.Origin == fault.Model):

@@ -44,6 +44,12 @@ func TestRunner(t *testing.T) {
 		"TLS and an API key":                  testTLS,
 		"a large prompt":                      testLargePrompt,
 		"a worker's word is checked":          testFaultyWorker,
+		"an effect needs a live coordinator":  testAbandonedEffect,
+		"a resume lets an effect start":       testAttachedEffect,
+		"an effect keeps to its commit":       testEffectOnAnotherCommit,
+		"a queued job of version 1":           testQueuedOldJob,
+		"an ended job of version 1":           testEndedOldJob,
+		"a job's fields travel":               testFieldsTravel,
 		"bad settings":                        testSettings,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -16,7 +16,10 @@ import (
 
 // wireVersion covers everything in this file. A history outlives the processes
 // that wrote it, and the machines of a fleet are upgraded one by one.
-const wireVersion = 1
+//
+// A worker runs only its own version, since it would ignore what another asks of
+// a job. A coordinator also reads the histories of earlier versions.
+const wireVersion = 2
 
 // maxPayload leaves room for framing under the server's default limit of 2 MiB.
 const maxPayload = 2<<20 - 64<<10
@@ -42,10 +45,20 @@ type report struct {
 // The signals of a job's workflow. It does not act on them: they are there to
 // be read from its history.
 const (
-	chunkSignal = "output" // from the worker
-	askSignal   = "ask"    // from the worker
-	grantSignal = "grant"  // from the coordinator
+	chunkSignal   = "output"   // from the worker
+	askSignal     = "ask"      // from the worker
+	grantSignal   = "grant"    // from the coordinator
+	readySignal   = "ready"    // from the worker
+	goAheadSignal = "go-ahead" // from the coordinator
 )
+
+// ready asks whether a job that is a [job.Job.Effect] may start.
+type ready struct{}
+
+// goAhead answers ready. The first one counts.
+type goAhead struct {
+	Refusal *wireError `json:"refusal,omitempty"`
+}
 
 // chunk is a piece of a job's output. One that is sent again has the same offset.
 type chunk struct {
@@ -80,7 +93,10 @@ type wireError struct {
 }
 
 func sentinels() map[string]error {
-	return map[string]error{"budget": model.ErrBudget, "unavailable": model.ErrUnavailable, "no_key": model.ErrNoKey, "panic": fault.ErrPanic}
+	return map[string]error{
+		"budget": model.ErrBudget, "unavailable": model.ErrUnavailable, "no_key": model.ErrNoKey, "panic": fault.ErrPanic,
+		"not_started": errNotStarted,
+	}
 }
 
 func encodeError(err error) *wireError {
@@ -123,7 +139,7 @@ func newConverter() converter.DataConverter {
 
 // message is anything that crosses the wire.
 type message interface {
-	order | report | chunk | ask | grant
+	order | report | chunk | ask | grant | ready | goAhead
 }
 
 var errTooLarge = errors.New("it is over Temporal's limit of 2 MiB, even compressed")
