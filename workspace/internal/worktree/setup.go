@@ -116,7 +116,7 @@ func (t *Tree) SetupDone(ctx context.Context, exclude []string) error {
 	}
 	for _, c := range found.changes {
 		n := t.state.root.find(c.Name)
-		made := setupChange{Entry: c.Entry, rewritten: n != nil && !n.isDir() && c.submodule == ""}
+		made := setupChange{Entry: c.Entry, rewritten: n != nil && !n.isDir() && c.submodule == "" && c.refusal == ""}
 		if entry := s.tree.find(c.Name); entry != nil {
 			made.stat = entry.stat
 		}
