@@ -15,12 +15,12 @@ func TestEnv(t *testing.T) {
 	require.NoError(t, os.WriteFile(goenv, []byte("GOFLAGS=-mod=mod\nGOTOOLCHAIN=auto\nGOPROXY=https://me:p@ss@a.example,https://token@b.example/x\n"), 0o600))
 	s, err := New(t.Context(), Config{Level: None, Env: []string{
 		"PATH=" + os.Getenv("PATH"), "GOENV=" + goenv, "GOTOOLCHAIN=local", "LANG=C", "GITHUB_TOKEN=x", "GOOGLE_API_KEY=x", "SSH_AUTH_SOCK=/x",
-		"CARGO_REGISTRIES_A_TOKEN=x", "BASH_ENV=/x", "https_proxy=me:pass@proxy.example:3128", "PIP_INDEX_URL=https://pypi.example/simple",
+		"CARGO_REGISTRIES_A_TOKEN=x", "COREPACK_INTEGRITY_KEYS=", "COREPACK_NPM_TOKEN=x", "BASH_ENV=/x", "https_proxy=me:pass@proxy.example:3128", "PIP_INDEX_URL=https://pypi.example/simple",
 	}})
 	require.NoError(t, err)
-	want := Environ{"PATH": os.Getenv("PATH"), "SHELL": s.bash, "TERM": "dumb", "LANG": "C", "GOFLAGS": "-mod=mod", "GOTOOLCHAIN": "local"}
+	want := Environ{"PATH": os.Getenv("PATH"), "SHELL": s.bash, "TERM": "xterm", "LANG": "C", "GOFLAGS": "-mod=mod", "GOTOOLCHAIN": "local"}
 	assert.Equal(t, want, s.Env(false))
-	want.Set("GOPROXY=https://a.example,https://b.example/x", "https_proxy=proxy.example:3128", "PIP_INDEX_URL=https://pypi.example/simple")
+	want.Set("COREPACK_INTEGRITY_KEYS=", "GOPROXY=https://a.example,https://b.example/x", "https_proxy=proxy.example:3128", "PIP_INDEX_URL=https://pypi.example/simple")
 	assert.Equal(t, want, s.Env(true))
 }
 

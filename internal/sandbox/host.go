@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,6 +60,15 @@ func hostView(e Environ, hide []string) view {
 	for _, dir := range filepath.SplitList(e.path()) {
 		v.offerPrograms(dir)
 	}
+	trees := FindTrees(e, hide...)
+	maps.DeleteFunc(v.readable, func(path string, _ bool) bool {
+		return slices.ContainsFunc(trees, func(tree string) bool { return within(path, tree) })
+	})
+	for name, path := range e {
+		if authorities.MatchString(name) {
+			v.offerList(path)
+		}
+	}
 	if etc := v.follow("/etc"); etc != "" {
 		v.hidePrivate(etc, 2)
 	}
@@ -73,6 +83,13 @@ func hostView(e Environ, hide []string) view {
 		v.hide(path)
 	}
 	return v
+}
+
+// offerList shows each path of a list such as NODE_PATH.
+func (v *view) offerList(list string) {
+	for _, path := range filepath.SplitList(list) {
+		v.offer(path)
+	}
 }
 
 // offerPrograms shows a folder of PATH, and the installs that its links lead to.

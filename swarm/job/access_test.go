@@ -35,7 +35,7 @@ func TestAccessIsHandedOverAndRedacted(t *testing.T) {
 func TestWhatAJobWithSecretsLeavesIsNotForOthers(t *testing.T) {
 	f := newFixture(t, map[string]string{".gitignore": "deps\n"}, env("TOKEN="+token))
 	setup := job.Setup{Commands: []string{"mkdir deps ~/.config"}}
-	const places = ` deps/login ~/.config/login "$XDG_CACHE_HOME/login"`
+	const places = ` deps/login ~/.config/login "$GOMODCACHE/login"`
 	f.pass(job.Job{Setup: setup, Access: job.Access{Env: []string{"TOKEN"}}, Command: "echo $TOKEN | tee" + places})
 	assert.NotContains(t, f.run(job.Job{Setup: setup, Command: "cat" + places}).Output, token)
 }
@@ -95,7 +95,7 @@ func TestHints(t *testing.T) {
 		connect:                                  "Access.Network",
 		`test -n "$DATABASE_URL"`:                "DATABASE_URL is set outside the sandbox only: name it in Access.Env",
 		`echo DATABASE_URL is not set; false`:    "name it in Access.Env",
-		"git describe --tags":                    "no branches, tags or remotes",
+		"git describe --tags":                    "no other branch",
 		".venv/bin/pytest":                       "has no .venv, as git does not track it: make it in Setup",
 		`echo "Cannot find module 'dep'"; false`: "has no node_modules",
 		"cat .env":                               ".env is not in the sandbox: name it in Access.Files",
@@ -114,7 +114,7 @@ func TestWorkerSeesNeitherStateNorProofs(t *testing.T) {
 			f := newFixture(t, nil, level(name))
 			require.NoError(t, os.WriteFile(f.state+"/events.jsonl", []byte("planted"), 0o600))
 			f.repo.Write(map[string]string{".env": "planted"})
-			f.pass(proof(`echo planted | tee left "$XDG_CACHE_HOME/left"`))
+			f.pass(proof(`echo planted | tee left "$GOMODCACHE/left"`))
 			var targets []string
 			require.NoError(t, filepath.WalkDir(f.state, func(path string, d os.DirEntry, err error) error {
 				if err == nil && (d.Name() == "left" || d.Name() == "events.jsonl") {
@@ -128,9 +128,9 @@ func TestWorkerSeesNeitherStateNorProofs(t *testing.T) {
 				assert.NotEmpty(t, res.Failure, path)
 				assert.NotContains(t, res.Output, "planted")
 			}
-			f.pass(job.Job{Command: `echo tainted | tee "$XDG_CACHE_HOME/left" ~/left "$TMPDIR/left"`})
-			assert.Equal(t, "planted\n", f.pass(proof(`cat "$XDG_CACHE_HOME/left" ~/left "$TMPDIR/left" 2>/dev/null; true`)))
-			assert.Equal(t, "tainted\n", f.pass(job.Job{Command: `cat "$XDG_CACHE_HOME/left" ~/left "$TMPDIR/left" 2>/dev/null; true`}))
+			f.pass(job.Job{Command: `echo tainted | tee "$GOMODCACHE/left" ~/left "$TMPDIR/left"`})
+			assert.Equal(t, "planted\n", f.pass(proof(`cat "$GOMODCACHE/left" ~/left "$TMPDIR/left" 2>/dev/null; true`)))
+			assert.Equal(t, "tainted\n", f.pass(job.Job{Command: `cat "$GOMODCACHE/left" ~/left "$TMPDIR/left" 2>/dev/null; true`}))
 		})
 	}
 }

@@ -28,7 +28,7 @@ func (r *run) bash(ctx context.Context, script string, g grant) (Result, error) 
 	if len(script) > maxArgument {
 		c.Args[2], c.Stdin = `eval "$(cat)"`, strings.NewReader(script)
 	}
-	if r.needsPipUser(script) {
+	if r.tools.NeedsPipUser(script) {
 		c.Env = append(c.Env, "PIP_USER=1")
 	}
 	if isProof {

@@ -58,7 +58,7 @@ func (r *run) hints(script, output string, g grant) (hints []string) {
 	c := r.command(g, false)
 	env := sandbox.ParseEnv(c.Env)
 	if needsRefs.MatchString(output) {
-		hint := "a checkout has the history, but no branches, tags or remotes"
+		hint := "a checkout has the tags and the base's branch, but no other branch, and no remote to reach"
 		if env["MUSTER_BASE"] != "" {
 			hint += ": $MUSTER_BASE is the commit that the run started from"
 		}

@@ -21,9 +21,6 @@ func (r *run) home() string {
 // tmp has a short name because the path of a socket may have only 107 bytes.
 func (r *run) tmp() string { return filepath.Join(r.temp.path, "t") }
 
-// inHome reports whether a slash path exists in the home folder.
-func (r *run) inHome(name string) bool { return exists(filepath.Join(r.home(), name)) }
-
 // openFolders gives the job an empty temporary folder and a home folder. Unless
 // Setup has left one, that has only what toolchains look for there.
 func (r *run) openFolders() error {

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -16,6 +15,7 @@ import (
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/sandbox"
+	"github.com/muster/muster/internal/toolchain"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/workspace"
 )
@@ -55,7 +55,7 @@ type Config struct {
 type Local struct {
 	cfg   Config
 	box   *sandbox.Sandbox
-	tools *toolchains
+	tools *toolchain.Host
 	// instance tells this runner from all others.
 	instance string
 }
@@ -98,9 +98,7 @@ func NewLocal(ctx context.Context, cfg Config) (*Local, error) {
 	// What stays is in no job's way.
 	_ = cfg.Workspace.ClearMarked()
 	cfg.collect(ctx, math.MaxInt64)
-	host := box.Host()
-	tools := findToolchains(host, cfg.Owner == "")
-	tools.editable = editableDirs(cmp.Or(host["VIRTUAL_ENV"], host["CONDA_PREFIX"]), cfg.Workspace.URL())
+	tools := findToolchains(box, cfg)
 	return &Local{cfg: cfg, box: box, tools: tools, instance: rand.Text()}, nil
 }
 

@@ -176,7 +176,7 @@ func (r *run) command(g grant, forAgent bool) sandbox.Command {
 	c := sandbox.Command{
 		Dir:     r.box.Inside(checkout),
 		Mounts:  []sandbox.Mount{checkout, home, temp, cache},
-		Read:    append(r.tools.readable(), r.checkout.Readable...),
+		Read:    append(r.tools.Readable(), r.checkout.Readable...),
 		Network: g.network,
 	}
 	if forAgent {
@@ -185,7 +185,7 @@ func (r *run) command(g grant, forAgent bool) sandbox.Command {
 	}
 	env := r.box.Env(g.network)
 	env["HOME"], env["TMPDIR"] = r.box.Inside(home), r.box.Inside(temp)
-	r.toolchainEnv(env, c.Dir, r.box.Inside(cache), g)
+	r.toolchainEnv(env, g)
 	if g.setup {
 		env.Set(r.job.setupEnv()...)
 	} else {

@@ -73,13 +73,13 @@ func TestSetupAccessStaysWithSetup(t *testing.T) {
 
 func TestCacheIsBounded(t *testing.T) {
 	f := newFixture(t, nil, func(c *job.Config) { c.CacheLimit = 1000 })
-	f.pass(proof(`cd "$XDG_CACHE_HOME"; mkdir m; printf %2000s >m/big; chmod 500 m`))
+	f.pass(proof(`cd "$GOMODCACHE"; mkdir m; printf %2000s >m/big; chmod 500 m`))
 	marks, err := filepath.Glob(f.cfg.Dir + "/caches*/*/measured")
 	require.NoError(t, err)
 	require.Len(t, marks, 1)
 	require.NoError(t, os.Chtimes(marks[0], time.Time{}, time.Now().Add(-2*time.Hour)))
-	f.pass(proof(`test -e "$XDG_CACHE_HOME/m/big"`))
-	f.pass(proof(`test ! -e "$XDG_CACHE_HOME/m"`))
+	f.pass(proof(`test -e "$GOMODCACHE/m/big"`))
+	f.pass(proof(`test ! -e "$GOMODCACHE/m"`))
 }
 
 func TestCacheDirIsSharedWithinAnOwner(t *testing.T) {
@@ -87,9 +87,9 @@ func TestCacheDirIsSharedWithinAnOwner(t *testing.T) {
 	of := func(owner string) *fixture {
 		return newFixture(t, nil, func(c *job.Config) { c.CacheDir, c.Owner = dir, owner })
 	}
-	of("a").pass(proof(`touch "$XDG_CACHE_HOME/x"`))
-	of("a").pass(proof(`test -e "$XDG_CACHE_HOME/x"`))
-	of("b").pass(proof(`test ! -e "$XDG_CACHE_HOME/x"`))
+	of("a").pass(proof(`touch "$GOMODCACHE/x"`))
+	of("a").pass(proof(`test -e "$GOMODCACHE/x"`))
+	of("b").pass(proof(`test ! -e "$GOMODCACHE/x"`))
 }
 
 func TestLeftoversOfAKilledRunnerAreCleared(t *testing.T) {

@@ -65,8 +65,11 @@ func TestTwo(t *testing.T) {
 
 func TestGo(t *testing.T) {
 	atEachLevel(t, goProject, func(t *testing.T, f *fixture) {
-		assert.Contains(t, f.pass(proof("go test ./...")), "ok")
-		again := func() { assert.Contains(t, f.pass(proof("go test ./...")), "(cached)") }
+		assert.Contains(t, f.pass(proof("go test ./... && go build ./...")), "ok")
+		again := func() {
+			assert.Empty(t, f.pass(proof("go build -v ./...")), "it was compiled again")
+			assert.NotContains(t, f.pass(proof("go test ./...")), "(cached)")
+		}
 		if f.Level() != "bwrap" {
 			again()
 			return
@@ -92,7 +95,7 @@ func TestGoCacheStartsWithTheStandardLibraryAlone(t *testing.T) {
 	out, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 
-	res, err := f.try(job.Job{}, bashAgent(agent.Command{}, `go build -v unicode/utf8 unicode/utf16; grep -rl not-for-workers "$GOCACHE"`, nil))
+	res, err := f.try(job.Job{}, bashAgent(agent.Command{}, `go build -v unicode/utf8 unicode/utf16; grep -Rl not-for-workers "$GOCACHE"`, nil))
 	require.NoError(t, err)
 	assert.Equal(t, "unicode/utf16\n", res.Answer)
 }
@@ -255,4 +258,9 @@ func TestRustCrates(t *testing.T) {
 
 	check.Setup.Commands = []string{"cargo fetch"}
 	f.pass(check)
+
+	check.Clean = true
+	again := f.pass(check)
+	assert.Contains(t, again, "Checking p ")
+	assert.NotContains(t, again, "Checking dep ", "the build of a download is kept")
 }
