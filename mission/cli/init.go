@@ -22,7 +22,7 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Write a goal and a plan that run as they are",
 		Long: `Write a goal and a plan at the repository's root, with the setup and guards of
-the Go, Node, Python or Rust project that is committed there. No file is overwritten.`,
+the Go, Node, Python, Rust or Java project that is committed there. No file is overwritten.`,
 		Args: cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ *cobra.Command, _ []string) error { return a.initialize(ctx, repo, inGo) }),
 	}
@@ -67,7 +67,7 @@ func (a *app) initialize(ctx context.Context, repo string, inGo bool) error {
 		Next  string          `json:"next"`
 	}{project, root, files, a.command(append([]string{"run", "--plan", at(plan)}, from...)...)}
 	return a.print(result, func() {
-		a.out.Printf("Found %s.", cmp.Or(strings.Join(project.Languages, " and "), "no Go, Node, Python or Rust project in the last commit: add setup and guards yourself"))
+		a.out.Printf("Found %s.", cmp.Or(strings.Join(project.Languages, " and "), "no Go, Node, Python, Rust or Java project in the last commit: add setup and guards yourself"))
 		for _, f := range files {
 			if f.Kept {
 				a.out.Printf("  kept   %s, which was there", at(f.Path))
