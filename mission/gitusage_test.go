@@ -34,6 +34,13 @@ func TestAVersionFromTagsIsDelivered(t *testing.T) {
 	assert.Equal(t, r.Git("describe")+"\n", r.Read(report.Branch, "VERSION"))
 }
 
+func TestAProofCanCommitInAScratchRepository(t *testing.T) {
+	r := newRig(t, nil)
+	u := writes("unit")
+	u.Proofs = append(u.Proofs, `cd "$(mktemp -d)" && git init -q && git -c user.useConfigOnly=true commit -q --allow-empty -m x`)
+	r.deliver(mission.Options{Units: []mission.Unit{u}})
+}
+
 func TestWhatGitCannotCommitHereFailsByName(t *testing.T) {
 	const commit = "1111111111111111111111111111111111111111"
 	for command, want := range map[string]string{
