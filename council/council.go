@@ -44,7 +44,9 @@ type Pack struct {
 	SpecHash string   `json:"spec_hash,omitempty"`
 	Setup    []string `json:"setup,omitempty"`
 	Guards   []string `json:"guards,omitempty"`
-	Units    []Unit   `json:"units"`
+	// Env are the constants that every command gets as variables.
+	Env   map[string]string `json:"env,omitempty"`
+	Units []Unit            `json:"units"`
 	// Diff, if set, makes this the review of the change that Units[0] made.
 	Diff string `json:"diff,omitempty"`
 }

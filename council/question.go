@@ -42,6 +42,9 @@ func questions(pack Pack, size int) []Question {
 				head += fence(list.name, clip(encode(list.commands), size/16))
 			}
 		}
+		if len(pack.Env) > 0 {
+			head += fence("ENV", clip(encode(pack.Env), size/16))
+		}
 		return []Question{{Pack: pack, Text: head + listUnits(pack.Units, size-len(head)-reserved)}}
 	}
 
@@ -110,7 +113,7 @@ func runeStart(text string, i int) int {
 }
 
 // encode gives one line of JSON, so that no field can pose as another.
-func encode[T Unit | []string](v T) string {
+func encode[T Unit | []string | map[string]string](v T) string {
 	var b strings.Builder
 	enc := json.NewEncoder(&b)
 	enc.SetEscapeHTML(false)

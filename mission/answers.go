@@ -12,6 +12,9 @@ import (
 	"github.com/muster/muster/ledger"
 )
 
+// answersViewVersion is that of cache.json.
+const answersViewVersion = 1
+
 // answers is a run's cache of what agents have said, by key. The ledger has
 // each answer, and cache.json is a view of them.
 type answers struct {
@@ -71,7 +74,7 @@ func (a *answers) flush(dir rundir.Run) error {
 	data, err := json.Marshal(struct {
 		Version int                       `json:"version"`
 		Entries map[string]journal.Answer `json:"entries"`
-	}{journal.Version, a.entries})
+	}{answersViewVersion, a.entries})
 	if err != nil {
 		return err
 	}

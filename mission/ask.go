@@ -1,7 +1,6 @@
 package mission
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,15 +8,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster/muster/cache"
-	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/engine"
-	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/tier"
 )
-
-// askTries is how often a question is put before a bad answer stands.
-const askTries = 3
 
 // AgentOptions choose the model for a question.
 type AgentOptions struct {
@@ -48,7 +40,7 @@ func (h *Handle) Agent(ctx context.Context, prompt string, opts AgentOptions) (s
 func (h *Handle) Swarm(ctx context.Context, prompts []string, opts AgentOptions) ([]string, error) {
 	answers := make([]string, len(prompts))
 	var group errgroup.Group
-	group.SetLimit(h.s.cfg.Parallel)
+	group.SetLimit(h.host.parallel())
 	for i, prompt := range prompts {
 		group.Go(func() (err error) {
 			answers[i], err = h.Agent(ctx, prompt, opts)
@@ -109,104 +101,17 @@ func Ask[T any](ctx context.Context, h *Handle, prompt string, opts AgentOptions
 	return parse(answer)
 }
 
+// question is a plan's call of an agent.
+type question struct {
+	Prompt  string
+	Options AgentOptions
+	// Schema is that of the answer, if it is to be JSON.
+	Schema json.RawMessage
+	// check says why an answer does not fit, if it does not.
+	check func(answer string) error
+}
+
 func (h *Handle) ask(ctx context.Context, prompt string, opts AgentOptions, schema json.RawMessage, check func(string) error) (string, error) {
-	ctx, leave, err := h.enter(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer leave()
-	s := h.s
-	q, err := h.question(prompt, opts)
-	if err != nil {
-		return "", err
-	}
-	q.Schema = schema
-	if err := h.beginAsking(ctx, prompt); err != nil {
-		return "", h.halt(err)
-	}
-	if s.cfg.NoCache {
-		return s.answer(ctx, q, check)
-	}
-	tree, err := s.repo.Tree(ctx, q.Commit)
-	if err != nil {
-		return "", err
-	}
-	key, err := cache.Key(prompt, struct {
-		Repo, Owner, Agent, Model, Tree, Schema string
-	}{s.repo.ID(), s.meta.Owner, s.profile.Name, q.Model.ID, tree, string(schema)})
-	if err != nil {
-		return "", err
-	}
-	return s.answers.get(key, s.dir, func() (journal.Answer, error) {
-		text, err := s.answer(ctx, q, check)
-		if err != nil {
-			return journal.Answer{}, err
-		}
-		a := journal.Answer{Key: key, Model: q.Model.ID, Answer: text}
-		return a, s.journal.RecordIn(ctx, journal.AnswersLog, a)
-	})
-}
-
-func (h *Handle) question(prompt string, opts AgentOptions) (q engine.Question, err error) {
-	s, t := h.s, cmp.Or(opts.Tier, tier.T1)
-	switch problem := textProblem(prompt); {
-	case blank(prompt):
-		return q, invalid("the question is empty")
-	case problem != "":
-		return q, invalid("the question %s", problem)
-	case !t.Valid():
-		return q, invalid("the question has the unknown tier %q", t)
-	case opts.Local && s.profile.Remote:
-		return q, invalid("the question is local, and the agent %s may send it to a remote model", s.profile.Name)
-	}
-	h.mu.Lock()
-	q = engine.Question{Commit: h.commit, Prompt: prompt, Local: opts.Local}
-	h.mu.Unlock()
-	if q.Model, err = pick(s.models, routeKey{t, opts.Local, opts.Model}); err != nil {
-		return q, invalid("the question cannot be asked: %w", err)
-	}
-	if opts.Model == "" {
-		if q.Fallback = s.models; opts.Local {
-			q.Fallback = s.models.LocalOnly()
-		}
-	}
-	return q, nil
-}
-
-// beginAsking begins the run. One that starts with a question is confirmed
-// first, once, however many ask at the same time.
-func (h *Handle) beginAsking(ctx context.Context, prompt string) error {
-	h.firstQuestion.Do(func() {
-		// Without this, a panic would leave the run not begun, and not failed.
-		defer fault.Recover(&h.unconfirmed, "beginning the run")
-		s := h.s
-		if s.cfg.Confirm != nil && !s.begun() {
-			p := s.preview()
-			p.Question = prompt
-			s.price(&p, true, true)
-			if h.unconfirmed = s.confirm(ctx, p); h.unconfirmed != nil {
-				return
-			}
-		}
-		h.unconfirmed = s.begin(ctx)
-	})
-	return h.unconfirmed
-}
-
-// answer puts a question until check accepts the answer.
-func (s *session) answer(ctx context.Context, q engine.Question, check func(string) error) (string, error) {
-	prompt := q.Prompt
-	for try := 1; ; try++ {
-		answer, err := s.engine.Ask(ctx, q)
-		if err != nil {
-			return "", err
-		}
-		if err = check(answer); err == nil {
-			return answer, nil
-		}
-		if try == askTries {
-			return "", fault.Errorf(fault.Model, "%s gave %d answers that do not fit; of the last: %w", q.Model.ID, askTries, err)
-		}
-		q.Prompt = fmt.Sprintf("%s\n\nAn earlier answer was not accepted: %v\nIt was: %.4000q", prompt, err, answer)
-	}
+	q := question{prompt, opts, schema, check}
+	return callHost(ctx, h, func(ctx context.Context) (string, error) { return h.host.ask(ctx, q) })
 }

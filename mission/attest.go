@@ -3,7 +3,9 @@ package mission
 import (
 	"context"
 	"encoding/json"
-	"slices"
+	"fmt"
+
+	"github.com/muster/muster/mission/ids"
 )
 
 // resource is an in-toto resource descriptor.
@@ -28,9 +30,22 @@ type testResult struct {
 	Failed        []string   `json:"failedTests"`
 }
 
+func (r *testResult) add(p PassedProof) {
+	name := p.Mission + " guard: " + p.Command
+	if p.Unit != "" {
+		name = fmt.Sprintf("%s: %s", ids.Mission(p.Mission).Unit(p.Unit), p.Command)
+	}
+	if p.Flaky {
+		r.Result = "WARNED"
+		r.Warned = append(r.Warned, name)
+	} else {
+		r.Passed = append(r.Passed, name)
+	}
+}
+
 // Attestation returns an unsigned in-toto statement of the test-result kind.
 // Its subject is the delivered commit, its configuration the specs, and its
-// tests the guards and proofs that passed on that commit. One that was flaky is
+// tests those of [Report.Passed] that ran on that commit. One that was flaky is
 // warned of. The run must pass [Runs.Verify].
 func (r *Runs) Attestation(ctx context.Context, run string) ([]byte, error) {
 	if _, err := r.Verify(ctx, run, false); err != nil {
@@ -44,28 +59,16 @@ func (r *Runs) Attestation(ctx context.Context, run string) ([]byte, error) {
 		return nil, invalid("run %s has delivered nothing to attest", run)
 	}
 	result := testResult{Result: "PASSED", Passed: []string{}, Warned: []string{}, Failed: []string{}}
-	add := func(owner string, commands []string) {
-		for _, command := range commands {
-			if slices.Contains(report.Flaky, command) {
-				result.Result, result.Warned = "WARNED", append(result.Warned, owner+": "+command)
-			} else {
-				result.Passed = append(result.Passed, owner+": "+command)
-			}
-		}
-	}
-	inCommit := map[string]bool{}
-	for _, u := range report.Units {
-		if u.Status == Delivered && u.Commit != "" {
-			if inCommit[u.Mission] = true; u.SupersededBy == "" {
-				add(u.Mission+"/"+u.ID, u.Proofs)
+	// The units come first, as they are what the commit is about.
+	for _, guards := range []bool{false, true} {
+		for _, p := range report.Passed {
+			if p.RanOn == "" && (p.Unit == "") == guards {
+				result.add(p)
 			}
 		}
 	}
 	for _, m := range report.Missions {
 		result.Configuration = append(result.Configuration, resource{Name: m.ID, Digest: map[string]string{"sha256": m.Hash}})
-		if inCommit[m.ID] || m.Commit != "" {
-			add(m.ID+" guard", m.Guards)
-		}
 	}
 	return json.MarshalIndent(statement{
 		Type:          "https://in-toto.io/Statement/v1",

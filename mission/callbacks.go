@@ -7,23 +7,17 @@ import (
 
 	"github.com/muster/muster/cache"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/mission/ids"
 )
-
-// warn adds to this session's report a failure that stopped nothing.
-func (s *session) warn(err error) {
-	s.trackMu.Lock()
-	defer s.trackMu.Unlock()
-	s.tracker.report.Warnings = append(s.tracker.report.Warnings, err.Error())
-}
 
 // activity returns [Config.Activity], which is not called again once it has
 // panicked. Agents call it from goroutines that nothing else guards.
-func (s *session) activity() func(mission, unit, action string) {
+func (s *session) activity() func(unit ids.Unit, action string) {
 	if s.cfg.Activity == nil {
 		return nil
 	}
 	var broken atomic.Bool
-	return func(mission, unit, action string) {
+	return func(unit ids.Unit, action string) {
 		var err error
 		defer func() {
 			if err != nil && !broken.Swap(true) {
@@ -32,7 +26,7 @@ func (s *session) activity() func(mission, unit, action string) {
 		}()
 		defer fault.Recover(&err, "Activity")
 		if !broken.Load() {
-			s.cfg.Activity(mission, unit, action)
+			s.cfg.Activity(string(unit.Mission()), unit.Name(), action)
 		}
 	}
 }

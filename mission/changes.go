@@ -4,93 +4,83 @@ import (
 	"context"
 
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/repo"
 	"github.com/muster/muster/workspace"
 )
 
-// stored is a run's state, with its repository open.
-type stored struct {
-	*journal.State
-	ws *workspace.Workspace
-}
-
-// load opens a run's repository, and fetches what this machine lacks of the run.
-// The caller must close ws.
-func (r *Runs) load(ctx context.Context, run string) (s stored, err error) {
-	if _, err := r.meta(ctx, run); err != nil {
-		return s, err
-	}
-	if s.State, err = journal.Load(ctx, r.cfg.Ledger, run, nil); err != nil {
-		return s, err
-	}
-	if s.ws, err = r.cfg.workspace(ctx, s.Meta.Repo, s.Meta.Owner); err != nil {
-		return s, err
-	}
-	if _, missing := s.ws.Tree(ctx, s.tip()); missing == nil {
-		return s, nil
-	}
-	if s.Opened.Portable {
-		err = obtain(ctx, s.ws, s.Meta)
-	}
-	if _, missing := s.ws.Tree(ctx, s.tip()); err == nil && missing != nil {
-		_, err = s.ws.Fetch(ctx, s.Delivered.Branch)
-	}
-	if err != nil {
-		_ = s.ws.Close() // the fetch's error is the one to report
-	}
-	return s, err
-}
-
-func (s stored) tip() string { return s.after(len(s.Line.Line)) }
-
-// after returns the commit after n units have landed.
-func (s stored) after(n int) string {
-	if n == 0 {
-		return s.Meta.Base
-	}
-	return s.Line.Line[n-1].Commit
-}
-
-// Diff returns what a run delivered, as a unified diff from its base. Given a
-// unit, it returns that unit's commit, which is empty if it has not landed.
-func (r *Runs) Diff(ctx context.Context, run, unit string) (string, error) {
-	task := ""
-	if unit != "" {
-		t, err := r.fold(ctx, run, func(typ string) bool { return typ == journal.TypeStored })
-		if err != nil {
-			return "", err
-		}
-		u, err := t.find(unit)
-		if err != nil {
-			return "", err
-		}
-		task = u.Mission + "/" + u.ID
-	}
-	s, err := r.load(ctx, run)
-	if err != nil {
-		return "", err
-	}
-	defer s.ws.Close()
-	if task == "" {
-		return s.ws.Diff(ctx, s.Meta.Base, s.after(s.Delivered.Units))
-	}
-	for i, e := range s.Line.Line {
-		if e.Unit == task {
-			return s.ws.Diff(ctx, s.after(i), e.Commit)
-		}
-	}
-	return "", nil
-}
-
-// Diffs returns the diff of each unit that has landed, by its task id.
-func (r *Runs) Diffs(ctx context.Context, run string) (map[string]string, error) {
-	s, err := r.load(ctx, run)
+// openRepo opens a run's repository, and fetches what this machine lacks of its
+// line. The caller closes the workspace.
+func (r *Runs) openRepo(ctx context.Context, s *journal.State) (*workspace.Workspace, error) {
+	ws, err := r.cfg.workspace(ctx, s.Created.Repo, s.Created.Owner)
 	if err != nil {
 		return nil, err
 	}
-	defer s.ws.Close()
-	diffs := make(map[string]string, len(s.Line.Line))
-	for i, e := range s.Line.Line {
-		if diffs[e.Unit], err = s.ws.Diff(ctx, s.after(i), e.Commit); err != nil {
+	hasTip := func() bool { return repo.Repo{Store: ws}.Has(ctx, s.Line.Tip()) }
+	if s.Opened.Portable && (s.Ended.Status != Delivered || !hasTip()) {
+		err = obtain(ctx, ws, s.Created)
+	}
+	if err == nil && !hasTip() {
+		_, err = ws.Fetch(ctx, s.Delivered.Branch)
+	}
+	if err != nil {
+		_ = ws.Close() // the fetch's error is the one to report
+		return nil, err
+	}
+	return ws, nil
+}
+
+// Diff returns a run's work as a unified diff from its base: what was delivered,
+// and what has landed since if it stopped before its next check. Given a unit,
+// it returns that unit's commit; or if it has none, as when it failed or waits to
+// land, the change of its latest attempt.
+func (r *Runs) Diff(ctx context.Context, run, unit string) (string, error) {
+	s, err := r.fold(ctx, run, nil)
+	if err != nil {
+		return "", err
+	}
+	from, to := s.Line.Base, s.Line.Tip()
+	if unit != "" {
+		u, err := findUnit(s, unit)
+		if err != nil {
+			return "", err
+		}
+		from = u.Change.From
+		to = u.Change.Snapshot
+		for i, e := range s.Line.Entries {
+			if e.Unit == u.ID {
+				from = s.Line.At(i)
+				to = e.Commit
+			}
+		}
+	}
+	if from == to {
+		return "", nil
+	}
+	ws, err := r.openRepo(ctx, s)
+	if err != nil {
+		return "", err
+	}
+	defer ws.Close()
+	return repo.Repo{Store: ws}.Diff(ctx, from, to)
+}
+
+// Diffs returns the diff of each unit that has a commit on the line, by its task id.
+func (r *Runs) Diffs(ctx context.Context, run string) (map[string]string, error) {
+	s, err := r.fold(ctx, run, nil)
+	if err != nil {
+		return nil, err
+	}
+	ws, err := r.openRepo(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	defer ws.Close()
+	diffs := make(map[string]string, len(s.Line.Entries))
+	for i, e := range s.Line.Entries {
+		if e.Empty() {
+			continue
+		}
+		if diffs[string(e.Unit)], err = (repo.Repo{Store: ws}).Diff(ctx, s.Line.At(i), e.Commit); err != nil {
 			return nil, err
 		}
 	}
@@ -110,8 +100,8 @@ func (r *Runs) BaseMoved(ctx context.Context, run string) (int, error) {
 	}
 	defer ws.Close()
 	now, err := ws.Fetch(ctx, meta.BaseRef)
-	if err != nil || now.Commit == meta.Base {
+	if err != nil {
 		return 0, err
 	}
-	return ws.Count(ctx, meta.Base, now.Commit)
+	return ws.Count(ctx, string(meta.Base), now.Commit)
 }

@@ -2,13 +2,12 @@ package mission
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/engine"
-	"github.com/muster/muster/internal/guard"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
@@ -23,33 +22,17 @@ import (
 //
 // The error is a [Mistakes] with everything that is wrong.
 func Compile(id string, opts Options, models tier.Registry) (swarm.Spec, error) {
-	c := compiler{id: id, opts: opts, models: models, routes: map[routeKey]routed{}}
-	if c.validate(); len(c.mistakes) > 0 {
-		return swarm.Spec{}, c.mistakes
+	c := compiler{id: ids.Mission(id), opts: opts, models: models, routes: map[routeKey]routed{}}
+	c.validate()
+	if err := c.err(); err != nil {
+		return swarm.Spec{}, err
 	}
-	size := len(opts.Milestones)
-	for _, u := range opts.Units {
-		size += len(u.Proofs) + 2
-	}
-	spec := swarm.Spec{Version: swarm.SpecVersion, ID: id, Tasks: make([]swarm.Task, 0, size), Args: args(engine.MissionArgs{
-		Guards: opts.Guards, ProofAccess: opts.ProofAccess.job(), Protect: opts.Protect,
-		Setup: job.Setup{Commands: list(opts.Setup), Access: opts.SetupAccess.job(), Inputs: list(opts.SetupInputs)},
-	})}
-	for i := range opts.Units {
-		spec.Tasks = c.appendUnit(spec.Tasks, &opts.Units[i])
-	}
-	for _, m := range opts.Milestones {
-		spec.Tasks = append(spec.Tasks, swarm.Task{
-			ID: c.task(m.ID), Kind: swarm.KindMilestone, Needs: c.needs(m.Units), NoSlot: true, Args: args(engine.TaskArgs{Proofs: m.Proofs}),
-		})
-	}
-	var err error
-	spec.Hash, err = spec.Digest()
-	return spec, err
+	return c.mission().Encode()
 }
 
+// compiler checks a mission's options, and fills in their defaults.
 type compiler struct {
-	id     string
+	id     ids.Mission
 	opts   Options
 	models tier.Registry
 
@@ -57,6 +40,14 @@ type compiler struct {
 	index    map[string]int
 	routes   map[routeKey]routed
 	mistakes Mistakes
+}
+
+// err returns the mistakes so far, or nil.
+func (c *compiler) err() error {
+	if len(c.mistakes) == 0 {
+		return nil
+	}
+	return c.mistakes
 }
 
 type routeKey struct {
@@ -69,8 +60,6 @@ type routed struct {
 	model tier.Model
 	err   error
 }
-
-func (c *compiler) task(name string) string { return c.id + "/" + name }
 
 func (c *compiler) tierOf(u *Unit) tier.Tier { return cmp.Or(u.Tier, c.opts.Tier, tier.T1) }
 
@@ -106,61 +95,58 @@ func pick(models tier.Registry, want routeKey) (tier.Model, error) {
 	}
 	m, err := models.Route(want.tier)
 	if err != nil {
-		return m, fmt.Errorf("no %s for tier %s or above: add one to the models, set a provider's key, or use an agent that needs none", kind, want.tier)
+		err = fmt.Errorf("no %s for tier %s or above: add one to the models, set a provider's key, or use an agent that needs none", kind, want.tier)
+		return m, fault.Because(fault.NoModel, err)
 	}
 	return m, nil
 }
 
-// needs turns names into the tasks that stand for them, each once.
-func (c *compiler) needs(names []string) []string {
-	var tasks []string
-	for _, name := range names {
-		if i, ok := c.index[name]; ok && i < len(c.opts.Units) {
-			tasks = append(tasks, c.id+"/"+name+"/land")
-		} else if ok {
-			tasks = append(tasks, c.task(name))
+// mission returns the mission that valid options describe.
+func (c *compiler) mission() *spec.Mission {
+	o := c.opts
+	m := &spec.Mission{ID: c.id, Units: make([]*spec.Unit, len(c.index)), Shared: spec.Shared{
+		Guards: o.Guards, ProofAccess: o.ProofAccess.job(), Protect: o.Protect, Env: o.Env,
+		Setup: job.Setup{Commands: list(o.Setup), Access: o.SetupAccess.job(), Inputs: list(o.SetupInputs)},
+	}}
+	for i := range o.Units {
+		m.Units[i] = c.unit(&o.Units[i])
+	}
+	for i, milestone := range o.Milestones {
+		m.Units[len(o.Units)+i] = &spec.Unit{ID: c.id.Unit(milestone.ID), Proofs: milestone.Proofs}
+	}
+	for i, u := range m.Units {
+		_, needs := c.place(i)
+		for _, name := range needs {
+			if need, ours := c.index[name]; ours {
+				u.Needs = append(u.Needs, m.Units[need])
+			}
 		}
 	}
-	slices.Sort(tasks)
-	return slices.Compact(tasks)
+	return m
 }
 
-func (c *compiler) appendUnit(tasks []swarm.Task, u *Unit) []swarm.Task {
-	id, t := c.task(u.ID), c.tierOf(u)
-	worker := swarm.Task{
-		ID: id, Kind: swarm.KindWorker, Needs: c.needs(slices.Concat(u.Needs, u.Supersedes)), Tier: t,
-		Prompt: u.Prompt, Command: u.Command, Attempts: cmp.Or(u.Attempts, 1), Gate: gate(t, u.Markers),
+// unit returns a unit with its defaults filled in, but for its needs.
+func (c *compiler) unit(u *Unit) *spec.Unit {
+	t := c.tierOf(u)
+	unit := &spec.Unit{
+		ID: c.id.Unit(u.ID), Prompt: u.Prompt, Command: u.Command, Proofs: u.Proofs,
+		Tier: t, Attempts: cmp.Or(u.Attempts, 1), Gate: gate(t, u.Markers),
+		Settings: spec.Settings{
+			Local: u.Local, Pinned: u.Model != "", Paths: u.Paths, Unprotect: u.Unprotect, Timeout: u.Timeout, Access: u.Access.job(),
+		},
 	}
 	if u.Prompt != "" {
 		m, _ := c.route(u) // validate has reported the error
-		worker.Model, worker.Attempts, worker.Repeatable = m.ID, cmp.Or(u.Attempts, 3), worker.Gate != ""
+		unit.Model = m.ID
+		unit.Attempts = cmp.Or(u.Attempts, 3)
 	}
-	for _, glob := range u.Paths {
-		worker.Locks = append(worker.Locks, guard.Lock(glob))
-	}
-	own := engine.TaskArgs{Local: u.Local, Pinned: u.Model != "", Paths: u.Paths, Unprotect: u.Unprotect, Timeout: u.Timeout, Access: u.Access.job()}
 	if u.AlreadyPassing != Refuse {
-		own.AlreadyPassing = string(u.AlreadyPassing)
+		unit.AlreadyPassing = spec.AlreadyPassing(u.AlreadyPassing)
 	}
 	for _, name := range u.Supersedes {
-		if !strings.Contains(name, "/") {
-			name = c.task(name)
-		}
-		own.Supersedes = append(own.Supersedes, name)
+		unit.Supersedes = append(unit.Supersedes, c.id.Resolve(name))
 	}
-	worker.Args = args(own)
-	tasks = append(tasks, worker)
-
-	// Only the worker parks. Its proofs and landing follow as T3's do.
-	if t == tier.T4 {
-		t = tier.T3
-	}
-	land := swarm.Task{ID: id + "/land", Kind: swarm.KindLand, Tier: t, Group: id, NoSlot: true}
-	for i, command := range u.Proofs {
-		proof := swarm.Task{ID: engine.ProofID(id, i), Kind: swarm.KindProof, Needs: []string{id}, Tier: t, Command: command, Group: id}
-		tasks, land.Needs = append(tasks, proof), append(land.Needs, proof.ID)
-	}
-	return append(tasks, land)
+	return unit
 }
 
 // gate says why a unit parks, or returns "".
@@ -173,15 +159,6 @@ func gate(t tier.Tier, markers []Marker) string {
 		reasons = append(reasons, "marked "+string(m))
 	}
 	return strings.Join(reasons, ", ")
-}
-
-// args encodes the arguments of a spec or a task, and leaves empty ones out.
-func args[T engine.MissionArgs | engine.TaskArgs](value T) json.RawMessage {
-	data, _ := json.Marshal(value) // strings, numbers and booleans cannot fail
-	if string(data) == "{}" {
-		return nil
-	}
-	return data
 }
 
 // list makes an empty list nil, so that it hashes as an absent one does.

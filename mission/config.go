@@ -5,11 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/cache"
 	"github.com/muster/muster/council"
-	"github.com/muster/muster/internal/engine"
+	"github.com/muster/muster/internal/repo"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/swarm/job"
@@ -63,7 +64,9 @@ type Config struct {
 	// Agent does prompt units and answers questions. The default is [agent.Builtin].
 	Agent agent.Agent
 	// Council are the seats beside [council.Rules], which always sits. Nil is
-	// [council.Default] of Models; an empty slice leaves Rules alone.
+	// [council.Default] of Models. An empty slice leaves Rules alone, and is the
+	// only way to have a T3 unit land unread: any other council that has no seat
+	// for its diff parks it for a person.
 	Council []council.Member
 	// Budget is the most that the run may spend, over all its resumes. The
 	// default is 10 USD, or on a resume what it was.
@@ -103,7 +106,7 @@ type Config struct {
 	Activity func(mission, unit, action string)
 
 	// backend replaces git and the sandbox in simulations.
-	backend func() (engine.Repo, job.Runner)
+	backend func() (repo.Store, job.Runner)
 }
 
 // FromEnv returns a Config with Env from the process, and StateDir from
@@ -151,20 +154,32 @@ func (c Config) withStores() (Config, error) {
 	return c, nil
 }
 
-// withDefaults fills in and checks what running a plan needs.
-func (c Config) withDefaults() (Config, error) {
+// withJobDefaults fills in and checks what running a job needs.
+func (c Config) withJobDefaults() (Config, error) {
 	c, err := c.withStores()
 	switch {
 	case err != nil:
 		return c, err
 	case len(c.Env) == 0:
 		return c, invalid("Config.Env is empty, so no tool can be found: start from mission.FromEnv()")
+	case c.Parallel < 0:
+		return c, invalid("parallel is %d: it cannot be negative", c.Parallel)
+	case c.Parallel == 0:
+		c.Parallel = max(4, runtime.NumCPU())
+	}
+	return c, nil
+}
+
+// withDefaults fills in and checks what running a plan needs.
+func (c Config) withDefaults() (Config, error) {
+	c, err := c.withJobDefaults()
+	switch {
+	case err != nil:
+		return c, err
 	case c.Repo == "" && c.Resume == "":
 		return c, invalid("Config.Repo is empty: give a path or a URL")
 	case blank(c.Goal):
 		return c, invalid("the goal is empty: say what the run is for")
-	case c.Parallel < 0:
-		return c, invalid("parallel is %d: it cannot be negative", c.Parallel)
 	case c.Budget.Cmp(tier.Dollars(0)) < 0:
 		return c, invalid("the budget is %s: it cannot be negative", c.Budget)
 	}
@@ -176,9 +191,6 @@ func (c Config) withDefaults() (Config, error) {
 	if err := c.Models.Validate(); err != nil {
 		return c, invalid("%w", err)
 	}
-	if c.Parallel == 0 {
-		c.Parallel = max(4, runtime.NumCPU())
-	}
 	if c.Agent == nil {
 		c.Agent = agent.Builtin()
 	}
@@ -186,4 +198,26 @@ func (c Config) withDefaults() (Config, error) {
 		c.Council = council.Default(c.Models)
 	}
 	return c, nil
+}
+
+// budget returns the run's budget, given the one that it last had, if any.
+func (c Config) budget(stored tier.USD) tier.USD {
+	switch {
+	case c.Budget.IsSet():
+		return c.Budget
+	case stored.IsSet():
+		return stored
+	}
+	return tier.Dollars(10)
+}
+
+// rulesAlone reports whether the caller chose a council with no seat but the rules.
+func (c Config) rulesAlone() bool {
+	return c.Council != nil && !slices.ContainsFunc(c.Council, func(m council.Member) bool {
+		switch m.(type) {
+		case council.Rules, *council.Rules:
+			return false
+		}
+		return true
+	})
 }

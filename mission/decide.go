@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/engine"
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ledger"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
 )
 
@@ -42,14 +43,14 @@ func (r *Runs) Reject(ctx context.Context, run string, d Decision) error {
 }
 
 func (r *Runs) decide(ctx context.Context, run string, d Decision, approved bool) error {
-	t, err := r.fold(ctx, run, func(typ string) bool { return typ == journal.TypeStored || typ == journal.TypeClosed })
+	s, err := r.fold(ctx, run, only(event.MissionStored{}, event.Closed{}))
 	if err != nil {
 		return err
 	}
-	if next := t.report.Successor; next != "" {
-		return closedError(run, next)
+	if s.Successor != "" {
+		return closedError(run, s.Successor)
 	}
-	task, err := r.parkedTask(ctx, run, t, d.Task)
+	task, err := r.parkedTask(ctx, run, s, d.Task)
 	if err != nil {
 		return err
 	}
@@ -60,35 +61,39 @@ func (r *Runs) decide(ctx context.Context, run string, d Decision, approved bool
 	return err
 }
 
-// parkedTask turns a unit's name into a task id. If several missions have the
-// name, the one that parked last is meant, since only the last mission can wait.
-func (r *Runs) parkedTask(ctx context.Context, run string, t *Tracker, name string) (string, error) {
-	if t.unit(name) != nil {
-		return name, nil
-	}
+// parkedTask turns a unit's name or id into the task of it that parked last. Of
+// several missions that have the name, only the last can wait.
+func (r *Runs) parkedTask(ctx context.Context, run string, s *journal.State, name string) (string, error) {
 	parks, err := swarm.Parks(ctx, r.cfg.Ledger, run)
 	if err != nil {
 		return "", err
 	}
-	for _, p := range slices.Backward(parks) {
-		if _, unit, _ := strings.Cut(p.Task, "/"); unit == name {
+	for _, p := range slices.Backward(byTime(parks)) {
+		if unit := ids.Task(p.Task).Unit(); name == p.Task || name == string(unit) || name == unit.Name() {
 			return p.Task, nil
 		}
 	}
-	u, err := t.find(name)
+	if s.Unit(ids.Task(name).Unit()) != nil {
+		return name, nil
+	}
+	u, err := findUnit(s, name)
 	if err != nil {
 		return "", invalid("%w: %w", swarm.ErrNotParked, err)
 	}
-	return u.Mission + "/" + u.ID, nil
+	return string(u.ID), nil
+}
+
+func byTime(parks []swarm.Park) []swarm.Park {
+	return slices.SortedStableFunc(slices.Values(parks), func(a, b swarm.Park) int { return a.Time.Compare(b.Time) })
 }
 
 // addParked adds to a report what waits for a person, and the decisions that no
 // runner has seen yet.
 func addParked(ctx context.Context, store ledger.Store, r *Report) error {
-	waiting := map[string]*UnitReport{}
+	waiting := map[ids.Unit]*UnitReport{}
 	for i, u := range r.Units {
 		if u.Status == Parked {
-			waiting[u.Mission+"/"+u.ID] = &r.Units[i]
+			waiting[u.UnitID()] = &r.Units[i]
 		}
 	}
 	if len(waiting) == 0 {
@@ -102,26 +107,31 @@ func addParked(ctx context.Context, store ledger.Store, r *Report) error {
 	if err != nil {
 		return err
 	}
+	// A unit that was approved to start may park again to land.
+	latest := map[ids.Unit]string{}
+	for _, p := range byTime(parks) {
+		latest[ids.Task(p.Task).Unit()] = p.Digest
+	}
 	for _, p := range parks {
-		u := waiting[p.Task]
-		if u == nil {
+		task := ids.Task(p.Task)
+		u := waiting[task.Unit()]
+		if u == nil || latest[task.Unit()] != p.Digest {
 			continue
 		}
 		if d := p.Decision; d != nil && !d.Approved {
-			u.Status, u.Origin, u.Error = Rejected, fault.Policy, d.String()
+			u.Status = Rejected
+			u.Origin = fault.Policy
+			u.Error = d.String()
 			continue
 		}
+		unit := missions.Unit(task.Unit())
 		parked := ParkedUnit{
-			Task: p.Task, Mission: u.Mission, Unit: u.ID, Reason: p.Reason, Digest: p.Digest,
-			Command: p.Command, Prompt: p.Prompt, Proofs: u.Proofs, Commit: p.Checkpoint, Uncertain: p.Uncertain, Failure: u.Error,
+			Task: p.Task, Mission: u.Mission, Unit: u.ID, Reason: p.Reason, Digest: p.Digest, Landing: task.Step() == ids.LandStep,
+			Command: unit.Command, Prompt: unit.Prompt, Proofs: unit.Proofs, Access: Access(unit.Access),
+			Commit: p.Checkpoint, Uncertain: p.Uncertain, Failure: u.Error, Approved: p.Decision != nil,
 		}
-		for _, m := range missions {
-			if unit := m.Unit(p.Task); unit != nil {
-				parked.Access = Access(unit.Args.Access)
-			}
-		}
-		if p.Decision != nil {
-			parked.Approved, parked.ApprovedBy = true, p.Decision.By
+		if parked.Approved {
+			parked.ApprovedBy = p.Decision.By
 		}
 		r.Parked = append(r.Parked, parked)
 	}
@@ -129,12 +139,12 @@ func addParked(ctx context.Context, store ledger.Store, r *Report) error {
 }
 
 // readMissions returns the stored missions of a run, in order.
-func readMissions(ctx context.Context, store ledger.Store, run string) ([]*engine.Mission, error) {
+func readMissions(ctx context.Context, store ledger.Store, run string) (spec.Missions, error) {
 	specs, err := journal.ReadAll[journal.Spec](ctx, store, run, journal.SpecsLog)
 	if err != nil {
 		return nil, err
 	}
-	missions := make([]*engine.Mission, len(specs))
+	missions := make(spec.Missions, len(specs))
 	for i, stored := range specs {
 		if missions[i], err = readSpec(stored); err != nil {
 			return nil, err

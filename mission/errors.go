@@ -1,6 +1,7 @@
 package mission
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -43,6 +44,8 @@ type Mistake struct {
 	// ID is the unit's or milestone's id, if it has one.
 	ID      string
 	Message string
+	// Cause is [fault.NoModel] if the plan would be right with more models.
+	Cause fault.Cause
 }
 
 func (m Mistake) String() string {
@@ -63,4 +66,10 @@ func (ms Mistakes) Error() string {
 	return string(text)
 }
 
-func (ms Mistakes) Unwrap() error { return fault.Wrap(fault.Code, ErrInvalid) }
+func (ms Mistakes) Unwrap() error {
+	var cause fault.Cause
+	for _, m := range ms {
+		cause = cmp.Or(cause, m.Cause)
+	}
+	return fault.Because(cause, fault.Wrap(fault.Code, ErrInvalid))
+}

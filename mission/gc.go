@@ -93,10 +93,10 @@ func (r *Runs) unshare(ctx context.Context, run string) error {
 	if err != nil || !state.Opened.Shares {
 		return err
 	}
-	ws, err := r.cfg.workspace(ctx, state.Meta.Repo, state.Meta.Owner)
+	ws, err := r.cfg.workspace(ctx, state.Created.Repo, state.Created.Owner)
 	if err != nil {
 		return err
 	}
 	defer ws.Close()
-	return unshare(ctx, ws, state.Meta)
+	return unshare(ctx, ws, state.Created)
 }

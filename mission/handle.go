@@ -3,75 +3,54 @@ package mission
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/model"
-	"github.com/muster/muster/swarm"
 )
+
+// Plan says what a run does. A resume calls it again from the top, so it must
+// make the same calls with the same arguments: whatever varies must come from
+// the Handle, whose answers are stored. An error of its own making has the
+// origin code, unless it is given another.
+type Plan func(ctx context.Context, h *Handle) error
 
 // Handle is a plan's access to its run. Its methods may be called at once,
 // until the plan returns.
 type Handle struct {
-	s *session
-	// ctx ends when the plan returns.
-	ctx   context.Context
-	calls sync.WaitGroup
-	// turn lets one mission run at a time.
-	turn     sync.Mutex
-	missions int
+	host host
+	// planCtx ends when the plan returns.
+	planCtx context.Context
+	calls   sync.WaitGroup
 
-	firstQuestion sync.Once
-	unconfirmed   error
-
-	mu sync.Mutex
-	// commit is the result of the missions so far, which questions see.
-	commit string
-	// halted is an error after which the plan may do no more.
-	halted error
-	// shortfall is the first error of a mission that the plan may go on from.
-	shortfall error
-	over      bool
+	mu       sync.Mutex
+	returned bool
 }
 
-// RunID returns the id of the run.
-func (h *Handle) RunID() string { return h.s.meta.Run }
+// host is what answers a plan's calls: a run, or a dry run.
+type host interface {
+	runID() string
+	// parallel is how many questions are worth asking at once.
+	parallel() int
+	mission(ctx context.Context, opts Options) (MissionReport, error)
+	ask(ctx context.Context, q question) (string, error)
+}
 
-// enter admits a call. The caller must call leave.
-func (h *Handle) enter(ctx context.Context) (_ context.Context, leave func(), err error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.over {
-		return nil, nil, invalid("the plan has returned, and its handle is of no more use")
-	}
-	if h.halted != nil {
-		return nil, nil, h.halted
-	}
-	h.calls.Add(1)
+// callPlan runs a plan against a host, and waits for the calls that it left running.
+func callPlan(ctx context.Context, plan Plan, to host) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(h.ctx, cancel)
-	return ctx, func() { stop(); cancel(); h.calls.Done() }, nil
-}
-
-func (h *Handle) wait() {
-	h.mu.Lock()
-	h.over = true
-	h.mu.Unlock()
-	h.calls.Wait()
-}
-
-func (h *Handle) halt(err error) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.halted == nil {
-		h.halted = err
+	h := &Handle{host: to, planCtx: ctx}
+	defer h.close()
+	defer cancel()
+	defer fault.Recover(&err, "the plan")
+	err = plan(ctx, h)
+	if _, hasOrigin := errors.AsType[*fault.Error](err); !hasOrigin {
+		err = fault.Wrap(fault.Code, err)
 	}
 	return err
 }
+
+// RunID returns the id of the run.
+func (h *Handle) RunID() string { return h.host.runID() }
 
 // Mission runs one mission on the result of those before it, and delivers what
 // passes. The n-th is named mission-<n>; they run one at a time.
@@ -82,104 +61,33 @@ func (h *Handle) halt(err error) error {
 // been stored. A [Mistakes] stores nothing, and the plan may try other options.
 // After any other error, [ErrParked] among them, every call returns that error.
 func (h *Handle) Mission(ctx context.Context, opts Options) (MissionReport, error) {
-	h.turn.Lock()
-	defer h.turn.Unlock()
-	ctx, leave, err := h.enter(ctx)
-	if err != nil {
-		return MissionReport{}, err
-	}
-	defer leave()
-	s, id := h.s, fmt.Sprintf("mission-%d", h.missions+1)
-	m, err := s.mission(ctx, id, opts)
-	if _, ok := errors.AsType[Mistakes](err); ok {
-		return MissionReport{}, err
-	} else if err != nil {
-		return MissionReport{}, h.halt(err)
-	}
-	h.missions++
-	s.engine.Add(m)
+	return callHost(ctx, h, func(ctx context.Context) (MissionReport, error) { return h.host.mission(ctx, opts) })
+}
 
-	finished := journal.View(s.journal, func(s *journal.State) journal.Finished { return s.Finished[id] })
-	_, succeeded := s.specs[fmt.Sprintf("mission-%d", h.missions+1)]
-	if finished.Mission == "" || finished.Error != "" && !succeeded {
-		err := s.engine.Run(ctx, m)
-		final := true
-		if errors.Is(err, swarm.ErrFailed) || errors.Is(err, swarm.ErrParked) || errors.Is(err, swarm.ErrRejected) {
-			final, err = shortfall(s.report(), id, err)
-		} else if err != nil {
-			final = false
-		}
-		if fault.OriginOf(err) == fault.Policy && s.engine.OutOfBudget() && !errors.Is(err, ErrParked) {
-			err = kindError{err, model.ErrBudget} // a task's error comes back from the ledger as text
-		}
-		if !final {
-			return s.missionReport(id), h.halt(err)
-		}
-		finished = journal.Finished{Mission: id, Commit: s.engine.Checked(), Origin: fault.OriginOf(err)}
-		if err != nil {
-			finished.Error = err.Error()
-		}
-		if err := s.journal.Record(ctx, finished); err != nil {
-			return s.missionReport(id), h.halt(err)
-		}
-	}
+// callHost makes a call that ends when the plan does. Its error always has an
+// origin, which tells it from the plan's own.
+func callHost[T MissionReport | string](ctx context.Context, h *Handle, call func(context.Context) (T, error)) (result T, err error) {
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.commit = finished.Commit; finished.Error != "" {
-		if err = fault.Wrap(finished.Origin, errors.New(finished.Error)); h.shortfall == nil {
-			h.shortfall = err
-		}
+	if h.returned {
+		h.mu.Unlock()
+		return result, invalid("the plan has returned, and its handle is of no more use")
 	}
-	return s.missionReport(id), err
+	h.calls.Add(1)
+	h.mu.Unlock()
+	defer h.calls.Done()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(h.planCtx, cancel)()
+	result, err = call(ctx)
+	if _, hasOrigin := errors.AsType[*fault.Error](err); !hasOrigin {
+		err = fault.Wrap(fault.Infra, err)
+	}
+	return result, err
 }
 
-func (s *session) missionReport(id string) MissionReport {
-	r := s.report()
-	i := slices.IndexFunc(r.Missions, func(m MissionReport) bool { return m.ID == id })
-	m := r.Missions[i]
-	m.Units = slices.DeleteFunc(r.Units, func(u UnitReport) bool { return u.Mission != id })
-	return m
-}
-
-// shortfall says why a mission was not delivered in full, and whether that is
-// final: nothing of it waits for a person, for money or for the machine.
-// What a resume can mend comes first, then failed work, then what is parked.
-func shortfall(r Report, mission string, cause error) (final bool, err error) {
-	var failed []UnitReport
-	var parked, rejected []string
-	for _, u := range slices.Concat(r.Units, r.Milestones) {
-		switch {
-		case u.Mission != mission:
-		case u.Status == Failed:
-			failed = append(failed, u)
-		case u.Status == Parked:
-			parked = append(parked, u.ID)
-		case u.Status == Rejected:
-			rejected = append(rejected, u.ID)
-		}
-	}
-	switch {
-	case len(failed) > 0:
-		rank := func(u UnitReport) int { return slices.Index([]fault.Origin{fault.Policy, fault.Infra}, u.Origin) }
-		worst := slices.MaxFunc(failed, func(a, b UnitReport) int { return rank(a) - rank(b) })
-		others := ""
-		if len(failed) > 1 {
-			others = fmt.Sprintf(" (and %d more)", len(failed)-1)
-		}
-		return rank(worst) < 0 && len(parked) == 0, fault.Errorf(worst.Origin, "%s failed%s: %s", worst.ID, others, worst.Error)
-	case len(parked) > 0:
-		return false, fault.Errorf(fault.Policy, "%w: %s must be approved or rejected", ErrParked, some(parked))
-	case len(rejected) > 0:
-		return true, fault.Errorf(fault.Policy, "rejected: %s", some(rejected))
-	}
-	return false, cause
-}
-
-// some lists the first few ids.
-func some(ids []string) string {
-	const shown = 5
-	if len(ids) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(ids[:shown], ", "), len(ids)-shown)
-	}
-	return strings.Join(ids, ", ")
+func (h *Handle) close() {
+	h.mu.Lock()
+	h.returned = true
+	h.mu.Unlock()
+	h.calls.Wait()
 }

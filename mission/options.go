@@ -24,13 +24,17 @@ type Options struct {
 	Guards []string `json:"guards,omitempty" jsonschema:"Commands that pass on the base and must stay passing."`
 	// Setup makes a checkout usable, and has the network.
 	Setup []string `json:"setup,omitempty" jsonschema:"Commands that make a checkout usable. They have the network."`
-	// SetupInputs are the globs whose change makes Setup run again in a
-	// checkout. The default is the common manifests and lockfiles.
-	SetupInputs []string `json:"setup_inputs,omitempty" jsonschema:"Globs whose change makes setup run again. The default is manifests and lockfiles."`
+	// SetupInputs are the globs whose change makes Setup run again even where
+	// advice would do. They only save time: every verdict that counts runs Setup
+	// on its own commit. The default is the common manifests and lockfiles.
+	SetupInputs []string `json:"setup_inputs,omitempty" jsonschema:"Globs whose change makes setup run again in a recycled checkout. The default is manifests and lockfiles."`
 	// SetupAccess is what Setup gets beyond the sandbox, say for private modules.
 	SetupAccess Access `json:"setup_access,omitzero" jsonschema:"What setup gets beyond the sandbox."`
 	// ProofAccess is what every proof and guard gets, say for a test database.
 	ProofAccess Access `json:"proof_access,omitzero" jsonschema:"What every proof and guard gets beyond the sandbox."`
+	// Env holds constants that setup, workers, proofs and guards all get as
+	// variables. They are stored with the run, so a secret belongs in [Access].
+	Env map[string]string `json:"env,omitempty" jsonschema:"Variables that every command gets. They are stored with the run: hand a secret over by name, with access."`
 	// Protect adds globs that no unit may change unless it lists them in Unprotect.
 	Protect []string `json:"protect,omitempty" jsonschema:"More globs that no unit may change."`
 }
@@ -72,10 +76,10 @@ type Unit struct {
 	// AlreadyPassing says what happens to a prompt unit whose proofs all pass
 	// with no work. The default is [Refuse].
 	AlreadyPassing AlreadyPassing `json:"already_passing,omitempty" jsonschema:"What happens if a prompt unit's proofs pass with no work. The default is refuse."`
-	// Supersedes lists units whose proofs stop applying while this one is in
-	// the tree. It needs them by implication. A unit of an earlier mission is
+	// Supersedes lists units or milestones whose proofs stop applying once this
+	// one has landed. It needs them by implication. One of an earlier mission is
 	// written as "mission-1/id".
-	Supersedes []string `json:"supersedes,omitempty" jsonschema:"Units whose proofs stop applying once this one has landed."`
+	Supersedes []string `json:"supersedes,omitempty" jsonschema:"Units or milestones whose proofs stop applying once this one has landed."`
 	// Attempts defaults to 3 for a prompt and 1 for a command.
 	Attempts int `json:"attempts,omitempty" jsonschema:"The default is 3 for a prompt and 1 for a command."`
 	// Timeout bounds its worker, and each of its proofs. The default is 30 minutes.
@@ -86,7 +90,8 @@ type Unit struct {
 }
 
 // Milestone names a group of units. When they have landed, the guards, their
-// proofs and its own run on the tip, before anything that needs it starts.
+// proofs and its own run on the tip, before anything that needs it starts. Its
+// proofs must then keep holding, as a unit's do.
 type Milestone struct {
 	ID     string   `json:"id" jsonschema:"The milestone's name."`
 	Units  []string `json:"units" jsonschema:"The units that it waits for."`

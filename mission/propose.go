@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/ledger"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/swarm"
 )
 
@@ -30,20 +31,22 @@ func (r *Runs) Propose(ctx context.Context, run string) (string, error) {
 			return r.Propose(ctx, meta.Ancestors[n-1])
 		}
 	}
-	old := &session{cfg: r.cfg}
-	defer old.close(ctx)
-	if err := old.lease(ctx, run); err != nil {
+	old, err := leaseRun(ctx, r.cfg.Ledger, run, func(ledger.Record) {})
+	if err != nil {
 		return "", err
 	}
-	report := old.report()
+	defer func() { _ = old.Release() }() // every append has been synced
+	report := journal.View(old, reportOf)
 	if report.Status == Delivered {
 		return "", invalid("run %s is delivered in full, so there is nothing to propose", run)
 	}
+	meta.Run = report.Successor
+	meta.Created = time.Now().UTC()
+	meta.Ancestors = append(meta.Ancestors, run)
 	// The old run is closed first, so that the two can never both be resumed.
-	meta.Run, meta.Created, meta.Ancestors = report.Successor, time.Now().UTC(), append(meta.Ancestors, run)
 	if meta.Run == "" {
 		meta.Run = newRunID()
-		if err := old.journal.Record(ctx, journal.Closed{Successor: meta.Run}); err != nil {
+		if err := old.Record(ctx, event.Closed{Successor: meta.Run}); err != nil {
 			return "", err
 		}
 	}
@@ -59,7 +62,7 @@ func (r *Runs) Propose(ctx context.Context, run string) (string, error) {
 
 // inherit copies a run's logs, but for its rejections. The events come last,
 // and their last record says that the copy is whole.
-func (r *Runs) inherit(ctx context.Context, from string, meta journal.Meta) error {
+func (r *Runs) inherit(ctx context.Context, from string, meta event.Created) error {
 	store := r.cfg.Ledger
 	lease, err := store.Lease(ctx, meta.Run)
 	if err != nil {
@@ -70,11 +73,11 @@ func (r *Runs) inherit(ctx context.Context, from string, meta journal.Meta) erro
 	if err != nil {
 		return err
 	}
-	last, err := journal.Entry(journal.Inherited{From: from})
+	last, err := journal.Entry(event.Inherited{From: from})
 	if err != nil {
 		return err
 	}
-	own := []string{journal.TypeCreated, journal.TypeEnded, journal.TypeClosed, journal.TypeInherited, swarm.EventRejected}
+	own := []string{event.Created{}.Type(), event.Ended{}.Type(), event.Closed{}.Type(), event.Inherited{}.Type(), event.TaskRejected{}.Type()}
 	for _, log := range []ledger.Log{journal.SpecsLog, journal.AnswersLog, swarm.ParkedLog, swarm.ApprovalsLog, swarm.EventsLog} {
 		var entries []ledger.Entry
 		for rec, err := range store.Read(ctx, from, log, 0) {

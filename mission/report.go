@@ -5,25 +5,28 @@ import (
 
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/tier"
 )
 
 // Status is how a run or a unit stands.
-type Status string
+type Status = event.Status
 
 // A run is Running, Interrupted, Delivered, Failed, Parked or Refused. A unit
 // is Pending, Delivered, Skipped, Failed, Blocked, Parked or Rejected.
 const (
-	Running     Status = "running"
-	Interrupted Status = "interrupted"
-	Delivered   Status = "delivered"
-	Failed      Status = "failed"
-	Parked      Status = "parked"
-	Refused     Status = "refused"
-	Pending     Status = "pending"
-	Skipped     Status = "skipped"
-	Blocked     Status = "blocked"
-	Rejected    Status = "rejected"
+	Running     = event.StatusRunning
+	Interrupted = event.StatusInterrupted
+	Delivered   = event.StatusDelivered
+	Failed      = event.StatusFailed
+	Parked      = event.StatusParked
+	Refused     = event.StatusRefused
+	Pending     = event.StatusPending
+	Skipped     = event.StatusSkipped
+	Blocked     = event.StatusBlocked
+	Rejected    = event.StatusRejected
 )
 
 // Step is how far a pending unit has come.
@@ -31,10 +34,10 @@ type Step string
 
 // The steps, in order. A landed unit is delivered once the tip has been checked.
 const (
-	Working Step = "working"
-	Proving Step = "proving"
-	Landing Step = "landing"
-	Landed  Step = "landed"
+	Working = Step(journal.Working)
+	Proving = Step(journal.Proving)
+	Landing = Step(journal.Landing)
+	Landed  = Step(journal.Landed)
 )
 
 // Report is the state of a run: a fold over its events.
@@ -50,12 +53,19 @@ type Report struct {
 	Cost  tier.USD     `json:"cost_usd"`
 	Units []UnitReport `json:"units"`
 
-	Error  string   `json:"error,omitempty"`
-	Goal   string   `json:"goal"`
-	Repo   string   `json:"repo"`
-	Owner  string   `json:"owner,omitempty"`
-	Base   string   `json:"base"`
-	Budget tier.USD `json:"budget_usd"`
+	// Passed is what holds on Commit, as its full check recorded it.
+	Passed []PassedProof `json:"passed,omitempty"`
+	// Tokens are those of the requests that were settled.
+	Tokens        tier.Usage            `json:"tokens,omitzero"`
+	TokensByModel map[string]tier.Usage `json:"tokens_by_model,omitempty"`
+
+	Cause  fault.Cause `json:"cause,omitempty"`
+	Error  string      `json:"error,omitempty"`
+	Goal   string      `json:"goal"`
+	Repo   string      `json:"repo"`
+	Owner  string      `json:"owner,omitempty"`
+	Base   string      `json:"base"`
+	Budget tier.USD    `json:"budget_usd"`
 	// BaseRef is what Base was resolved from.
 	BaseRef       string `json:"base_ref,omitempty"`
 	DefaultBranch string `json:"default_branch,omitempty"`
@@ -82,6 +92,19 @@ type Report struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
+// PassedProof is a guard or a proof that passes in a fresh clone of the delivered commit.
+type PassedProof struct {
+	Mission string `json:"mission"`
+	// Unit is the unit or milestone whose proof it is. A guard has none.
+	Unit    string `json:"unit,omitempty"`
+	Command string `json:"command"`
+	// RanOn is set only for an effect that changed no file, such as a deploy.
+	// Its proof ran once, on this commit, and says nothing of the delivered one.
+	RanOn string `json:"ran_on,omitempty"`
+	// Flaky says that it has also failed in this run, with no change to blame.
+	Flaky bool `json:"flaky,omitempty"`
+}
+
 // MissionReport is the state of one mission of a run.
 type MissionReport struct {
 	ID     string   `json:"id"`
@@ -102,16 +125,21 @@ type UnitReport struct {
 	Cached   bool         `json:"cached"`
 	Model    string       `json:"model"`
 
-	Mission string    `json:"mission"`
-	Tier    tier.Tier `json:"tier,omitempty"`
-	Needs   []string  `json:"needs,omitempty"`
-	Proofs  []string  `json:"proofs,omitempty"`
-	Step    Step      `json:"step,omitempty"`
+	Mission string `json:"mission"`
+	// Digest is the same for two units, of any runs, that ask for the same work.
+	Digest string    `json:"digest,omitempty"`
+	Tier   tier.Tier `json:"tier,omitempty"`
+	Needs  []string  `json:"needs,omitempty"`
+	Proofs []string  `json:"proofs,omitempty"`
+	Step   Step      `json:"step,omitempty"`
+	// Cause is that of its failure.
+	Cause fault.Cause `json:"cause,omitempty"`
 	// Error is why it failed, or why its last attempt did.
 	Error string `json:"error,omitempty"`
 	// Commit is its commit on the tip. A command that changed no file has none.
-	Commit string   `json:"commit,omitempty"`
-	Cost   tier.USD `json:"cost_usd,omitzero"`
+	Commit string     `json:"commit,omitempty"`
+	Cost   tier.USD   `json:"cost_usd,omitzero"`
+	Tokens tier.Usage `json:"tokens,omitzero"`
 	// CacheMiss says why no cached patch was used.
 	CacheMiss string `json:"cache_miss,omitempty"`
 	// OwnTests are the proofs that rest on tests which the unit wrote itself.
@@ -121,6 +149,9 @@ type UnitReport struct {
 	Started      time.Time `json:"started,omitzero"`
 	Ended        time.Time `json:"ended,omitzero"`
 }
+
+// UnitID returns the name by which the run's events know the unit.
+func (u UnitReport) UnitID() ids.Unit { return ids.Mission(u.Mission).Unit(u.ID) }
 
 // Ruling is the council's decision on a mission's spec, or on a unit's diff.
 type Ruling struct {
@@ -141,6 +172,9 @@ type ParkedUnit struct {
 	Prompt  string   `json:"prompt,omitempty"`
 	Proofs  []string `json:"proofs"`
 	Access  Access   `json:"access,omitzero"`
+	// Landing is set if the unit's work is done, and an approval lands its
+	// change: see [Runs.Diff]. Nothing but its proofs runs then.
+	Landing bool `json:"landing,omitempty"`
 	// Commit is the checked commit that it will start from.
 	Commit string `json:"commit"`
 	// Uncertain is set if it was started before, and may have had its effect.
@@ -170,12 +204,13 @@ type Preview struct {
 	Unmetered bool     `json:"unmetered,omitempty"`
 	// Question is set, and Mission is not, when the plan starts by asking an
 	// agent, so that its units are not known yet.
-	Question string        `json:"question,omitempty"`
-	Mission  string        `json:"mission,omitempty"`
-	Hash     string        `json:"hash,omitempty"`
-	Setup    []string      `json:"setup,omitempty"`
-	Guards   []string      `json:"guards,omitempty"`
-	Units    []UnitPreview `json:"units"`
+	Question string            `json:"question,omitempty"`
+	Mission  string            `json:"mission,omitempty"`
+	Hash     string            `json:"hash,omitempty"`
+	Setup    []string          `json:"setup,omitempty"`
+	Guards   []string          `json:"guards,omitempty"`
+	Env      map[string]string `json:"env,omitempty"`
+	Units    []UnitPreview     `json:"units"`
 	// Protected says what prompt units may not change, Unprotect aside.
 	Protected []string `json:"protected,omitempty"`
 	// Warnings name what would stop the run, or one of its units, as things are.

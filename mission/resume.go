@@ -3,89 +3,102 @@ package mission
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/engine"
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/repo"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 )
 
 // resume takes over a stored run, if it is the one that the caller describes.
-func (s *session) resume(ctx context.Context) (err error) {
-	cfg, run := s.cfg, s.cfg.Resume
-	if s.meta, err = (&Runs{cfg}).meta(ctx, run); err != nil {
+func (s *session) resume(ctx context.Context) error {
+	runs := &Runs{s.cfg}
+	created, err := runs.meta(ctx, s.id)
+	if err != nil {
 		return err
 	}
-	s.dir = cfg.layout().Run(run)
-	if err := s.lease(ctx, run); err != nil {
+	if err := s.lease(ctx); err != nil {
 		return err
 	}
 	state := journal.View(s.journal, func(s *journal.State) journal.State { return *s })
 	if state.Successor != "" {
-		if _, err := (&Runs{cfg}).meta(ctx, state.Successor); errors.Is(err, ErrUnknownRun) {
-			return cutShortError(state.Successor, run)
+		if _, err := runs.meta(ctx, state.Successor); errors.Is(err, ErrUnknownRun) {
+			return cutShortError(state.Successor, s.id)
 		}
-		return closedError(run, state.Successor)
+		return closedError(s.id, state.Successor)
 	}
-	if n := len(s.meta.Ancestors); n > 0 && !state.Inherited {
-		return cutShortError(run, s.meta.Ancestors[n-1])
+	if n := len(created.Ancestors); n > 0 && !state.Inherited {
+		return cutShortError(s.id, created.Ancestors[n-1])
 	}
-	var differ []string
-	for what, same := range map[string]bool{
-		"goal": cfg.Goal == s.meta.Goal, "contract": cfg.Contract == s.meta.Contract, "plan": cfg.PlanDigest == s.meta.PlanDigest,
-		"base": cfg.Base == "" || cfg.Base == s.meta.BaseRef || strings.HasPrefix(s.meta.Base, cfg.Base) || strings.HasSuffix(s.meta.BaseRef, "/"+cfg.Base),
-	} {
-		if !same {
-			differ = append(differ, "the "+what)
-		}
-	}
-	if len(differ) > 0 {
-		slices.Sort(differ)
-		return mismatch(run, differ)
-	}
-	if err := s.connect(ctx, cmp.Or(cfg.Repo, s.meta.Repo)); err != nil {
-		return err
-	}
-	if url := s.repo.URL(); url != s.meta.Repo {
-		return mismatch(run, []string{fmt.Sprintf("the repository (%s, not %s)", url, s.meta.Repo)})
+	if differ := s.cfg.differences(created); len(differ) > 0 {
+		return mismatch(s.id, differ)
 	}
 	s.shared = state.Opened.Shares
-	if s.cfg.Portable = cfg.Portable || state.Opened.Portable; s.cfg.Portable {
-		if err := obtain(ctx, s.repo, s.meta); err != nil {
-			return err
-		}
+	s.cfg.Portable = s.cfg.Portable || state.Opened.Portable
+	s.stood = state.Ended
+	if s.stood.Status == Running || s.stood.Status == "" {
+		s.stood = event.Ended{Status: Interrupted}
 	}
-	// gc frees the commits of a delivered run, which its branch still has.
-	if d := state.Delivered; d.Commit != "" {
-		if _, missing := s.repo.Tree(ctx, d.Commit); missing != nil {
-			if _, err := s.repo.Fetch(ctx, d.Branch); err != nil {
-				return fmt.Errorf("the state dir no longer has the commits of run %s: %w", run, err)
-			}
-			if err := s.repo.Keep(ctx, run, d.Commit); err != nil {
-				return err
-			}
-		}
+	if s.draft, err = draftOf(ctx, s.cfg, cmp.Or(s.cfg.Repo, created.Repo), created); err != nil {
+		return err
 	}
-	if r := s.report(); r.Status != Running {
-		s.stood = journal.Ended{Status: string(r.Status), Origin: r.Origin, Error: r.Error}
+	if url := s.draft.site.repo.Store.URL(); url != created.Repo {
+		return mismatch(s.id, []string{fmt.Sprintf("the repository (%s, not %s)", url, created.Repo)})
 	}
-	specs, err := journal.ReadAll[journal.Spec](ctx, cfg.Ledger, run, journal.SpecsLog)
+	if err := s.recoverCommits(ctx, state.Delivered); err != nil {
+		return err
+	}
+	specs, err := journal.ReadAll[journal.Spec](ctx, s.cfg.Ledger, s.id, journal.SpecsLog)
 	if err != nil {
 		return err
 	}
-	for _, spec := range specs {
-		s.specs[spec.Mission] = spec
+	s.missions.stored = map[ids.Mission]journal.Spec{}
+	for _, stored := range specs {
+		s.missions.stored[stored.Mission] = stored
 	}
 	if err := s.checkApproved(ctx); err != nil {
 		return err
 	}
-	return s.answers.load(ctx, cfg.Ledger, run)
+	return s.questions.answers.load(ctx, s.cfg.Ledger, s.id)
+}
+
+// differences names what the caller gives otherwise than the run began with.
+func (c Config) differences(run event.Created) []string {
+	sameBase := c.Base == "" || c.Base == run.BaseRef || strings.HasPrefix(string(run.Base), c.Base) || strings.HasSuffix(run.BaseRef, "/"+c.Base)
+	var differ []string
+	for what, same := range map[string]bool{
+		"the base": sameBase, "the contract": c.Contract == run.Contract, "the goal": c.Goal == run.Goal, "the plan": c.PlanDigest == run.PlanDigest,
+	} {
+		if !same {
+			differ = append(differ, what)
+		}
+	}
+	slices.Sort(differ)
+	return differ
+}
+
+// recoverCommits fetches what this machine lacks of the run.
+func (s *session) recoverCommits(ctx context.Context, d event.Delivered) error {
+	repo := s.draft.site.repo
+	if s.cfg.Portable {
+		if err := obtain(ctx, repo.Store, s.draft.created); err != nil {
+			return err
+		}
+	}
+	// gc frees the commits of a delivered run, which its branch still has.
+	if d.Commit == "" || repo.Has(ctx, d.Commit) {
+		return nil
+	}
+	if _, err := repo.Store.Fetch(ctx, d.Branch); err != nil {
+		return fmt.Errorf("the state dir no longer has the commits of run %s: %w", s.id, err)
+	}
+	return repo.Keep(ctx, s.id, false, d.Commit)
 }
 
 // checkApproved refuses a resume that lacks a variable or a file for an
@@ -95,18 +108,17 @@ func (s *session) checkApproved(ctx context.Context) error {
 	if err := addParked(ctx, s.cfg.Ledger, &r); err != nil {
 		return err
 	}
-	var m *engine.Mission // only the last one can wait
-	for _, p := range r.Parked {
-		if !p.Approved {
-			continue
-		}
-		if m == nil {
-			var err error
-			if m, err = readSpec(s.specs[p.Mission]); err != nil {
-				return err
-			}
-		}
-		if err := cmp.Or(s.lacks(p.Access), s.lacks(Access(m.Setup.Access)), s.lacks(Access(m.ProofAccess))); err != nil {
+	approved := slices.DeleteFunc(r.Parked, func(p ParkedUnit) bool { return !p.Approved })
+	if len(approved) == 0 {
+		return nil
+	}
+	m, err := readSpec(s.missions.stored[ids.Mission(approved[0].Mission)]) // only the last one can wait
+	if err != nil {
+		return err
+	}
+	site := s.draft.site
+	for _, p := range approved {
+		if err := cmp.Or(site.lacks(p.Access.job()), site.lacks(m.Setup.Access), site.lacks(m.ProofAccess)); err != nil {
 			return invalid("%s is approved, and stays so, but cannot start: %v", p.Unit, err)
 		}
 	}
@@ -114,9 +126,9 @@ func (s *session) checkApproved(ctx context.Context) error {
 }
 
 // obtain fetches the commits that a run, and those it was proposed from, shared.
-func obtain(ctx context.Context, repo engine.Repo, meta journal.Meta) error {
-	for _, run := range append(slices.Clone(meta.Ancestors), meta.Run) {
-		if err := repo.Obtain(ctx, run); err != nil {
+func obtain(ctx context.Context, store repo.Store, run event.Created) error {
+	for _, id := range append(slices.Clone(run.Ancestors), run.Run) {
+		if err := store.Obtain(ctx, id); err != nil {
 			return err
 		}
 	}
@@ -124,9 +136,9 @@ func obtain(ctx context.Context, repo engine.Repo, meta journal.Meta) error {
 }
 
 // unshare removes their refs from the remote.
-func unshare(ctx context.Context, repo engine.Repo, meta journal.Meta) error {
-	for _, run := range append(slices.Clone(meta.Ancestors), meta.Run) {
-		if err := repo.Unshare(ctx, run); err != nil {
+func unshare(ctx context.Context, store repo.Store, run event.Created) error {
+	for _, id := range append(slices.Clone(run.Ancestors), run.Run) {
+		if err := store.Unshare(ctx, id); err != nil {
 			return err
 		}
 	}
@@ -156,29 +168,30 @@ func (o Options) parts() map[string]string {
 	parts := make(map[string]string, len(o.Units)+len(o.Milestones)+2)
 	order := make([]string, len(o.Units))
 	for i, u := range o.Units {
-		parts["unit "+u.ID], order[i] = shortDigest(u), u.ID
+		parts["unit "+u.ID] = shortDigest(u)
+		order[i] = u.ID
 	}
 	for _, m := range o.Milestones {
 		parts["milestone "+m.ID] = shortDigest(m)
 	}
-	o.Units, o.Milestones = nil, nil
-	parts["the list of units"], parts["the mission's settings"] = shortDigest(order), shortDigest(o)
+	o.Units = nil
+	o.Milestones = nil
+	parts["the list of units"] = shortDigest(order)
+	parts["the mission's settings"] = shortDigest(o)
 	return parts
 }
 
 func shortDigest[T Options | Unit | Milestone | []string](value T) string {
-	data, _ := json.Marshal(value) // strings, numbers and booleans cannot fail
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:16])
+	return spec.Sum(spec.Marshal(value))[:32]
 }
 
 // differences names the parts that are not the same in both.
-func differences(mission string, was, now map[string]string) []string {
+func differences(mission ids.Mission, was, now map[string]string) []string {
 	differ := map[string]bool{}
 	for _, parts := range []map[string]string{was, now} {
 		for name := range parts {
 			if was[name] != now[name] {
-				differ[name+" of "+mission] = true
+				differ[name+" of "+string(mission)] = true
 			}
 		}
 	}

@@ -116,8 +116,10 @@ func TestProofsRunInCleanCheckouts(t *testing.T) {
 func TestMilestone(t *testing.T) {
 	for proof, want := range map[string]mission.Status{"test -e a.txt -a -e b.txt -a ! -e c.txt": mission.Delivered, "echo e2e broke; false": mission.Blocked} {
 		r := newRig(t, nil)
+		after := writes("c")
+		after.Supersedes = []string{"both"} // which it needs for that reason
 		report, err := r.runPlan(mission.Options{
-			Units:      []mission.Unit{writes("a"), writes("b"), writes("c", "both")},
+			Units:      []mission.Unit{writes("a"), writes("b"), after},
 			Milestones: []mission.Milestone{{ID: "both", Units: []string{"a", "b"}, Proofs: []string{proof}}},
 		}.Plan())
 		assert.Equal(t, map[string]mission.Status{"a": mission.Delivered, "b": mission.Delivered, "c": want}, statuses(report))

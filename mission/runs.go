@@ -13,6 +13,8 @@ import (
 
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/ledger"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
 )
 
@@ -31,23 +33,25 @@ func Open(cfg Config) (*Runs, error) {
 }
 
 // meta returns a run's first record. Another owner's run is unknown.
-func (r *Runs) meta(ctx context.Context, run string) (meta journal.Meta, err error) {
+func (r *Runs) meta(ctx context.Context, run string) (meta event.Created, err error) {
 	if err := ledger.CheckName(run); err != nil {
 		return meta, invalid("%w: %w", ErrUnknownRun, err)
 	}
 	for rec, err := range r.cfg.Ledger.Read(ctx, run, swarm.EventsLog, 0) {
-		if err == nil && rec.Type == journal.TypeCreated {
-			err = journal.Decode(rec, func(m journal.Meta) { meta = m })
-		}
 		if err != nil {
 			return meta, err
 		}
+		payload, err := event.Decode(rec)
+		if err != nil {
+			return meta, err
+		}
+		meta, _ = payload.(event.Created)
 		break
 	}
 	if meta.Run == "" || r.cfg.Owner != "" && r.cfg.Owner != meta.Owner {
-		return journal.Meta{}, invalid("%w %q: list the runs, or look in another state dir", ErrUnknownRun, run)
+		return event.Created{}, invalid("%w %q: list the runs, or look in another state dir", ErrUnknownRun, run)
 	}
-	return meta, meta.Check()
+	return meta, journal.CheckVersion(meta)
 }
 
 // Events yields the events of a run whose Seq is above after.
@@ -65,8 +69,8 @@ func (r *Runs) Events(ctx context.Context, run string, after uint64) iter.Seq2[E
 	}
 }
 
-// fold reports on a run from the events that wanted accepts.
-func (r *Runs) fold(ctx context.Context, run string, wanted func(eventType string) bool) (*Tracker, error) {
+// fold returns a run's state after the events that wanted accepts; nil accepts all.
+func (r *Runs) fold(ctx context.Context, run string, wanted func(eventType string) bool) (*journal.State, error) {
 	if _, err := r.meta(ctx, run); err != nil {
 		return nil, err
 	}
@@ -75,30 +79,45 @@ func (r *Runs) fold(ctx context.Context, run string, wanted func(eventType strin
 	if err != nil {
 		return nil, err
 	}
-	t := new(Tracker)
+	s := new(journal.State)
 	for rec, err := range r.cfg.Ledger.Read(ctx, run, swarm.EventsLog, 0) {
 		if err != nil {
 			return nil, err
 		}
-		if wanted == nil || wanted(rec.Type) {
-			t.Apply(Event{Run: run, Record: rec})
+		if wanted != nil && !wanted(rec.Type) {
+			continue
+		}
+		if _, err := s.Apply(rec); err != nil {
+			return nil, err
 		}
 	}
-	t.report.Dir = string(r.cfg.layout().Run(run))
-	if s := t.report.Status; !live && (s == Running || s == "") {
-		t.report.Status = Interrupted
-		t.idle()
+	if !live {
+		s.Interrupt()
 	}
-	return t, nil
+	return s, nil
+}
+
+// only accepts the events of the given types.
+func only(types ...event.Payload) func(string) bool {
+	return func(name string) bool {
+		return slices.ContainsFunc(types, func(p event.Payload) bool { return p.Type() == name })
+	}
+}
+
+// report presents a state that was folded from the ledger.
+func (r *Runs) report(s *journal.State) Report {
+	report := reportOf(s)
+	report.Dir = string(r.cfg.layout().Run(report.Run))
+	return report
 }
 
 // Status reports on a run. One that was killed is [Interrupted].
 func (r *Runs) Status(ctx context.Context, run string) (Report, error) {
-	t, err := r.fold(ctx, run, nil)
+	s, err := r.fold(ctx, run, nil)
 	if err != nil {
 		return Report{}, err
 	}
-	report := t.Report()
+	report := r.report(s)
 	return report, addParked(ctx, r.cfg.Ledger, &report)
 }
 
@@ -135,13 +154,14 @@ func (r *Runs) List(ctx context.Context) ([]Report, error) {
 }
 
 func (r *Runs) summary(ctx context.Context, run string) (Report, error) {
-	t, err := r.fold(ctx, run, func(typ string) bool {
-		return strings.HasPrefix(typ, "run.") || strings.HasPrefix(typ, "budget.") || typ == journal.TypeWorking
-	})
+	s, err := r.fold(ctx, run, only(
+		event.Created{}, event.Opened{}, event.Ended{}, event.Closed{}, event.Inherited{}, event.Delivered{}, event.Warning{},
+		event.Reserved{}, event.Settled{}, event.Working{},
+	))
 	if err != nil {
 		return Report{}, err
 	}
-	return t.Report(), nil
+	return r.report(s), nil
 }
 
 // Latest returns the id of the run that was started last.
@@ -150,7 +170,7 @@ func (r *Runs) Latest(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var latest journal.Meta
+	var latest event.Created
 	for _, run := range slices.Backward(ids) {
 		// Ids sort by the second in which they were made.
 		if latest.Run != "" && run < latest.Run[:strings.LastIndexByte(latest.Run, '-')+1] {
@@ -179,7 +199,7 @@ type Log struct {
 // Logs lists a run's logs on this machine: all of them, or those of one task or
 // unit. A task that printed nothing has none. They grow while the run is live.
 func (r *Runs) Logs(ctx context.Context, run, task string) ([]Log, error) {
-	t, err := r.fold(ctx, run, func(typ string) bool { return typ == journal.TypeStored })
+	s, err := r.fold(ctx, run, only(event.MissionStored{}))
 	if err != nil {
 		return nil, err
 	}
@@ -189,33 +209,34 @@ func (r *Runs) Logs(ctx context.Context, run, task string) ([]Log, error) {
 	}
 	logs := []Log{}
 	for _, f := range files {
-		_, inMission, _ := strings.Cut(f.Task, "/")
-		if task == "" || strings.HasPrefix(f.Task+"/", task+"/") || strings.HasPrefix(inMission+"/", task+"/") {
+		id := ids.Task(f.Task)
+		names := []string{"", f.Task, id.Local(), string(id.Unit()), id.Unit().Name(), string(id.Unit().Mission())}
+		if slices.Contains(names, task) {
 			logs = append(logs, Log{f.Task, f.Path})
 		}
 	}
-	if len(logs) == 0 && task != "" && t.unit(task) == nil {
-		_, err = t.find(task)
+	if len(logs) == 0 && task != "" && s.Unit(ids.Task(task).Unit()) == nil {
+		_, err = findUnit(s, task)
 	}
 	return logs, err
 }
 
-// find returns the unit with this task id, or the only one with this name.
-func (t *Tracker) find(name string) (*tracked, error) {
-	if u := t.byTask[name]; u != nil {
+// findUnit returns the unit with this id, or the only one with this name.
+func findUnit(s *journal.State, name string) (*journal.Unit, error) {
+	if u := s.Unit(ids.Unit(name)); u != nil {
 		return u, nil
 	}
 	var found []string
-	for _, m := range t.report.Missions {
-		if t.byTask[m.ID+"/"+name] != nil {
-			found = append(found, m.ID+"/"+name)
+	for _, m := range s.Missions {
+		if id := m.ID.Unit(name); s.Unit(id) != nil {
+			found = append(found, string(id))
 		}
 	}
 	switch len(found) {
 	case 0:
 		return nil, invalid("the run has no unit or task %q", name)
 	case 1:
-		return t.byTask[found[0]], nil
+		return s.Unit(ids.Unit(found[0])), nil
 	}
 	return nil, invalid("%q may be %s: give the whole id", name, strings.Join(found, " or "))
 }

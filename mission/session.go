@@ -1,263 +1,163 @@
 package mission
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
-	"time"
 
-	"github.com/muster/muster/agent"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/engine"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/rundir"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ledger"
-	"github.com/muster/muster/model"
-	"github.com/muster/muster/swarm/job"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/tier"
-	"github.com/muster/muster/workspace"
 )
 
-// session is one process's turn at a run: its start, or a resume.
+// session is one process's turn at a run: its start, or a resume. It is the
+// [host] of the run's plan. session.go opens and begins it, resume.go takes over
+// a stored run, missions.go and questions.go answer the plan, and end.go ends it.
 type session struct {
-	cfg     Config
-	profile agent.Profile
-	// models are those that the agent can use.
-	models tier.Registry
-	meta   journal.Meta
-	dir    rundir.Run
-	// uncommitted are the changes in the user's checkout that a new run leaves out.
-	uncommitted []string
+	cfg Config
+	id  string
+	dir rundir.Run
+	// draft is set by open.
+	draft    *draft
+	observer *observer
 	// stood is how a resumed run had ended, if it had.
-	stood journal.Ended
+	stood event.Ended
 	// shared says that an earlier session left refs on the remote.
 	shared bool
-	dry    bool
 
-	repo    engine.Repo
-	local   *job.Local
-	runner  job.Runner
-	client  *model.Client
-	closers []func() error
+	// beginning is held by begin, which sets engine, and journal for a new run.
+	beginning sync.Mutex
+	engine    *engine.Engine
+	missions  missions
+	questions questions
 
-	// beginMu guards what begin sets: journal, for a new run, and engine.
-	beginMu sync.Mutex
+	mu      sync.Mutex
 	journal *journal.Writer
-	engine  *engine.Engine
-	specs   map[string]journal.Spec
-	answers answers
-
-	observer *observer
-	trackMu  sync.Mutex
-	tracker  Tracker
+	// halted is an error after which the plan may do no more.
+	halted error
+	// warnings are this session's own, which are not in the ledger.
+	warnings []string
 }
 
 func (c Config) layout() rundir.State { return rundir.State(c.StateDir) }
 
-// newRunID sorts by time, and is safe as a path and in a ref.
-func newRunID() string {
-	return time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
+// newSession does no IO. cfg has its defaults.
+func newSession(cfg Config) *session {
+	s := &session{cfg: cfg, id: cfg.Resume}
+	if s.id == "" {
+		s.id = newRunID()
+	}
+	s.dir = cfg.layout().Run(s.id)
+	return s
 }
 
-// open readies all that a run needs, and stores nothing of it.
-func open(ctx context.Context, cfg Config) (_ *session, err error) {
-	if cfg, err = cfg.withDefaults(); err != nil {
-		return nil, err
-	}
-	if err := cfg.layout().Create(); err != nil {
-		return nil, err
-	}
-	s := &session{cfg: cfg, profile: cfg.Agent.Profile(), specs: map[string]journal.Spec{}}
-	s.models = usable(cfg.Models, s.profile)
-	if cfg.Observe != nil {
-		s.observer = newObserver(cfg.Observe, s.warn)
-	}
-	defer func() {
-		if err != nil {
-			s.close(ctx)
-		}
-	}()
-	defer fault.Recover(&err, "opening the run") // the lease must not outlive it
-	if cfg.Resume != "" {
-		return s, s.resume(ctx)
-	}
-	s.meta = journal.Meta{
-		Version: journal.Version, Run: newRunID(), Goal: cfg.Goal, Contract: cfg.Contract, PlanDigest: cfg.PlanDigest,
-		Owner: cfg.Owner, Created: time.Now().UTC(),
-	}
-	s.dir = cfg.layout().Run(s.meta.Run)
-	if err := s.connect(ctx, cfg.Repo); err != nil {
-		return nil, err
-	}
-	base, err := s.repo.Fetch(ctx, cfg.Base)
-	if err != nil {
-		return nil, asInput(err)
-	}
-	s.meta.Repo, s.meta.Base, s.meta.BaseRef, s.meta.DefaultBranch = s.repo.URL(), base.Commit, base.Ref, base.DefaultBranch
-	s.uncommitted = base.Uncommitted
-	return s, nil
-}
+func (s *session) runID() string { return s.id }
+func (s *session) parallel() int { return s.cfg.Parallel }
 
-// asInput marks a repository or a base that does not exist as the caller's mistake.
-func asInput(err error) error {
-	if errors.Is(err, workspace.ErrNoRepo) || errors.Is(err, workspace.ErrNoBase) {
-		return invalid("%w", err)
+// open readies all that the run needs, and stores nothing of it. The caller
+// closes the session after an error too.
+func (s *session) open(ctx context.Context) (err error) {
+	defer fault.Recover(&err, "opening the run")
+	if s.cfg.Observe != nil {
+		s.observer = newObserver(s.cfg.Observe, s.warn)
 	}
+	if s.cfg.Resume != "" {
+		return s.resume(ctx)
+	}
+	s.draft, err = draftNew(ctx, s.cfg, s.id)
 	return err
-}
-
-// usable returns the models that an agent can work with.
-func usable(models tier.Registry, p agent.Profile) tier.Registry {
-	models = slices.DeleteFunc(slices.Clone(models), func(m tier.Model) bool { return p.Provider != "" && m.Provider != p.Provider })
-	if len(models) == 0 {
-		return p.Models
-	}
-	return models
-}
-
-func (c Config) workspace(ctx context.Context, repo, owner string) (*workspace.Workspace, error) {
-	return workspace.Open(ctx, workspace.Config{Repo: repo, Dir: c.layout().Workspaces(), Owner: owner, Credentials: c.Credentials, Env: c.Env})
-}
-
-// connect opens the repository and the sandbox, for the run's owner.
-func (s *session) connect(ctx context.Context, repo string) error {
-	cfg := s.cfg
-	providers := cfg.Providers
-	if providers == nil {
-		providers = model.SourceFunc(func(_ context.Context, _ string, m tier.Model) (model.Provider, error) {
-			return nil, fmt.Errorf("%w: Config.Providers is not set, so %s cannot be called; see package model/providers", model.ErrUnavailable, m.ID)
-		})
-	}
-	s.client = model.NewClient(providers, s.meta.Owner)
-	if cfg.backend != nil {
-		s.repo, s.runner = cfg.backend()
-		return nil
-	}
-	ws, err := cfg.workspace(ctx, repo, s.meta.Owner)
-	if err != nil {
-		return asInput(err)
-	}
-	s.repo, s.closers = ws, append(s.closers, ws.Close)
-	files := "."
-	if filepath.IsAbs(ws.URL()) {
-		files = ws.URL()
-	}
-	if s.local, err = job.NewLocal(ctx, job.Config{
-		Workspace: ws, Dir: cfg.layout().Jobs(), CacheDir: cfg.BuildCacheDir, Hide: []string{cfg.StateDir}, Env: cfg.Env,
-		FilesDir: cmp.Or(cfg.FilesDir, files), Sandbox: cfg.Sandbox, Owner: s.meta.Owner, Models: s.client,
-	}); err != nil {
-		return err
-	}
-	s.runner, s.closers = s.local, append(s.closers, s.local.Close)
-	if cfg.Runner != nil {
-		s.runner, err = cfg.Runner(ws, s.local)
-	}
-	return err
-}
-
-func (s *session) sandbox() string {
-	if s.local == nil {
-		return "none"
-	}
-	return s.local.Level()
 }
 
 // lease makes this session the run's one runner.
-func (s *session) lease(ctx context.Context, run string) (err error) {
+func (s *session) lease(ctx context.Context) error {
 	replaying := true
-	defer func() { replaying = false }()
-	s.journal, err = journal.Open(ctx, s.cfg.Ledger, run, func(r ledger.Record) {
-		e := Event{Run: run, Record: r, Replayed: replaying}
-		s.trackMu.Lock()
-		s.tracker.Apply(e)
-		s.trackMu.Unlock()
+	w, err := leaseRun(ctx, s.cfg.Ledger, s.id, func(r ledger.Record) {
 		if s.observer != nil {
-			s.observer.send(e)
+			s.observer.send(Event{Run: s.id, Record: r, Replayed: replaying})
 		}
 	})
-	if errors.Is(err, ledger.ErrLeased) {
-		return kindError{invalid("run %s is live in another process: wait for it to end, or stop it", run), err}
-	}
-	if err == nil {
-		s.closers = append(s.closers, s.journal.Release)
-	}
+	replaying = false
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.journal = w
 	return err
+}
+
+// leaseRun takes a run's lease, which the caller releases. It hands seen each
+// event, earlier ones too.
+func leaseRun(ctx context.Context, store ledger.Store, run string, seen func(ledger.Record)) (*journal.Writer, error) {
+	w, err := journal.Open(ctx, store, run, seen)
+	if errors.Is(err, ledger.ErrLeased) {
+		return nil, kindError{invalid("run %s is live in another process: wait for it to end, or stop it", run), err}
+	}
+	return w, err
 }
 
 // begin stores a new run, or the start of a resume, the first time it is called.
 func (s *session) begin(ctx context.Context) error {
-	s.beginMu.Lock()
-	defer s.beginMu.Unlock()
+	s.beginning.Lock()
+	defer s.beginning.Unlock()
 	if s.engine != nil {
 		return nil
 	}
-	cfg := s.cfg
-	opened := journal.Opened{Budget: cfg.Budget, Agent: s.profile.Name, Sandbox: s.sandbox(), Portable: cfg.Portable, Shares: s.shares()}
-	if !opened.Budget.IsSet() {
-		opened.Budget = s.storedBudget()
-	}
-	events := []journal.Payload{opened}
-	if cfg.Resume == "" {
-		if s.dir != "" {
-			if err := engine.Keep(ctx, s.repo, s.meta.Run, cfg.Portable, s.meta.Base); err != nil {
-				return err
-			}
-		}
-		if err := s.lease(ctx, s.meta.Run); err != nil {
+	d := s.draft
+	events := []event.Payload{event.Opened{
+		Budget: s.cfg.budget(s.report().Budget), Agent: d.profile.Name, Sandbox: d.site.sandbox(), Portable: s.cfg.Portable, Shares: s.shares(),
+	}}
+	if s.cfg.Resume == "" {
+		// A branch that cannot be made is better found before the work is paid for.
+		if err := d.site.repo.Store.CheckBranch(ctx, engine.Branch(s.id)); err != nil {
 			return err
 		}
-		events = []journal.Payload{s.meta, opened}
+		if err := d.site.repo.Keep(ctx, s.id, s.cfg.Portable, d.created.Base); err != nil {
+			return err
+		}
+		if err := s.lease(ctx); err != nil {
+			return err
+		}
+		events = append([]event.Payload{d.created}, events...)
 	}
 	if err := s.journal.Record(ctx, events...); err != nil {
 		return err
 	}
 	s.engine = engine.New(s.engineConfig())
-	if s.dir == "" {
-		return nil
-	}
-	meta, err := json.Marshal(s.meta)
+	meta, err := json.Marshal(d.created)
 	if err != nil {
 		return err
 	}
 	return s.dir.WriteMeta(meta)
 }
 
-// begun reports whether the run is stored.
-func (s *session) begun() bool {
-	s.beginMu.Lock()
-	defer s.beginMu.Unlock()
+// stored reports whether the run is in the ledger.
+func (s *session) stored() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return s.journal != nil
 }
 
-func (s *session) storedBudget() tier.USD {
-	if budget := s.report().Budget; budget.IsSet() {
-		return budget
-	}
-	return tier.Dollars(10)
-}
-
 func (s *session) engineConfig() engine.Config {
-	cfg := s.cfg
+	cfg, d := s.cfg, s.draft
 	c := engine.Config{
-		Meta: s.meta, Dir: s.dir, Ledger: cfg.Ledger, Journal: s.journal, Repo: s.repo, Runner: s.runner,
-		Attaches: cfg.Runner != nil, Portable: cfg.Portable, Agent: cfg.Agent, Models: s.models, Client: s.client,
-		Council: cfg.Council, Parallel: cfg.Parallel, Wait: cfg.Wait, Activity: s.activity(),
+		Site: d.site.forEngine(d.created, cfg.Parallel), Ledger: cfg.Ledger, Journal: s.journal,
+		Attaches: d.site.fleet, Portable: cfg.Portable, Wait: cfg.Wait,
+		Agent: cfg.Agent, Models: d.models, Client: d.site.client, Council: cfg.Council, RulesAlone: cfg.rulesAlone(),
 	}
+	c.Dir = s.dir
+	c.Activity = s.activity()
 	if !cfg.NoCache {
 		c.Cache = &guardedCache{store: cfg.Cache, warn: s.warn}
 	}
 	if cfg.Notify != nil {
-		c.Notify = func(ctx context.Context, u *engine.Unit, commit, diff string) (err error) {
+		c.Notify = func(ctx context.Context, u *spec.Unit, commit ids.Commit, diff string) (err error) {
 			defer fault.Recover(&err, "Notify")
-			mission, _, _ := strings.Cut(u.ID, "/")
-			return cfg.Notify(ctx, Notice{Run: s.meta.Run, Mission: mission, Unit: u.Name, Commit: commit, Diff: diff, Proofs: u.Args.Proofs})
+			return cfg.Notify(ctx, Notice{Run: s.id, Mission: string(u.Mission.ID), Unit: u.ID.Name(), Commit: string(commit), Diff: diff, Proofs: u.Proofs})
 		}
 	}
 	return c
@@ -266,17 +166,66 @@ func (s *session) engineConfig() engine.Config {
 // shares reports whether the run has, or will have, refs on the remote.
 func (s *session) shares() bool { return s.cfg.Portable || s.cfg.Runner != nil || s.shared }
 
+// confirm asks [Config.Confirm].
+func (s *session) confirm(ctx context.Context, p Preview) (err error) {
+	defer fault.Recover(&err, "Confirm")
+	yes, err := s.cfg.Confirm(ctx, p)
+	if err == nil && !yes {
+		return ErrDeclined
+	}
+	return err
+}
+
+// left returns what is left of the budget.
+func (s *session) left() tier.USD {
+	r := s.report()
+	return s.cfg.budget(r.Budget).Sub(r.Cost)
+}
+
+// halt ends the plan's use of the run with err, unless that has ended already.
+func (s *session) halt(err error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.halted == nil {
+		s.halted = err
+	}
+	return err
+}
+
+func (s *session) haltedBy() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.halted
+}
+
+// warn adds to this session's report a failure that stopped nothing.
+func (s *session) warn(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.warnings = append(s.warnings, err.Error())
+}
+
+// report returns how the run stands. It may be called at any time.
 func (s *session) report() Report {
-	s.trackMu.Lock()
-	defer s.trackMu.Unlock()
-	r := s.tracker.Report()
-	r.Run, r.Dir = s.meta.Run, string(s.dir)
+	s.mu.Lock()
+	w, warnings := s.journal, s.warnings
+	s.mu.Unlock()
+	r := reportOf(new(journal.State))
+	if w != nil {
+		r = journal.View(w, reportOf)
+	}
+	r.Run = s.id
+	r.Dir = string(s.dir)
+	r.Warnings = append(r.Warnings, warnings...)
 	return r
 }
 
 func (s *session) close(ctx context.Context) {
-	for _, release := range slices.Backward(s.closers) {
-		_ = release() // all is recorded, and what is left behind heals when it is next used
+	if s.draft != nil && s.draft.site != nil {
+		s.draft.site.close()
+	}
+	if s.journal != nil {
+		_ = s.journal.Release() // all is recorded
 	}
 	if s.observer != nil {
 		s.observer.close(ctx)

@@ -115,6 +115,9 @@ func (l crashingLease) Append(ctx context.Context, b ledger.Batch) (records []le
 		var e swarm.Event
 		if strings.HasPrefix(r.Type, "task.") && assert.NoError(w.t, json.Unmarshal(r.Data, &e)) {
 			w.last[e.Task] = r.Type
+			for _, task := range e.Reset {
+				w.last[task] = swarm.EventRedo
+			}
 		}
 		w.cleared = w.cleared || r.Type == "council.ruled" && strings.Contains(string(r.Data), `"decision":{"verdict":"GO"`)
 	}
@@ -176,9 +179,12 @@ func (w *world) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, er
 
 // flake fails one run in a mission, at a landing or a check.
 func (w *world) flake(j job.Job) bool {
-	landing := strings.HasPrefix(w.repo.get(j.Commit).message, "u") && j.Command != "true"
+	unit, _, _ := strings.Cut(w.repo.get(j.Commit).message, ":")
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	// Before its landing starts, a unit's commit is its snapshot.
+	last := w.last["mission-1/"+unit+"/land"]
+	landing := (last == swarm.EventStarted || last == swarm.EventDone) && j.Command != "true"
 	if landing && w.flakes > 0 && w.r.IntN(4) == 0 {
 		w.flakes--
 		return true

@@ -2,12 +2,15 @@ package mission
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/guard"
 	"github.com/muster/muster/tier"
 )
@@ -59,7 +62,7 @@ func (c *compiler) validate() {
 	case len(o.Units) == 0:
 		top.fail("units", "a mission needs at least one unit")
 	}
-	if problem := idProblem(c.id); problem != "" {
+	if problem := idProblem(string(c.id)); problem != "" {
 		top.fail("mission", "the id %q %s", c.id, problem)
 	}
 	top.tier(o.Tier)
@@ -67,6 +70,7 @@ func (c *compiler) validate() {
 	top.commands("setup", o.Setup)
 	top.globs("setup_inputs", o.SetupInputs)
 	top.globs("protect", o.Protect)
+	top.constants(o.Env)
 	top.access("setup_access", o.SetupAccess)
 	top.access("proof_access", o.ProofAccess)
 
@@ -124,10 +128,11 @@ func (p place) unit(u *Unit) {
 			p.fail("needs", "unknown need %q: no unit or milestone has that id", need)
 		}
 	}
-	p.unitNames("supersedes", slices.DeleteFunc(slices.Clone(u.Supersedes), func(name string) bool {
-		mission, unit, earlier := strings.Cut(name, "/")
-		return earlier && mission != p.c.id && idProblem(mission) == "" && idProblem(unit) == ""
-	}))
+	for _, name := range u.Supersedes {
+		if _, ours := p.c.index[name]; !ours && !p.c.inEarlierMission(name) {
+			p.fail("supersedes", "unknown unit %q: no unit or milestone has that id", name)
+		}
+	}
 	for _, m := range u.Markers {
 		if m != Legal && m != Security && m != Irreversible {
 			p.fail("markers", "unknown marker %q; use legal, security or irreversible", m)
@@ -144,6 +149,13 @@ func (p place) unit(u *Unit) {
 	}
 }
 
+// inEarlierMission reports whether name is well formed for a unit of another
+// mission. Only a run can tell whether there is one.
+func (c *compiler) inEarlierMission(name string) bool {
+	id := c.id.Resolve(name)
+	return id.Mission() != c.id && idProblem(string(id.Mission())) == "" && idProblem(id.Name()) == ""
+}
+
 func (p place) prompt(u *Unit) {
 	if problem := textProblem(u.Prompt); problem != "" {
 		p.fail("prompt", "it %s", problem)
@@ -158,6 +170,7 @@ func (p place) prompt(u *Unit) {
 		p.fail("model", "%v", err)
 	} else if err != nil && p.c.tierOf(u).Valid() {
 		p.fail("tier", "%v", err)
+		p.c.mistakes[len(p.c.mistakes)-1].Cause = fault.CauseOf(err)
 	}
 }
 
@@ -200,6 +213,28 @@ func (p place) globs(field string, globs []string) {
 			p.fail(field, "%v", err)
 		}
 	}
+}
+
+// reservedVariables are set for each job by Muster.
+var reservedVariables = []string{"HOME", "TMPDIR", "PATH", "PWD"}
+
+func (p place) constants(env map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		switch problem := textProblem(env[name]); {
+		case !isVariable(name):
+			p.fail("env", "%.60q is not the name of a variable: use letters, digits and '_', and no digit first", name)
+		case slices.Contains(reservedVariables, name) || strings.HasPrefix(name, "MUSTER_"):
+			p.fail("env", "%s is set by Muster for each job, and a constant expands nothing: set it in the command that needs it", name)
+		case problem != "":
+			p.fail("env", "the value of %s %s", name, problem)
+		case len(name)+len(env[name]) >= maxCommandBytes:
+			p.fail("env", "the value of %s has %d bytes, and the limit is 128 KiB", name, len(env[name]))
+		}
+	}
+}
+
+func isVariable(name string) bool {
+	return name != "" && !unicode.IsDigit(rune(name[0])) && !strings.ContainsFunc(name, func(r rune) bool { return !wordRune(r) })
 }
 
 func (p place) access(field string, a Access) {

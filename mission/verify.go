@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/engine"
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/swarm"
 )
@@ -21,7 +22,7 @@ type Verification struct {
 	// Records are in unbroken hash chains, and Specs match their hashes.
 	Records int `json:"records"`
 	Specs   int `json:"specs"`
-	// Commits are on the delivered branch, one for each unit.
+	// Commits are on the delivered branch, one for each unit that changed a file.
 	Commits int `json:"commits"`
 	// Proofs passed again on Commit.
 	Proofs int `json:"proofs"`
@@ -29,56 +30,32 @@ type Verification struct {
 
 // Verify checks a run's ledgers and the hashes of its specs, and that its
 // branch is at the commit on which the ledger shows a full check. With rerun,
-// it runs the guards and the landed proofs on that commit again. It appends
-// nothing to the run.
+// it runs what that check recorded, [Report.Passed], again and cleanly. It
+// appends nothing to the run.
 func (r *Runs) Verify(ctx context.Context, run string, rerun bool) (Verification, error) {
 	v := Verification{Run: run}
-	s, err := r.load(ctx, run)
+	s, err := r.fold(ctx, run, nil)
 	if err != nil {
 		return v, err
 	}
-	defer s.ws.Close()
-	hashes, checked := map[string]string{}, map[string]bool{s.Meta.Base: true}
 	for _, log := range []ledger.Log{swarm.EventsLog, swarm.ParkedLog, swarm.ApprovalsLog, swarm.RejectionsLog, journal.SpecsLog, journal.AnswersLog} {
-		for rec, err := range r.cfg.Ledger.Read(ctx, run, log, 0) {
-			switch rec.Type {
-			case journal.TypeStored:
-				err = journal.Decode(rec, func(m journal.Stored) { hashes[m.Mission] = m.Hash })
-			case journal.TypeChecked:
-				err = journal.Decode(rec, func(c journal.Checked) { checked[c.Commit] = true })
-			}
+		for _, err := range r.cfg.Ledger.Read(ctx, run, log, 0) {
 			if err != nil {
 				return v, err
 			}
 			v.Records++
 		}
 	}
-	missions, err := r.verifySpecs(ctx, run, hashes)
-	if v.Specs = len(missions); err != nil {
+	missions, err := r.verifySpecs(ctx, s)
+	v.Specs = len(missions)
+	v.Commit = string(s.Delivered.Commit)
+	if err != nil || v.Commit == "" {
 		return v, err
 	}
-	d := s.Delivered
-	if d.Commit == "" {
-		return v, nil
-	}
-	if v.Commit = d.Commit; !checked[d.Commit] || d.Units > s.Line.Floor || s.after(d.Units) != d.Commit {
-		return v, unverified("the ledger shows no full check of the delivered commit %.12s", d.Commit)
-	}
-	if at, err := s.ws.Branch(ctx, d.Branch); err != nil {
+	if v.Commits, err = r.verifyBranch(ctx, s); err != nil || !rerun {
 		return v, err
-	} else if at == "" {
-		return v, unverified("the branch %s is gone; it was delivered at %.12s", d.Branch, d.Commit)
-	} else if at != d.Commit {
-		return v, unverified("the branch %s is at %.12s, and was delivered at %.12s", d.Branch, at, d.Commit)
 	}
-	if v.Commits, err = s.ws.Count(ctx, s.Meta.Base, d.Commit); err != nil {
-		return v, err
-	} else if v.Commits != d.Units {
-		return v, unverified("the branch has %d commits on the base, for %d units", v.Commits, d.Units)
-	}
-	if rerun {
-		v.Proofs, err = r.rerun(ctx, s.State, missions)
-	}
+	v.Proofs, err = r.rerun(ctx, s, missions)
 	return v, err
 }
 
@@ -87,63 +64,87 @@ func unverified(format string, args ...any) error {
 }
 
 // verifySpecs holds each stored spec, and its file, against the recorded hash.
-func (r *Runs) verifySpecs(ctx context.Context, run string, hashes map[string]string) ([]*engine.Mission, error) {
+func (r *Runs) verifySpecs(ctx context.Context, s *journal.State) (spec.Missions, error) {
+	run := s.Created.Run
 	specs, err := journal.ReadAll[journal.Spec](ctx, r.cfg.Ledger, run, journal.SpecsLog)
 	if err != nil {
 		return nil, err
 	}
-	var missions []*engine.Mission
+	var missions spec.Missions
 	for _, stored := range specs {
 		m, err := readSpec(stored)
 		if err != nil {
 			return nil, err
 		}
-		want, announced := hashes[stored.Mission]
-		if announced && want != m.Spec.Hash {
-			return nil, unverified("the spec of %s has the hash %s, and the events say %s", stored.Mission, m.Spec.Hash, want)
-		}
-		delete(hashes, stored.Mission)
-		var view bytes.Buffer
-		if text, err := r.cfg.layout().Run(run).ReadSpec(stored.Mission); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		} else if err == nil && (json.Compact(&view, text) != nil || !bytes.Equal(view.Bytes(), specView(m.Spec.Hash, stored))) {
-			return nil, unverified("specs/%s.json is not the spec that ran", stored.Mission)
+		if announced := s.Mission(m.ID); announced != nil && announced.Hash != m.Graph.Hash {
+			return nil, unverified("the spec of %s has the hash %s, and the events say %s", m.ID, m.Graph.Hash, announced.Hash)
 		}
 		missions = append(missions, m)
+		text, err := r.cfg.layout().Run(run).ReadSpec(string(m.ID))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // it is only a view
+		}
+		if err != nil {
+			return nil, err
+		}
+		var view bytes.Buffer
+		if json.Compact(&view, text) != nil || !bytes.Equal(view.Bytes(), specView(m.Graph.Hash, stored)) {
+			return nil, unverified("specs/%s.json is not the spec that ran", m.ID)
+		}
 	}
-	for mission := range hashes {
-		return nil, unverified("the spec of %s is missing from the ledger", mission)
+	for _, announced := range s.Missions {
+		if missions.Mission(announced.ID) == nil {
+			return nil, unverified("the spec of %s is missing from the ledger", announced.ID)
+		}
 	}
 	return missions, nil
 }
 
-// rerun proves the delivered commit in a scratch run, which shares only the line.
-func (r *Runs) rerun(ctx context.Context, state *journal.State, missions []*engine.Mission) (int, error) {
-	cfg := r.cfg
-	cfg.Ledger, cfg.Repo, cfg.Goal, cfg.Resume, cfg.Portable, cfg.Runner = ledger.Memory(), state.Meta.Repo, state.Meta.Goal, "", false, nil
-	cfg, err := cfg.withDefaults()
+// verifyBranch holds the repository's branch against the ledger, and counts its commits.
+func (r *Runs) verifyBranch(ctx context.Context, s *journal.State) (commits int, err error) {
+	d := s.Delivered
+	if s.Passed == nil || d.Units > s.Line.Floor || s.Line.At(d.Units) != d.Commit {
+		return 0, unverified("the ledger shows no full check of the delivered commit %s", d.Commit.Short())
+	}
+	ws, err := r.openRepo(ctx, s)
 	if err != nil {
 		return 0, err
 	}
-	s := &session{cfg: cfg, meta: state.Meta}
-	defer s.close(ctx)
-	if err := s.connect(ctx, cfg.Repo); err != nil {
+	defer ws.Close()
+	at, err := ws.Branch(ctx, d.Branch)
+	switch {
+	case err != nil:
 		return 0, err
+	case at == "":
+		return 0, unverified("the branch %s is gone; it was delivered at %s", d.Branch, d.Commit.Short())
+	case at != string(d.Commit):
+		return 0, unverified("the branch %s is at %.12s, and was delivered at %s", d.Branch, at, d.Commit.Short())
 	}
-	if s.journal, err = journal.Open(ctx, cfg.Ledger, s.meta.Run, func(ledger.Record) {}); err != nil {
-		return 0, err
-	}
-	d := state.Delivered
-	var line journal.Moved
-	line.Landed = state.Line.Line[:d.Units]
-	if err := s.journal.Record(ctx, s.meta, line, journal.Checked{Floor: d.Units, Commit: d.Commit}); err != nil {
-		return 0, err
-	}
-	e := engine.New(s.engineConfig())
-	for _, m := range missions {
-		if _, began := state.Baselines[m.Spec.ID]; began {
-			e.Add(m)
+	changes := 0
+	for _, e := range s.Line.Entries[:d.Units] {
+		if !e.Empty() {
+			changes++
 		}
 	}
-	return e.Rerun(ctx)
+	commits, err = ws.Count(ctx, string(s.Line.Base), at)
+	if err == nil && commits != changes {
+		err = unverified("the branch has %d commits on the base, for %d units", commits, changes)
+	}
+	return commits, err
+}
+
+// rerun proves the delivered commit again, on this machine.
+func (r *Runs) rerun(ctx context.Context, s *journal.State, missions spec.Missions) (int, error) {
+	cfg := r.cfg
+	cfg.Runner = nil
+	cfg, err := cfg.withJobDefaults()
+	if err != nil {
+		return 0, err
+	}
+	site, err := openSite(ctx, cfg, s.Created.Repo, s.Created.Owner)
+	if err != nil {
+		return 0, err
+	}
+	defer site.close()
+	return engine.Rerun(ctx, site.forEngine(s.Created, cfg.Parallel), missions, s.Passed, s.Delivered.Commit)
 }

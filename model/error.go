@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/fault"
 )
 
 var (
@@ -17,7 +19,7 @@ var (
 	ErrContext = errors.New("the request is too long for the model")
 	// ErrBudget is what a [Meter] returns, with origin policy, when the budget
 	// cannot cover a request.
-	ErrBudget = errors.New("the budget is spent")
+	ErrBudget = fault.Because(fault.Budget, errors.New("the budget is spent"))
 	// ErrNoKey is in the chain when [Keys] has no key for a model that needs one.
 	ErrNoKey = errors.New("no key")
 )

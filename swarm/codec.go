@@ -7,7 +7,7 @@ import (
 )
 
 // eventVersion is the format of the records that follow an EventOpened.
-const eventVersion = 1
+const eventVersion = 2
 
 // encode appends what json.Marshal would, but without reflection and with
 // Output and State byte for byte, so that a resume sees what the live run saw.
@@ -17,6 +17,7 @@ func (e *Event) encode(buf []byte) []byte {
 	o.int("attempt", int64(e.Attempt))
 	o.verbatim("output", e.Output)
 	o.text("origin", string(e.Origin))
+	o.text("cause", string(e.Cause))
 	o.text("error", e.Error)
 	o.texts("reset", e.Reset)
 	o.verbatim("state", e.State)
@@ -27,6 +28,7 @@ func (e *Event) encode(buf []byte) []byte {
 	o.text("spec", e.Spec)
 	o.text("hash", e.Hash)
 	o.int("version", int64(e.Version))
+	o.flag("keep_failed", e.KeepFailed)
 	return append(o.buf, '}')
 }
 

@@ -24,6 +24,9 @@ type Config struct {
 	// Wait makes the run wait for decisions instead of ending as parked.
 	// Decisions that are made while it is live take effect either way.
 	Wait bool
+	// KeepFailed leaves failed the tasks that ran out of attempts in an earlier
+	// Run, as suits a resume after a kill. Without it they get fresh attempts.
+	KeepFailed bool
 	// Checkpoint, if set, is called beside running tasks, never twice at once:
 	//
 	//   - When gated tasks become ready, with all that wait. Its result goes in

@@ -22,7 +22,8 @@ const (
 
 // The types of the records that [Run] appends to [EventsLog].
 const (
-	// EventOpened begins each Run. Failed tasks are pending again after it.
+	// EventOpened begins each Run. Failed tasks are pending again after it, but
+	// see [Event.KeepFailed].
 	EventOpened = "swarm.opened"
 	// EventStarted is durable before the task is executed.
 	EventStarted = "task.started"
@@ -33,6 +34,8 @@ const (
 	EventRedo = "task.redo"
 	// EventRequeued makes pending a task whose own redos did not reset it.
 	EventRequeued = "task.requeued"
+	// EventHeld is a task's [Hold]. An EventParked follows.
+	EventHeld = "task.held"
 	// EventParked follows the task's record in [ParkedLog].
 	EventParked = "task.parked"
 	// EventRejected echoes a record in [RejectionsLog].
@@ -46,13 +49,15 @@ type Event struct {
 	Attempt int             `json:"attempt,omitempty"`
 	Output  json.RawMessage `json:"output,omitempty"`
 	Origin  fault.Origin    `json:"origin,omitempty"`
+	Cause   fault.Cause     `json:"cause,omitempty"`
 	// Error is the failure, the feedback of a redo, the reason why the task
 	// parked, or who rejected it and why.
 	Error string `json:"error,omitempty"`
 	// Reset lists the started, done, failed or parked descendants that a redo
 	// made pending, so that a reader needs no graph.
 	Reset []string `json:"reset,omitempty"`
-	// State and Free are those of the [Redo].
+	// State and Free are those of the [Redo]. One that spent the last attempt
+	// leaves its State on record, though no attempt gets it.
 	State json.RawMessage `json:"state,omitempty"`
 	Free  bool            `json:"free,omitempty"`
 	// Exhausted marks the EventFailed of a redo that spent the last attempt.
@@ -65,4 +70,6 @@ type Event struct {
 	Spec    string `json:"spec,omitempty"`
 	Hash    string `json:"hash,omitempty"`
 	Version int    `json:"version,omitempty"`
+	// KeepFailed is [Config.KeepFailed], in EventOpened.
+	KeepFailed bool `json:"keep_failed,omitempty"`
 }

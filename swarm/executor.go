@@ -10,9 +10,9 @@ import (
 // Executor does the work of tasks. Execute is called from many goroutines, but
 // never twice at once for one task, and must return soon after ctx is done.
 //
-// A [*Redo], or several joined by [errors.Join], sends work back. Any other
-// error, or a panic, fails the task at once with the error's [fault.Origin]:
-// the scheduler never retries by itself.
+// A [*Redo], or several joined by [errors.Join], sends work back, and a [*Hold]
+// parks the task. Any other error, or a panic, fails the task at once with the
+// error's [fault.Origin]: the scheduler never retries by itself.
 type Executor interface {
 	Execute(ctx context.Context, a Attempt) (Outcome, error)
 }
@@ -47,7 +47,7 @@ type Attempt struct {
 	State    json.RawMessage `json:"state,omitempty"`
 	// Previous is the task's last successful outcome, if it was reset since.
 	Previous Outcome `json:"previous,omitzero"`
-	// Approval is set for a gated task.
+	// Approval is set for a gated task, and for one that was held.
 	Approval *Approval `json:"approval,omitempty"`
 }
 
@@ -81,6 +81,18 @@ type Redo struct {
 	Serial int
 	// Origin is that of the failure if no attempt is left. The default is code.
 	Origin fault.Origin
+	// Cause is recorded with the redo, and with the failure.
+	Cause fault.Cause
 }
 
 func (r *Redo) Error() string { return "redo " + r.Task + ": " + r.Feedback }
+
+// Hold is the error by which a task finds that it needs a person. It parks as a
+// gated task does, at no cost in attempts, and starts again with an
+// [Attempt.Approval]. That stands, across resumes, until a redo resets the task.
+type Hold struct {
+	// Reason tells the person why, in a few words. It must not be empty.
+	Reason string
+}
+
+func (h *Hold) Error() string { return "held: " + h.Reason }

@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,6 +14,8 @@ type gate struct {
 	digest  string // of the record that it last parked on
 	started bool   // ever
 	echoed  bool   // an EventRejected is its latest word
+	held    string // the reason of its [Hold], until it is reset
+	asking  bool   // it has not started since that Hold
 
 	// From the park records and the decisions:
 	record    *Park // the latest
@@ -33,8 +36,38 @@ type check struct {
 
 func (n *node) rejected() bool { return n.gate != nil && n.gate.rejection != nil }
 
-// standing reports whether task i's approval outlasts a start and a reset.
-func (s *state) standing(i int32) bool { return s.spec.Tasks[i].Repeatable && s.nodes[i].gate.started }
+// parkReason says why task i needs an approval to start, or returns "".
+func (s *state) parkReason(i int32) string {
+	if g := s.nodes[i].gate; g != nil {
+		return cmp.Or(g.held, s.spec.Tasks[i].gate())
+	}
+	return ""
+}
+
+func (s *state) gated(i int32) bool { return s.parkReason(i) != "" }
+
+// holdForApproval gates task i until it is reset. No earlier approval counts.
+func (s *state) holdForApproval(i int32, reason string) {
+	n := &s.nodes[i]
+	if n.gate == nil {
+		n.gate = &gate{}
+		s.gates = append(s.gates, i)
+	}
+	n.gate.held = reason
+	n.gate.asking = true
+	n.gate.approval = nil
+}
+
+// standing reports whether task i's approval outlasts a start. That of a
+// repeatable task outlasts a reset too.
+func (s *state) standing(i int32) bool {
+	t, g := &s.spec.Tasks[i], s.nodes[i].gate
+	mayRepeat := t.Repeatable
+	if t.gate() == "" {
+		mayRepeat = g.held != ""
+	}
+	return mayRepeat && g.started && !g.asking
+}
 
 func (s *state) revoke(i int32) {
 	if !s.standing(i) {
@@ -47,7 +80,7 @@ func (s *state) revoke(i int32) {
 func (s *scheduler) reviewGate(i int32, ready bool) bool {
 	n := &s.nodes[i]
 	g := n.gate
-	closed := g.approval == nil && g.rejection == nil
+	closed := s.gated(i) && g.approval == nil && g.rejection == nil
 	if undecided := closed && n.phase == parked; undecided != g.undecided {
 		if g.undecided = undecided; undecided {
 			s.undecided++
@@ -58,12 +91,12 @@ func (s *scheduler) reviewGate(i int32, ready bool) bool {
 	if s.needsWave(i) && !g.listed && !g.inWave {
 		g.listed, s.waiting = true, append(s.waiting, i)
 	}
-	return ready && g.approval != nil && g.rejection == nil
+	return ready && !closed && g.rejection == nil
 }
 
 func (s *scheduler) needsWave(i int32) bool {
 	n := &s.nodes[i]
-	return n.phase == pending && n.unmet == 0 && !n.busy && n.gate.approval == nil && n.gate.rejection == nil
+	return n.phase == pending && n.unmet == 0 && !n.busy && s.gated(i) && n.gate.approval == nil && n.gate.rejection == nil
 }
 
 // beginCheck asks for a Checkpoint if gated tasks wait or the run is idle.
@@ -117,7 +150,8 @@ func (s *scheduler) finishCheck(r result) error {
 	if err := s.checkRedos(named); err != nil {
 		return err
 	}
-	if s.fruitless++; s.redo(named) {
+	s.fruitless++
+	if s.redo(named) {
 		s.fruitless = 0
 	}
 	if s.fruitless >= maxFruitless {
@@ -131,7 +165,10 @@ func (s *scheduler) finishCheck(r result) error {
 func (s *scheduler) park(wave []int32, checkpoint string) error {
 	for _, i := range wave {
 		t, g := &s.spec.Tasks[i], s.nodes[i].gate
-		p := &Park{Task: t.ID, Reason: t.gate(), Spec: s.spec.Hash, Checkpoint: checkpoint, Uncertain: g.started, Command: t.Command, Prompt: t.Prompt}
+		p := &Park{
+			Task: t.ID, Reason: s.parkReason(i), Spec: s.spec.Hash, Checkpoint: checkpoint,
+			Uncertain: g.started && !g.asking, Command: t.Command, Prompt: t.Prompt,
+		}
 		var err error
 		if p.Digest, err = s.file(i, p); err != nil {
 			return err

@@ -56,7 +56,7 @@ func (r *reader) restore(ctx context.Context, s *scheduler) error {
 		}
 		switch rec.Type {
 		case EventOpened:
-		case EventStarted, EventDone, EventFailed, EventRedo, EventRequeued, EventParked, EventRejected:
+		case EventStarted, EventDone, EventFailed, EventRedo, EventRequeued, EventHeld, EventParked, EventRejected:
 			if !mine {
 				continue
 			}

@@ -126,10 +126,11 @@ func (s *state) verdict(r Report) error {
 		return &r.Tasks[best]
 	}
 	if t := first(Failed); t != nil {
-		return fault.Errorf(t.Origin, "task %q%s %w: %s", t.ID, others(r.Count(Failed)), ErrFailed, t.Error)
+		err := fault.Errorf(t.Origin, "task %q%s %w: %s", t.ID, others(r.Count(Failed)), ErrFailed, t.Error)
+		return fault.Because(s.nodes[s.index[t.ID]].setback.cause, err)
 	}
 	if t := first(Parked); t != nil {
-		return fault.Errorf(fault.Policy, "task %q%s %w: %s", t.ID, others(r.Count(Parked)), ErrParked, s.spec.Tasks[s.index[t.ID]].gate())
+		return fault.Errorf(fault.Policy, "task %q%s %w: %s", t.ID, others(r.Count(Parked)), ErrParked, s.parkReason(s.index[t.ID]))
 	}
 	if t := first(Rejected); t != nil {
 		return fault.Errorf(fault.Policy, "task %q%s was %w%s", t.ID, others(r.Count(Rejected)), ErrRejected, strings.TrimPrefix(t.Error, "rejected"))

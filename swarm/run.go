@@ -23,8 +23,9 @@ import (
 //   - [ErrFailed], [ErrParked] or [ErrRejected], after all else has run.
 //
 // On a resume, a task that was in flight or had failed is pending again. If it
-// had run out of attempts, it and its group's count start afresh. If it is
-// gated and not [Task.Repeatable], it parks again as [Park.Uncertain].
+// had run out of attempts, it and its group's count start afresh, unless
+// [Config.KeepFailed] is set. If it is gated and not [Task.Repeatable], it parks
+// again as [Park.Uncertain].
 func Run(ctx context.Context, spec Spec, cfg Config) (report Report, err error) {
 	s, err := prepare(spec, &cfg)
 	if err != nil {
@@ -78,7 +79,9 @@ func prepare(spec Spec, cfg *Config) (*scheduler, error) {
 			return nil, err
 		}
 	}
-	return newScheduler(g, cfg.Parallel), nil
+	s := newScheduler(g, cfg.Parallel)
+	s.keepFailed = cfg.KeepFailed
+	return s, nil
 }
 
 // untouched is the report of a run that could not begin.

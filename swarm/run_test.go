@@ -313,7 +313,7 @@ func TestRunRefuses(t *testing.T) {
 	require.ErrorIs(t, err, ledger.ErrLeased)
 
 	newer := ledger.Memory()
-	_, err = newer.Append(t.Context(), "swarm", ledger.Batch{Log: EventsLog, Entries: []ledger.Entry{{Type: EventOpened, Data: raw(`{"version":2}`)}}})
+	_, err = newer.Append(t.Context(), "swarm", ledger.Batch{Log: EventsLog, Entries: []ledger.Entry{{Type: EventOpened, Data: raw(`{"version":99}`)}}})
 	require.NoError(t, err)
 	for want, cfg := range map[string]Config{
 		"no Executor":    {},

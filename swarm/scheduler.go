@@ -3,6 +3,7 @@ package swarm
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/muster/muster/fault"
@@ -26,6 +27,8 @@ type scheduler struct {
 	checked   bool   // nothing has happened since a Checkpoint with no tasks
 	fruitless int    // Checkpoints in a row whose redos were all dropped
 	stopping  bool
+
+	keepFailed bool // see [Config.KeepFailed]
 }
 
 // step is what the runner must do, in the order of the fields.
@@ -79,8 +82,9 @@ func newScheduler(g *graph, parallel int) *scheduler {
 
 // open ends the replay, and begins the live run.
 func (s *scheduler) open(parks []Park, decisions []Decision) error {
-	s.reopen()
-	s.out.records = append(s.out.records, record{kind: EventOpened, event: Event{Spec: s.spec.ID, Hash: s.spec.Hash, Version: eventVersion}})
+	s.reopen(s.keepFailed)
+	opened := Event{Spec: s.spec.ID, Hash: s.spec.Hash, Version: eventVersion, KeepFailed: s.keepFailed}
+	s.out.records = append(s.out.records, record{kind: EventOpened, event: opened})
 	s.changed = s.review
 	if err := s.restoreGates(parks, decisions); err != nil {
 		return err
@@ -192,7 +196,7 @@ func (s *scheduler) startFrom(q *queue) bool {
 		s.slots--
 	}
 	e := Event{Attempt: a.Number}
-	if n.gate != nil {
+	if s.gated(i) {
 		e.Digest = n.gate.digest
 	}
 	n.busy = true
@@ -214,7 +218,7 @@ func (s *scheduler) attempt(i int32) Attempt {
 	if b := n.setback; b != nil {
 		a.Feedback, a.State, a.Previous = b.feedback, b.state, Outcome{Output: b.previous}
 	}
-	if n.gate != nil {
+	if s.gated(i) {
 		a.Approval = new(*n.gate.approval)
 	}
 	return a
@@ -245,7 +249,9 @@ func (s *scheduler) setBack(i int32, r result) {
 	if err := s.checkRedos(r.redos); err != nil {
 		r = result{err: err}
 	}
-	if r.err != nil {
+	if hold, ok := errors.AsType[*Hold](r.err); ok && hold.Reason != "" {
+		s.emit(EventHeld, i, Event{Attempt: int(n.number), Error: validText(hold.Reason)})
+	} else if r.err != nil {
 		s.fail(i, r.err)
 	}
 	applied := s.redo(r.redos)
@@ -253,7 +259,8 @@ func (s *scheduler) setBack(i int32, r result) {
 		return
 	}
 	b := n.note()
-	if b.fruitless++; applied {
+	b.fruitless++
+	if applied {
 		b.fruitless = 0
 	}
 	if b.fruitless >= maxFruitless {
@@ -269,7 +276,7 @@ func errFruitless(redos []Redo) error {
 }
 
 func (s *scheduler) fail(i int32, err error) {
-	s.emit(EventFailed, i, Event{Attempt: int(s.nodes[i].number), Origin: fault.OriginOf(err), Error: validText(err.Error())})
+	s.emit(EventFailed, i, Event{Attempt: int(s.nodes[i].number), Origin: fault.OriginOf(err), Cause: fault.CauseOf(err), Error: validText(err.Error())})
 }
 
 func (s *scheduler) checkRedos(redos []Redo) error {
@@ -291,12 +298,14 @@ func (s *scheduler) redo(redos []Redo) (applied bool) {
 		}
 		applied = true
 		group := &s.groups[n.group]
-		e := Event{Attempt: group.spent + 1, Origin: cmp.Or(r.Origin, fault.Code), Error: validText(r.Feedback)}
+		e := Event{
+			Attempt: group.spent + 1, Origin: cmp.Or(r.Origin, fault.Code), Cause: r.Cause,
+			Error: validText(r.Feedback), State: r.State, Free: r.Free,
+		}
+		e.Exhausted = !r.Free && e.Attempt >= group.limit
 		kind := EventRedo
-		if e.Exhausted = !r.Free && e.Attempt >= group.limit; e.Exhausted {
+		if e.Exhausted {
 			kind = EventFailed
-		} else {
-			e.State, e.Free = r.State, r.Free
 		}
 		s.emit(kind, i, e)
 		s.cancel(i)

@@ -17,6 +17,8 @@ type sim struct {
 	store    ledger.Store
 	run      string
 
+	keepFailed bool
+
 	s        *scheduler // nil while the process is dead
 	logs     *reader
 	lease    ledger.Lease
@@ -35,6 +37,7 @@ func (m *sim) restored() (*scheduler, *reader) {
 	g, err := newGraph(m.spec)
 	require.NoError(m.t, err)
 	s, logs := newScheduler(g, m.parallel), &reader{store: m.store, run: m.run}
+	s.keepFailed = m.keepFailed
 	require.NoError(m.t, logs.restore(context.Background(), s))
 	return s, logs
 }

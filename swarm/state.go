@@ -57,6 +57,7 @@ type setback struct {
 	state, previous json.RawMessage
 
 	origin    fault.Origin
+	cause     fault.Cause
 	err       string
 	exhausted bool
 	order     int // among failures
@@ -142,7 +143,7 @@ func (s *state) replay(kind string, e *Event) error {
 		if e.Hash != s.spec.Hash {
 			return s.mismatch(fmt.Sprintf("was recorded with hash %s, and now has %s", e.Hash, s.spec.Hash))
 		}
-		s.reopen()
+		s.reopen(e.KeepFailed)
 		return nil
 	}
 	i, ok := s.index[e.Task]
@@ -157,18 +158,26 @@ func (s *state) mismatch(how string) error {
 	return fault.Errorf(fault.Policy, "%w: spec %q %s; restore it, or start a new run", ErrMismatch, s.spec.ID, how)
 }
 
-// reopen makes pending what was in flight or had failed.
-func (s *state) reopen() {
+// reopen makes pending what was in flight or had failed. With keepFailed, a task
+// that ran out of attempts stays as it is.
+func (s *state) reopen(keepFailed bool) {
+	var kept []int32
 	for _, i := range s.unsettled {
 		n := &s.nodes[i]
-		if n.phase == failed && n.setback.exhausted {
-			n.setback, s.groups[n.group].spent = nil, 0
+		exhausted := n.phase == failed && n.setback.exhausted
+		if exhausted && keepFailed {
+			kept = append(kept, i)
+			continue
+		}
+		if exhausted {
+			n.setback = nil
+			s.groups[n.group].spent = 0
 		}
 		if n.phase == failed || n.phase == running {
 			n.phase = pending
 		}
 	}
-	s.unsettled = s.unsettled[:0]
+	s.unsettled = append(s.unsettled[:0], kept...)
 }
 
 // apply folds in an event of task i, and returns the descendants that it reset.
@@ -180,6 +189,7 @@ func (s *state) apply(kind string, i int32, e *Event) (reset []string) {
 		s.unsettled = append(s.unsettled, i)
 		if n.gate != nil {
 			n.gate.started = true
+			n.gate.asking = false
 			s.revoke(i)
 		}
 	case EventDone:
@@ -192,6 +202,9 @@ func (s *state) apply(kind string, i int32, e *Event) (reset []string) {
 	case EventRequeued:
 		n.phase, n.used = pending, false
 		n.serial++
+	case EventHeld:
+		n.phase = pending
+		s.holdForApproval(i, e.Error)
 	case EventRedo:
 		reset = s.sendBack(i, e.Free)
 		n.note().feedback, n.setback.state = e.Error, e.State
@@ -206,7 +219,11 @@ func (s *state) apply(kind string, i int32, e *Event) (reset []string) {
 		s.unsettled = append(s.unsettled, i)
 		n.phase = failed
 		b := n.note()
-		b.origin, b.err, b.exhausted, b.order = e.Origin, e.Error, e.Exhausted, s.failures
+		b.origin = e.Origin
+		b.cause = e.Cause
+		b.err = e.Error
+		b.exhausted = e.Exhausted
+		b.order = s.failures
 	case EventParked:
 		n.phase, n.gate.digest, n.gate.echoed = parked, e.Digest, false
 	case EventRejected:
@@ -240,6 +257,7 @@ func (s *state) sendBack(target int32, free bool) (reset []string) {
 		}
 		if n.gate != nil {
 			n.gate.inWave = false
+			n.gate.held = ""
 			s.revoke(i)
 		}
 	}

@@ -75,7 +75,8 @@ func (tr *transcript) do(command string, args []string) {
 			Attempts: number(opts["attempts"]), Gate: opts["gate"], Tier: tier.Tier(opts["tier"]), NoSlot: opts["noslot"] != "", Repeatable: opts["repeatable"] != ""})
 	case "parallel":
 		tr.parallel = number(args[0])
-	case "run": // kills the last run, if it is alive
+	case "run": // run [keep-failed]; it kills the last run, if that is alive
+		tr.keepFailed = opts["keep-failed"] != ""
 		tr.open()
 	case "crash-after": // the next step dies when this many of its records are written
 		tr.keep = number(args[0])
@@ -88,6 +89,9 @@ func (tr *transcript) do(command string, args []string) {
 		tr.advance()
 	case "fail": // fail ID ORIGIN TEXT
 		tr.finish(args[0], result{err: fault.Errorf(fault.Origin(args[1]), "%s", args[2])})
+		tr.advance()
+	case "hold": // hold ID REASON
+		tr.finish(args[0], result{err: &Hold{Reason: args[1]}})
 		tr.advance()
 	case "checked": // checked [RESULT]
 		tr.finishCheck(result{checkpoint: strings.Join(args, " ")})

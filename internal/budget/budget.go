@@ -9,6 +9,8 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/tier"
 )
@@ -24,14 +26,14 @@ type Book struct {
 	next  int
 	ended error
 	// left are the open grants of earlier processes. They count as spent until adopted.
-	left map[string]journal.Reserved
+	left map[string]event.Reserved
 	// freed is closed and replaced whenever a request is settled.
 	freed chan struct{}
 }
 
 // New returns a book that goes on from what the ledger shows.
 func New(log *journal.Writer, limit tier.USD, past journal.Spending) *Book {
-	return &Book{log: log, limit: limit, spent: past.Total, next: past.Requests, left: past.OpenGrants(), freed: make(chan struct{})}
+	return &Book{log: log, limit: limit, spent: past.Cost, next: past.Requests, left: past.OpenGrants(), freed: make(chan struct{})}
 }
 
 // Ended reports whether a request did not fit alone.
@@ -83,14 +85,14 @@ func (b *Book) release(worst, cost tier.USD) {
 // Account is a [model.Meter] that books to one task.
 type Account struct {
 	book *Book
-	task string
+	task ids.Task
 
 	mu   sync.Mutex
 	open map[int]tier.USD
 }
 
 // Account opens an account, which the caller must close.
-func (b *Book) Account(task string) *Account {
+func (b *Book) Account(task ids.Task) *Account {
 	return &Account{book: b, task: task, open: map[int]tier.USD{}}
 }
 
@@ -105,7 +107,7 @@ func (a *Account) Reserve(ctx context.Context, m tier.Model, worst tier.USD) (fu
 
 // record writes a held sum in the ledger.
 func (a *Account) record(ctx context.Context, id int, grant string, m tier.Model, worst tier.USD) (func(model.Charge) error, error) {
-	if err := a.book.log.Record(ctx, journal.Reserved{ID: id, Task: a.task, Model: m.ID, Provider: m.Provider, Worst: worst, Grant: grant}); err != nil {
+	if err := a.book.log.Record(ctx, event.Reserved{ID: id, Task: a.task, Model: m.ID, Provider: m.Provider, Worst: worst, Grant: grant}); err != nil {
 		a.book.release(worst, tier.Dollars(0))
 		return nil, err
 	}
@@ -126,7 +128,7 @@ func (a *Account) settler(ctx context.Context, id int, worst tier.USD) func(mode
 			return nil
 		}
 		// Others may use the difference only once the ledger has it too.
-		err := a.book.log.Record(context.Background(), journal.Settled{ID: id, Cost: c.Cost, Usage: c.Usage})
+		err := a.book.log.Record(context.Background(), event.Settled{ID: id, Cost: c.Cost, Usage: c.Usage})
 		if err != nil {
 			c.Cost = worst
 		}

@@ -3,7 +3,7 @@ package budget
 import (
 	"context"
 
-	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/tier"
 )
@@ -48,7 +48,7 @@ func (a *Account) Adopt(ctx context.Context, name string) (amount tier.USD, sett
 	return r.Worst, a.settler(ctx, r.ID, r.Worst)
 }
 
-func (b *Book) reopen(name string) (journal.Reserved, bool) {
+func (b *Book) reopen(name string) (event.Reserved, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	r, ok := b.left[name]

@@ -7,17 +7,16 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
 )
 
-// QuestionsTask names the log and the account of a plan's questions.
-const QuestionsTask = "wf-1"
-
 // Question is a plan's question to a read-only agent.
 type Question struct {
-	Commit string
+	Commit ids.Commit
 	Prompt string
 	Schema json.RawMessage
 	Model  tier.Model
@@ -44,23 +43,23 @@ func (e *Engine) Ask(ctx context.Context, q Question) (string, error) {
 	d.WriteString(briefing)
 	d.section(questionTitle, q.Prompt)
 	d.section(answerTitle, "Study the working directory as you need, and change nothing. Your last message is the answer.")
-	result, err := e.withFallback(ctx, route{q.Model, q.Fallback}, func(m tier.Model) (job.Result, error) {
-		return e.consult(ctx, QuestionsTask, q.Commit, e.cfg.Agent, job.AgentCall{Model: m, Prompt: d.String(), Schema: q.Schema}, q.Local)
+	result, err := e.outages.withFallback(ctx, route{q.Model, q.Fallback}, func(m tier.Model) (job.Result, error) {
+		return e.consult(ctx, ids.Questions, q.Commit, e.cfg.Agent, job.AgentCall{Model: m, Prompt: d.String(), Schema: q.Schema}, q.Local)
 	})
 	return result.Answer, err
 }
 
 // consult runs an agent in a read-only checkout. Its failure is an error.
-func (e *Engine) consult(ctx context.Context, task, commit string, a agent.Agent, ask job.AgentCall, here bool) (job.Result, error) {
+func (e *Engine) consult(ctx context.Context, task ids.Task, commit ids.Commit, a agent.Agent, ask job.AgentCall, here bool) (job.Result, error) {
 	profile := a.Profile()
 	ask.Name = profile.Name
 	if profile.Unmetered {
-		if err := e.cfg.Journal.Record(ctx, journal.Working{Task: task, Model: ask.Model.ID, Unmetered: true}); err != nil {
+		if err := e.record(ctx, event.Working{Task: task, Model: ask.Model.ID, Unmetered: true}); err != nil {
 			return job.Result{}, err
 		}
 	}
-	result, err := e.run(ctx, call{
-		Job:  job.Job{ID: e.freshID(task), Kind: job.KindAsk, Commit: commit, Agent: &ask, Timeout: DefaultTimeout, Local: here},
+	result, err := e.jobs.run(ctx, call{
+		job:  job.Job{ID: e.jobs.newID(task), Kind: job.KindAsk, Commit: string(commit), Agent: &ask, Timeout: spec.DefaultTimeout, Local: here},
 		task: task, heading: "a question to " + ask.Model.ID, agent: a,
 	})
 	if err == nil && result.Failure != "" {

@@ -9,94 +9,137 @@ import (
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/attempt"
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
+	"github.com/muster/muster/swarm"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
 )
 
-// preflight asks the council about a mission's spec.
-func (e *Engine) preflight(ctx context.Context, m *Mission) error {
-	decision, err := e.convene(ctx, journal.Ruling{Mission: m.Spec.ID, Subject: m.Spec.Hash}, "council", e.Checked(),
-		func() council.Pack { return e.pack(m, m.Units...) })
-	if err == nil && decision.Verdict != council.Go {
-		err = fault.Errorf(fault.Policy, "the council said NO_GO to %s: %s", m.Spec.ID, decision.Reasons())
+// voteOnSpec asks the council about a mission, unless it has ruled on that spec.
+func (e *Engine) voteOnSpec(ctx context.Context, m *spec.Mission) error {
+	ruling := event.Ruling{Mission: m.ID, Subject: m.Graph.Hash}
+	decision, ruled := e.pastDecision(ruling.Subject)
+	if !ruled {
+		var err error
+		if decision, err = e.convene(ctx, ids.Council, e.Checked(), e.pack(m, m.Units...)); err != nil {
+			return err
+		}
+		if err := e.rule(ctx, ruling, decision); err != nil {
+			return err
+		}
 	}
-	return err
+	if decision.Verdict != council.Go {
+		return fault.Because(fault.Council, fault.Errorf(fault.Policy, "the council said NO_GO to %s: %s", m.ID, decision.Reasons()))
+	}
+	return nil
 }
 
-// review asks the council about the diff of a T3 unit, or of a T4 prompt.
-func (x *execution) review(ctx context.Context, u *Unit, work journal.Work) error {
-	if t := u.Task.Tier; t != tier.T3 && (t != tier.T4 || !u.prompted()) {
+// reviewDiff has the diff of a T3 unit, or of a T4 prompt, read before it lands:
+// by the council, or by a person if it has no seat that can.
+func (x *execution) reviewDiff(ctx context.Context, u *spec.Unit, change event.Change, approved bool) error {
+	if u.Tier != tier.T3 && (u.Tier != tier.T4 || !u.IsPrompt()) {
 		return nil
 	}
-	diff, err := x.cfg.Repo.Diff(ctx, work.From, work.Snapshot)
+	e := x.engine
+	diff, err := e.cfg.Repo.Diff(ctx, change.From, change.Snapshot)
 	if err != nil {
 		return err
 	}
-	ruling := journal.Ruling{Mission: x.m.Spec.ID, Unit: u.Name, Subject: digest([]byte(x.m.Spec.Hash + u.ID + diff))}
-	decision, err := x.convene(ctx, ruling, u.ID+"/land", work.Snapshot, func() council.Pack {
-		pack := x.pack(x.m, u)
+	ruling := event.Ruling{Mission: x.mission.ID, Unit: u.ID.Name(), Subject: spec.Sum([]byte(x.mission.Graph.Hash + string(u.ID) + diff))}
+	decision, ruled := e.pastDecision(ruling.Subject)
+	if !ruled || e.unread(decision) {
+		pack := e.pack(x.mission, u)
 		pack.Diff = diff
-		return pack
-	})
-	if err == nil && decision.Verdict != council.Go {
-		err = redoWork(u, work, "the council said NO_GO to its diff: "+decision.Reasons(), fault.Policy)
+		if decision, err = e.convene(ctx, u.ID.Land(), change.Snapshot, pack); err != nil {
+			return err
+		}
+		if e.unread(decision) && !approved {
+			return &swarm.Hold{Reason: fmt.Sprintf("tier %s, and no seat of the council can read its diff", u.Tier)}
+		}
+		if e.unread(decision) {
+			decision.Votes = append(decision.Votes, council.Vote{Member: "a person", Verdict: council.Go, Reason: "approved this change"})
+		}
+		if err := e.rule(ctx, ruling, decision); err != nil {
+			return err
+		}
 	}
-	return err
+	if decision.Verdict != council.Go {
+		return x.redo(u, attempt.Outcome{Kind: attempt.Vetoed, Change: change, Feedback: "the council said NO_GO to its diff: " + decision.Reasons()})
+	}
+	return nil
 }
 
-// convene returns the recorded decision on a subject, or gets and records one.
-// A council that could not be reached is an error, and is asked again.
-func (e *Engine) convene(ctx context.Context, r journal.Ruling, task, commit string, pack func() council.Pack) (council.Decision, error) {
-	past := journal.View(e.cfg.Journal, func(s *journal.State) council.Decision { return s.Rulings[r.Subject] })
-	if past.Verdict != "" && !past.Unreached {
-		return past, nil
-	}
+// unread reports whether a GO on a diff rests on the rules alone, which do not
+// read it, though the user did not choose that.
+func (e *Engine) unread(d council.Decision) bool {
+	return d.Verdict == council.Go && len(d.Votes) == 1 && !e.cfg.RulesAlone
+}
+
+// pastDecision returns the recorded decision on a subject. One for which too few
+// votes were cast does not count, so that the council is asked again.
+func (e *Engine) pastDecision(subject string) (council.Decision, bool) {
+	past := journal.View(e.cfg.Journal, func(s *journal.State) council.Decision { return s.Decision(subject) })
+	return past, past.Verdict != "" && !past.Unreached
+}
+
+// convene asks the council. Its requests are booked to task, and an agent that
+// sits in it sees the commit.
+func (e *Engine) convene(ctx context.Context, task ids.Task, commit ids.Commit, pack council.Pack) (council.Decision, error) {
 	account := e.book.Account(task)
 	defer account.Close()
-	var err error
-	r.Decision, err = council.Convene(ctx, council.Config{Members: e.cfg.Council, Tools: council.Tools{
+	return council.Convene(ctx, council.Config{Members: e.cfg.Council, Tools: council.Tools{
 		Provider: e.cfg.Client.Metered(account),
 		Ask: func(ctx context.Context, a agent.Agent, m tier.Model, prompt string, schema json.RawMessage) (string, error) {
 			result, err := e.consult(ctx, task, commit, a, job.AgentCall{Model: m, Prompt: prompt, Schema: schema}, true)
 			return result.Answer, err
 		},
-	}}, pack())
-	if err == nil {
-		err = e.cfg.Journal.Record(ctx, r)
+	}}, pack)
+}
+
+// rule records a decision. A council that could not be reached is an error.
+func (e *Engine) rule(ctx context.Context, r event.Ruling, d council.Decision) error {
+	r.Decision = d
+	if err := e.record(ctx, r); err != nil {
+		return err
 	}
-	if err == nil && r.Decision.Unreached {
-		err = fault.Errorf(fault.Infra, "the council could not be reached: %s", r.Decision.Reasons())
+	if d.Unreached {
+		return fault.Errorf(fault.Infra, "the council could not be reached: %s", d.Reasons())
 	}
-	return r.Decision, err
+	return nil
 }
 
 // Veto returns why [council.Rules] will refuse the mission, or "".
-func (m *Mission) Veto(ctx context.Context) string {
-	if vote, _ := (council.Rules{}).Vote(ctx, council.Question{Pack: m.pack(m.Units)}); vote.Verdict != council.Go {
-		return vote.Reason
+func Veto(ctx context.Context, m *spec.Mission) string {
+	vote, _ := council.Rules{}.Vote(ctx, council.Question{Pack: packOf(m, m.Units)}) // the rules cannot fail
+	if vote.Verdict == council.Go {
+		return ""
 	}
-	return ""
+	return vote.Reason
 }
 
-func (e *Engine) pack(m *Mission, units ...*Unit) council.Pack {
-	pack := m.pack(units)
-	pack.Goal, pack.Contract = e.cfg.Meta.Goal, e.cfg.Meta.Contract
+func (e *Engine) pack(m *spec.Mission, units ...*spec.Unit) council.Pack {
+	pack := packOf(m, units)
+	pack.Goal = e.cfg.Run.Goal
+	pack.Contract = e.cfg.Run.Contract
 	return pack
 }
 
-func (m *Mission) pack(units []*Unit) council.Pack {
-	pack := council.Pack{SpecHash: m.Spec.Hash, Setup: m.Setup.Commands, Guards: m.Guards}
+func packOf(m *spec.Mission, units []*spec.Unit) council.Pack {
+	pack := council.Pack{SpecHash: m.Graph.Hash, Setup: m.Setup.Commands, Guards: m.Guards, Env: m.Env}
 	for _, u := range units {
 		pack.Units = append(pack.Units, council.Unit{
-			ID: u.Name, Tier: u.Task.Tier, Needs: u.NeedNames(), Prompt: u.Task.Prompt, Command: u.Task.Command,
-			Proofs: u.Args.Proofs, Parks: u.parks(), Local: u.Args.Local, Access: describe(u.Args.Access),
+			ID: u.ID.Name(), Tier: u.Tier, Needs: u.NeedNames(), Prompt: u.Prompt, Command: u.Command,
+			Proofs: u.Proofs, Parks: u.Parks(), Local: u.Local, Access: describeAccess(u.Access),
 		})
 	}
 	return pack
 }
 
-func describe(a job.Access) string {
+func describeAccess(a job.Access) string {
 	var parts []string
 	if a.Network {
 		parts = append(parts, "the network")

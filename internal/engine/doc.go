@@ -1,7 +1,26 @@
-// Package engine executes a compiled mission. It is the scheduler's executor:
-// it runs each worker and proof as a job, guards what a worker changed, hands
-// patches to the landing queue, and delivers the checked tip.
+// Package engine does the IO of a mission. It is the scheduler's executor: the
+// scheduler says which task is next, package attempt says what an attempt starts
+// from and what follows a setback, package land says what is on the line, and
+// the engine runs the jobs and the git work that those answers call for.
 //
-// It keeps nothing that a resume needs in memory alone. What is particular to a
-// task travels in the spec, in outcomes and in redos; the rest is in the journal.
+// The files follow a unit's life, in this order:
+//
+//	mission.go    the steps of a mission, and which file does each task
+//	council.go    the vote on the spec; later, on a T3 unit's diff
+//	baseline.go   the guards and proofs before any work
+//	work.go       a worker's attempt, by way of one of
+//	  cache.go      a cached patch
+//	  agent.go      an agent (prompt.go, route.go)
+//	  command.go    a command
+//	accept.go     what the change may touch, and what setup adds to it (rewrites.go)
+//	prove.go      its proofs
+//	owntests.go   the tests that it wrote
+//	landing.go    the line; milestones
+//	setback.go    the way back to the worker, from any step
+//	deliver.go    the full check, and the branch
+//
+// jobs.go runs every command and agent for them, and commits.go makes the commits.
+//
+// The engine keeps nothing that a resume needs in memory alone. What is
+// particular to a task travels in its outcome or its redo; the rest is in the journal.
 package engine

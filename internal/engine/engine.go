@@ -2,72 +2,43 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"sync"
-	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/cache"
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/internal/budget"
-	"github.com/muster/muster/internal/guard"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/land"
-	"github.com/muster/muster/internal/rundir"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ledger"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/model"
-	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
-	"github.com/muster/muster/workspace"
 )
-
-// Repo is what a run needs of a [workspace.Workspace].
-type Repo interface {
-	land.Git
-	guard.Repo
-	ID() string
-	URL() string
-	Fetch(ctx context.Context, ref string) (workspace.Base, error)
-	Pick(ctx context.Context, from, to string, paths []string) (string, error)
-	Changes(ctx context.Context, from, to string) ([]workspace.Change, error)
-	Diff(ctx context.Context, from, to string) (string, error)
-	Patch(ctx context.Context, from, to string) ([]byte, error)
-	PatchID(ctx context.Context, from, to string) (string, error)
-	ApplyPatch(ctx context.Context, onto string, patch []byte) (string, error)
-	Context(ctx context.Context, commit string) (workspace.Project, error)
-	Keep(ctx context.Context, run string, commits ...string) error
-	Share(ctx context.Context, run string, commits ...string) error
-	Obtain(ctx context.Context, run string, commits ...string) error
-	Unshare(ctx context.Context, run string) error
-	Deliver(ctx context.Context, branch, commit string) error
-}
 
 // Config is the parts of one run.
 type Config struct {
-	Meta    journal.Meta
-	Dir     rundir.Run // empty keeps no logs
+	Site
 	Ledger  ledger.Store
 	Journal *journal.Writer
-	Repo    Repo
-	Runner  job.Runner
-	// Attaches says that Runner can find a job of an earlier process by its id.
+	// Attaches says that the runner can find a job of an earlier process by its id.
 	Attaches bool
 	Portable bool
+	Wait     bool
 	// Cache is nil when patches are not cached.
 	Cache cache.Store
 
 	Agent agent.Agent
 	// Models are those that Agent can use.
-	Models   tier.Registry
-	Client   *model.Client
-	Council  []council.Member
-	Parallel int
-	Wait     bool
+	Models  tier.Registry
+	Client  *model.Client
+	Council []council.Member
+	// RulesAlone says that the user chose a council in which no seat reads a diff.
+	RulesAlone bool
 
-	Notify   func(ctx context.Context, u *Unit, commit, diff string) error
-	Activity func(mission, unit, action string)
+	Notify func(ctx context.Context, u *spec.Unit, commit ids.Commit, diff string) error
 }
 
 // Engine runs the missions of one run, one at a time.
@@ -76,47 +47,28 @@ type Engine struct {
 	profile agent.Profile
 	book    *budget.Book
 	queue   *land.Queue
-	// proofs bounds the proofs of workers, landings and checks together.
-	proofs *semaphore.Weighted
-	// session tells this process's jobs from those of the run's earlier ones.
-	session string
+	jobs    *jobs
+	prover  *prover
+	commits *commits
+	outages outages
 
-	mu       sync.Mutex
-	missions []*Mission
-	down     map[string]time.Time // models that were unavailable, and when
-	patchIDs map[string]string    // by snapshot
-	jobs     int
+	mu    sync.Mutex
+	added spec.Missions
 }
 
 // New returns an engine that goes on from the journal's state.
 func New(cfg Config) *Engine {
+	e := &Engine{cfg: cfg, profile: cfg.Agent.Profile()}
 	state := journal.View(cfg.Journal, func(s *journal.State) journal.State { return *s })
-	e := &Engine{
-		cfg:      cfg,
-		profile:  cfg.Agent.Profile(),
-		book:     budget.New(cfg.Journal, state.Opened.Budget, state.Spending),
-		proofs:   semaphore.NewWeighted(int64(cfg.Parallel)),
-		session:  digest([]byte(time.Now().String()))[:8],
-		down:     map[string]time.Time{},
-		patchIDs: map[string]string{},
-	}
+	e.book = budget.New(cfg.Journal, state.Opened.Budget, state.Spending)
+	e.jobs = newJobs(cfg.Site, e.Checked)
+	e.jobs.book = e.book
+	e.prover = newProver(e.jobs, e.missions)
+	e.commits = &commits{repo: cfg.Repo, run: cfg.Run.Run}
 	e.queue = land.New(land.Config{
-		Git: cfg.Repo, Parallel: cfg.Parallel,
-		Unit:    func(id string) *land.Unit { return &e.unit(id).Unit },
-		Message: func(id string) string { return e.message(e.unit(id)) },
-		Guards:  e.guards,
-		Prove:   e.runProof,
-		Moved: func(ctx context.Context, m land.Move, tip string) error {
-			if err := e.keep(ctx, tip); err != nil {
-				return err
-			}
-			return cfg.Journal.Record(ctx, journal.Moved{Move: m})
-		},
-		Checked: func(ctx context.Context, floor int, commit string) error {
-			return cfg.Journal.Record(ctx, journal.Checked{Floor: floor, Commit: commit})
-		},
-		Flaky: func(ctx context.Context, p land.Proof, commit string) error {
-			return cfg.Journal.Record(ctx, journal.Flaky{Command: p.Command, Commit: commit})
+		Git: cfg.Repo, Parallel: cfg.Parallel, Missions: e.missions, Prove: e.prover.prove, Record: e.recordLine,
+		Commit: func(ctx context.Context, unit ids.Unit, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
+			return e.commits.of(ctx, e.missions().Unit(unit), tree, parent)
 		},
 	}, state.Line)
 	return e
@@ -124,60 +76,40 @@ func New(cfg Config) *Engine {
 
 // Add makes a mission's units and guards part of the run. Each mission is
 // added, in order, whether or not there is anything left of it to run.
-func (e *Engine) Add(m *Mission) {
+func (e *Engine) Add(m *spec.Mission) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.missions = append(e.missions, m)
+	e.added = append(e.added, m)
 }
 
-// OutOfBudget reports whether a request has been refused for want of money.
-func (e *Engine) OutOfBudget() bool { return e.book.Ended() }
-
-func (e *Engine) added() []*Mission {
+func (e *Engine) missions() spec.Missions {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.missions
+	return e.added
 }
 
-func (e *Engine) unit(task string) *Unit {
-	for _, m := range slices.Backward(e.added()) {
-		if u := m.byTask[task]; u != nil {
-			return u
+// Checked returns the commit of the last full check.
+func (e *Engine) Checked() ids.Commit { return e.queue.Line().Checked() }
+
+// recordLine records an event of the line, once the commits in it are durable.
+func (e *Engine) recordLine(ctx context.Context, p event.Payload) error {
+	if m, ok := p.(event.Moved); ok && len(m.Landed) > 0 {
+		if err := e.keep(ctx, m.Landed[len(m.Landed)-1].Commit); err != nil {
+			return err
 		}
 	}
-	return nil
+	return e.record(ctx, p)
 }
 
-func (e *Engine) guards() []land.Proof {
-	var guards []land.Proof
-	for _, m := range e.added() {
-		guards = append(guards, m.guards...)
-	}
-	return guards
+func (e *Engine) record(ctx context.Context, p event.Payload) error {
+	return e.cfg.Journal.Record(ctx, p)
 }
 
-func (e *Engine) setting(name string) setting {
-	for _, m := range slices.Backward(e.added()) {
-		if s, ok := m.settings[name]; ok {
-			return s
-		}
-	}
-	return setting{}
+func (e *Engine) keep(ctx context.Context, commit ids.Commit) error {
+	return e.cfg.Repo.Keep(ctx, e.cfg.Run.Run, e.cfg.Portable, commit)
 }
 
-// Keep makes commits durable, as they must be before the ledger names them.
-// Those of a portable run are pushed as well.
-func Keep(ctx context.Context, repo Repo, run string, portable bool, commits ...string) error {
-	if err := repo.Keep(ctx, run, commits...); err != nil || !portable {
-		return err
-	}
-	return repo.Share(ctx, run, commits...)
-}
-
-func (e *Engine) keep(ctx context.Context, commits ...string) error {
-	return Keep(ctx, e.cfg.Repo, e.cfg.Meta.Run, e.cfg.Portable, commits...)
-}
-
-func (e *Engine) warn(ctx context.Context, message string) error {
-	return e.cfg.Journal.Record(ctx, journal.Warning{Message: message})
+// stateOf returns a copy of what the events say of a unit.
+func (e *Engine) stateOf(u *spec.Unit) journal.Unit {
+	return journal.View(e.cfg.Journal, func(s *journal.State) journal.Unit { return *s.Unit(u.ID) })
 }

@@ -2,53 +2,90 @@ package engine
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
+	"maps"
+	"regexp"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/land"
+	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/repo"
+	"github.com/muster/muster/internal/rundir"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/swarm/job"
+	"github.com/muster/muster/workspace"
 )
+
+// Site is where the jobs of a run are done. It is all that running proofs needs.
+type Site struct {
+	Run    event.Created
+	Repo   repo.Repo
+	Runner job.Runner
+	// Parallel bounds the workers that run at once, and the proofs.
+	Parallel int
+	// Dir gets the logs. Empty keeps none.
+	Dir rundir.Run
+	// Activity, if set, is told what a unit's job is doing.
+	Activity func(unit ids.Unit, action string)
+}
 
 // infraTries is how often a job is started before an infra failure stands.
 const infraTries = 3
 
-// call is a job, and where it is logged and booked.
-type call struct {
-	job.Job
-	// task names the log and the account.
-	task    string
-	heading string
-	agent   agent.Agent
-	// once forbids a second start, as the first may have had its effect.
-	once bool
+// jobs runs the commands and agents of a run.
+type jobs struct {
+	site Site
+	// book is nil where no agent runs.
+	book *budget.Book
+	// knownGood returns a commit on which setup is expected to work.
+	knownGood func() ids.Commit
+	// process tells this process's jobs from those of the run's earlier ones.
+	process string
+	count   atomic.Int64
 }
 
-// run runs a job. An infra failure is tried again, and costs no attempt.
-func (e *Engine) run(ctx context.Context, c call) (job.Result, error) {
-	meta := e.cfg.Meta
-	c.Run, c.Repo, c.Owner = meta.Run, meta.Repo, meta.Owner
-	c.Env = append(c.Env, "MUSTER_BASE="+meta.Base)
-	id, try := meta.Run+"/"+c.ID, 0
+func newJobs(site Site, knownGood func() ids.Commit) *jobs {
+	return &jobs{site: site, knownGood: knownGood, process: rand.Text()[:8]}
+}
+
+// call is a job, and where it is logged and booked.
+type call struct {
+	job     job.Job
+	task    ids.Task
+	heading string
+	agent   agent.Agent
+}
+
+// newID returns a job id that no process has used.
+func (j *jobs) newID(task ids.Task) string {
+	return fmt.Sprintf("%s/%s-%d", task, j.process, j.count.Add(1))
+}
+
+// run runs a job. An infra failure is tried again, and costs no attempt. So a
+// result with SetupFailed is one that the job's commit is to blame for.
+func (j *jobs) run(ctx context.Context, c call) (job.Result, error) {
+	run := j.site.Run
+	c.job.Run = run.Run
+	c.job.Repo = run.Repo
+	c.job.Owner = run.Owner
+	c.job.Base = workspace.Branch{Name: run.BaseBranch, Commit: string(run.Base)}
+	c.job.Env = append(c.job.Env, "MUSTER_BASE="+string(run.Base))
+	starts := &starts{jobs: j, call: c}
 	var result job.Result
 	_, err := backoff.Retry(ctx, func() (_ struct{}, err error) {
-		// A resume walks the same ids to find the try that is in flight. Those
-		// that failed before it use up none of its own.
-		for again := true; again; again = errors.Is(err, job.ErrEarlier) && !c.once {
-			if c.ID = id; try > 0 {
-				c.ID = fmt.Sprintf("%s/retry-%d", id, try)
-			}
-			try++
-			result, err = e.runOnce(ctx, c)
+		result, err = starts.next(ctx)
+		if err == nil && result.SetupFailed {
+			result, err = j.judgeSetup(ctx, starts, result)
 		}
-		// The model client has its own retries, and a panic would only repeat.
-		if err != nil && (c.once || fault.OriginOf(err) != fault.Infra || errors.Is(err, model.ErrUnavailable) || errors.Is(err, fault.ErrPanic)) {
+		if err != nil && !mayStartAgain(c.job, err) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
@@ -57,63 +94,94 @@ func (e *Engine) run(ctx context.Context, c call) (job.Result, error) {
 	return result, err
 }
 
-func (e *Engine) runOnce(ctx context.Context, c call) (_ job.Result, err error) {
+func mayStartAgain(j job.Job, err error) bool {
+	// The model client has its own retries, and a panic would only repeat.
+	if fault.OriginOf(err) != fault.Infra || errors.Is(err, model.ErrUnavailable) || errors.Is(err, fault.ErrPanic) {
+		return false
+	}
+	// An effect may have happened, unless it never got past its setup.
+	return !j.Effect || fault.CauseOf(err) == fault.Setup
+}
+
+// starts gives each start of one call an id of its own.
+type starts struct {
+	jobs *jobs
+	call call
+	made int
+}
+
+// next starts the job once more. A resume walks the same ids to find the start
+// that is in flight, and passes over those that had failed before it.
+func (s *starts) next(ctx context.Context) (job.Result, error) {
+	for {
+		c := s.call
+		c.job.ID = s.jobs.site.Run.Run + "/" + c.job.ID
+		if s.made > 0 {
+			c.job.ID += fmt.Sprintf("/retry-%d", s.made)
+		}
+		s.made++
+		result, err := s.jobs.start(ctx, c)
+		if !errors.Is(err, job.ErrEarlier) || c.job.Effect {
+			return result, err
+		}
+	}
+}
+
+func (j *jobs) start(ctx context.Context, c call) (_ job.Result, err error) {
 	defer fault.Recover(&err, "the job runner")
-	account := e.book.Account(c.task)
-	defer account.Close()
-	hooks := job.Hooks{Meter: account, Agent: c.agent}
-	if e.cfg.Dir != "" {
-		log := e.cfg.Dir.Log(c.task, c.heading)
+	hooks := job.Hooks{Agent: c.agent}
+	if j.book != nil {
+		account := j.book.Account(c.task)
+		defer account.Close()
+		hooks.Meter = account
+	}
+	if j.site.Dir != "" {
+		log := j.site.Dir.Log(string(c.task), c.heading)
 		defer log.Close()
 		hooks.Log = log
 	}
-	if u := e.unit(c.task); u != nil && e.cfg.Activity != nil {
-		hooks.Progress = func(action string) { e.cfg.Activity(u.mission.Spec.ID, u.Name, action) }
+	if unit := c.task.Unit(); unit != "" && j.site.Activity != nil {
+		hooks.Progress = func(action string) { j.site.Activity(unit, action) }
 	}
-	return e.cfg.Runner.Run(ctx, c.Job, hooks)
+	return j.site.Runner.Run(ctx, c.job, hooks)
 }
 
-// freshID returns a job id that no process has used.
-func (e *Engine) freshID(task string) string {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.jobs++
-	return fmt.Sprintf("%s/%s-%d", task, e.session, e.jobs)
+// registryDown is how package managers report a server that is there but failing.
+// A commit that adds a dependency meets it when no other commit does, since the
+// others' downloads are cached.
+var registryDown = regexp.MustCompile(`(?i)\b(50[234] (bad gateway|service unavailable|gateway time-?out)|429 too many requests|` +
+	`E50[234]|E429|ECONNRESET|ETIMEDOUT|(status|status code:?|http error|got|fetch)[ _](50[234]|429)|too many (50[234]|429) error)\b`)
+
+// judgeSetup decides whose failure a setup's is. It is the commit's only if setup
+// works, now, on the commit before the change, and then fails on this one again.
+func (j *jobs) judgeSetup(ctx context.Context, s *starts, failed job.Result) (job.Result, error) {
+	good := j.knownGood()
+	own := s.call.job
+	if own.Effect || ids.Commit(own.Commit) == good || registryDown.MatchString(failed.Output) {
+		return failed, setupOutage(failed)
+	}
+	reference := s.call
+	reference.heading = "setup, on the last checked commit " + good.Short()
+	reference.job.ID = j.site.Run.Run + "/" + j.newID(reference.task)
+	reference.job.Kind = job.KindSetup
+	reference.job.Commit = string(good)
+	reference.job.Command = ""
+	reference.job.Agent = nil
+	reference.job.Clean = true
+	// No earlier run of setup had this constant, so none can stand in for this one.
+	reference.job.Constants = map[string]string{"MUSTER_JOB": reference.job.ID}
+	maps.Copy(reference.job.Constants, own.Constants)
+	before, err := j.start(ctx, reference)
+	if err != nil {
+		return failed, err
+	}
+	if before.SetupFailed {
+		return failed, setupOutage(failed)
+	}
+	return s.next(ctx)
 }
 
-// runProof runs a proof afresh, and logs it under its owner's task for it.
-func (e *Engine) runProof(ctx context.Context, p land.Proof, owner, commit string) (*land.Failure, error) {
-	task := "guards"
-	if u := e.unit(owner); u != nil {
-		task = owner
-		for i, own := range u.Proofs {
-			if own == p && !u.Milestone() {
-				task = ProofID(owner, i)
-			}
-		}
-	}
-	if err := e.proofs.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer e.proofs.Release(1)
-	s := e.setting(p.Setting)
-	result, err := e.run(ctx, call{
-		Job: job.Job{
-			ID: e.freshID(task), Kind: job.KindProof, Commit: commit, Command: p.Command,
-			Setup: s.Setup, Access: s.Access, Timeout: s.Timeout, Local: s.Local,
-		},
-		task: task, heading: fmt.Sprintf("%s (on %.12s)", firstLine(p.Command), commit),
-	})
-	if err != nil || result.Failure == "" {
-		return nil, err
-	}
-	return &land.Failure{Proof: p, Owner: owner, Reason: result.Failure, Output: result.Output}, nil
-}
-
-// ProofID returns the id of the task for a unit's proof; i counts from 0.
-func ProofID(unit string, i int) string { return fmt.Sprintf("%s/proof-%d", unit, i+1) }
-
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	return strings.TrimSpace(line)
+func setupOutage(failed job.Result) error {
+	return fault.Because(fault.Setup, fault.Errorf(fault.Infra,
+		"%s, through no change of this run: resume once what it needs is back, or mend the plan's setup\n%s", failed.Failure, failed.Output))
 }

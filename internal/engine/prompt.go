@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/muster/muster/internal/land"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 )
 
 // maxRivals bounds the other units that are named to explain a conflict.
@@ -31,41 +33,41 @@ func fenced(text string) string {
 }
 
 // brief is the start of every prompt: the goal, the contract and the project.
-func (e *Engine) brief(ctx context.Context, commit string) (string, error) {
+func (e *Engine) brief(ctx context.Context, commit ids.Commit) (string, error) {
 	project, err := e.cfg.Repo.Context(ctx, commit)
 	if err != nil {
 		return "", err
 	}
 	var d document
-	d.section("Goal of the whole run", e.cfg.Meta.Goal)
-	d.section("Contract, which holds for all of the work", e.cfg.Meta.Contract)
+	d.section("Goal of the whole run", e.cfg.Run.Goal)
+	d.section("Contract, which holds for all of the work", e.cfg.Run.Contract)
 	d.section("The project's own instructions", project.Instructions)
-	d.section("Default branch", e.cfg.Meta.DefaultBranch)
+	d.section("Default branch", e.cfg.Run.DefaultBranch)
 	d.section("Files", project.FileMap)
 	return d.String(), nil
 }
 
 // instructions is the whole prompt of an attempt.
-func (t *attempt) instructions(ctx context.Context, kept carry, start string, conflicts []string) (string, error) {
-	briefing, err := t.briefing()
+func (w *worker) instructions(ctx context.Context, kept event.Change, conflicts []string) (string, error) {
+	briefing, err := w.x.briefing()
 	if err != nil {
 		return "", err
 	}
-	protected, err := t.rules.Describe(ctx, t.u.Rules(), t.From)
+	protected, err := w.x.rules.Describe(ctx, RulesOf(w.unit), string(w.start.From))
 	if err != nil {
 		return "", err
 	}
 	var d document
 	d.WriteString(briefing)
-	d.section("Your task: "+t.u.Name, t.u.Task.Prompt)
+	d.section("Your task: "+w.unit.ID.Name(), w.unit.Prompt)
 	proofs := "Change the files in the working directory, and do only this task. There is no need to commit. " +
 		"Your change is accepted only if each of these commands passes in a clean checkout of it:\n\n"
-	for _, command := range t.u.Args.Proofs {
+	for _, command := range w.unit.Proofs {
 		proofs += fenced(command)
 	}
-	if len(t.m.Guards) > 0 {
+	if len(w.x.mission.Guards) > 0 {
 		proofs += "\nThese pass now, and must stay passing:\n\n"
-		for _, command := range t.m.Guards {
+		for _, command := range w.x.mission.Guards {
 			proofs += fenced(command)
 		}
 	}
@@ -73,15 +75,15 @@ func (t *attempt) instructions(ctx context.Context, kept carry, start string, co
 	if len(protected) > 0 {
 		d.section("What you may not change", "- "+strings.Join(protected, "\n- "))
 	}
-	if t.a.Feedback != "" {
+	if w.task.Feedback != "" {
 		state := "The working directory holds nothing of it."
-		if start != t.From {
-			state = fmt.Sprintf("Its change is in the working directory; `git diff %.12s` shows it.", t.From)
+		if !kept.Empty() {
+			state = fmt.Sprintf("Its change is in the working directory; `git diff %s` shows it.", kept.From.Short())
 		}
-		d.section("Your previous attempt was not accepted", state+"\n\n"+fenced(t.a.Feedback))
+		d.section("Your previous attempt was not accepted", state+"\n\n"+fenced(w.task.Feedback))
 	}
 	if len(conflicts) > 0 {
-		rivals, err := t.rivals(ctx, kept.From, conflicts)
+		rivals, err := w.rivals(ctx, w.plan.Kept.From, conflicts)
 		if err != nil {
 			return "", err
 		}
@@ -94,22 +96,23 @@ func (t *attempt) instructions(ctx context.Context, kept carry, start string, co
 
 // rivals states the intent of the latest units, landed since from, that
 // changed one of the files.
-func (t *attempt) rivals(ctx context.Context, from string, files []string) (string, error) {
+func (w *worker) rivals(ctx context.Context, from ids.Commit, files []string) (string, error) {
 	wanted := map[string]bool{}
 	for _, path := range files {
 		wanted[path] = true
 	}
 	var text strings.Builder
-	line := t.queue.State().Line
+	e := w.x.engine
+	line := e.queue.Line().Entries
 	for i, found := len(line)-1, 0; i >= 0 && line[i].Commit != from && found < maxRivals; i-- {
-		changes, err := t.cfg.Repo.Changes(ctx, line[i].From, line[i].Snapshot)
+		changes, err := e.cfg.Repo.Changes(ctx, line[i].From, line[i].Snapshot)
 		if err != nil {
 			return "", err
 		}
 		for _, c := range changes {
 			if wanted[c.Path] {
 				found++
-				text.WriteString(intent(t.unit(line[i].Unit), t.u))
+				text.WriteString(intent(e.missions().Unit(line[i].Unit), w.unit))
 				break
 			}
 		}
@@ -118,30 +121,12 @@ func (t *attempt) rivals(ctx context.Context, from string, files []string) (stri
 }
 
 // intent tells reader what another unit set out to do.
-func intent(u, reader *Unit) string {
-	if private(u, reader) {
-		return fmt.Sprintf("The unit %s landed; its task is private.\n", u.Name)
+func intent(u, reader *spec.Unit) string {
+	if isPrivate(u, reader) {
+		return fmt.Sprintf("The unit %s landed; its task is private.\n", u.ID.Name())
 	}
-	return fmt.Sprintf("The unit %s landed, with this task:\n%s", u.Name, fenced(u.Task.Prompt+u.Task.Command))
+	return fmt.Sprintf("The unit %s landed, with this task:\n%s", u.ID.Name(), fenced(u.Task()))
 }
 
-// private reports whether u's text must be kept from reader's model.
-func private(u, reader *Unit) bool { return u != nil && u.Args.Local && !reader.Args.Local }
-
-func conflictLine(files []string) string {
-	return "its change conflicts with work that landed meanwhile, in " + strings.Join(files, ", ")
-}
-
-// brokeText tells u which proof its change broke.
-func (e *Engine) brokeText(u *Unit, f *land.Failure) string {
-	switch owner := e.unit(f.Owner); {
-	case owner == nil:
-		return "its change broke the guard " + f.Error()
-	case owner == u:
-		return "together with work that landed meanwhile, its change fails its proof " + f.Error()
-	case private(owner, u) && u.prompted():
-		return "its change broke a proof of the local unit " + owner.Name + ", whose output is private"
-	default:
-		return "its change broke a proof of " + owner.Name + ", " + f.Error()
-	}
-}
+// isPrivate reports whether u's text must be kept from reader's model.
+func isPrivate(u, reader *spec.Unit) bool { return u.Local && !reader.Local }

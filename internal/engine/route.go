@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
@@ -22,23 +24,13 @@ type route struct {
 
 // routeUnit returns the route of a unit's attempt. Every second failure moves
 // it up a tier.
-func (e *Engine) routeUnit(u *Unit, attempt int) (route, error) {
-	models := e.cfg.Models
-	if u.Args.Local {
+func routeUnit(models tier.Registry, u *spec.Unit, attempt int) (route, error) {
+	if u.Local {
 		models = models.LocalOnly()
 	}
-	m, ok := models.Find(u.Task.Model)
-	if !ok {
-		// The run was resumed with other models than it was compiled with.
-		var err error
-		if m, err = models.Route(u.Task.Tier); err != nil || u.Args.Pinned {
-			if m, ok = u.mission.models.Find(u.Task.Model); !ok {
-				return route{}, fmt.Errorf("the model %s is not among the run's models", u.Task.Model)
-			}
-		}
-	}
-	if u.Args.Pinned {
-		return route{model: m}, nil
+	m, err := firstModel(models, u)
+	if err != nil || u.Pinned {
+		return route{model: m}, err
 	}
 	for range (attempt - 1) / 2 {
 		if above, ok := models.Above(m.Tier); ok {
@@ -48,19 +40,41 @@ func (e *Engine) routeUnit(u *Unit, attempt int) (route, error) {
 	return route{m, models}, nil
 }
 
+// firstModel returns the model that the unit was compiled with. A run that was
+// resumed with other models takes the cheapest of the tier among them, unless the
+// unit is pinned or they have none.
+func firstModel(models tier.Registry, u *spec.Unit) (tier.Model, error) {
+	if m, ok := models.Find(u.Model); ok {
+		return m, nil
+	}
+	if m, err := models.Route(u.Tier); err == nil && !u.Pinned {
+		return m, nil
+	}
+	if m, ok := u.Mission.Models.Find(u.Model); ok {
+		return m, nil
+	}
+	return tier.Model{}, fmt.Errorf("the model %s is not among the run's models", u.Model)
+}
+
+// outages remembers which models were unavailable, and when.
+type outages struct {
+	mu   sync.Mutex
+	down map[string]time.Time
+}
+
 // candidates lists the models to try in turn, those that were down last.
-func (e *Engine) candidates(r route) []tier.Model {
+func (o *outages) candidates(r route) []tier.Model {
 	all := []tier.Model{r.model}
 	for _, m := range r.models.Ranked(r.model.Tier) {
 		if m.ID != r.model.ID {
 			all = append(all, m)
 		}
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	var up, down []tier.Model
 	for _, m := range all {
-		if time.Since(e.down[m.ID]) < downFor {
+		if time.Since(o.down[m.ID]) < downFor {
 			down = append(down, m)
 		} else {
 			up = append(up, m)
@@ -70,14 +84,22 @@ func (e *Engine) candidates(r route) []tier.Model {
 }
 
 // withFallback calls try with each candidate until one is available.
-func (e *Engine) withFallback(ctx context.Context, r route, try func(tier.Model) (job.Result, error)) (result job.Result, err error) {
-	for _, m := range e.candidates(r) {
-		if result, err = try(m); !errors.Is(err, model.ErrUnavailable) || ctx.Err() != nil {
+func (o *outages) withFallback(ctx context.Context, r route, try func(tier.Model) (job.Result, error)) (result job.Result, err error) {
+	for _, m := range o.candidates(r) {
+		result, err = try(m)
+		if !errors.Is(err, model.ErrUnavailable) || ctx.Err() != nil {
 			break
 		}
-		e.mu.Lock()
-		e.down[m.ID] = time.Now()
-		e.mu.Unlock()
+		o.note(m)
 	}
 	return result, err
+}
+
+func (o *outages) note(m tier.Model) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.down == nil {
+		o.down = map[string]time.Time{}
+	}
+	o.down[m.ID] = time.Now()
 }

@@ -1,151 +1,189 @@
 package engine
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
-	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
 	"github.com/muster/muster/swarm/job"
 )
 
-// carry is the State of a redo: the change that the next attempt starts with.
-type carry struct {
-	From     string `json:"from,omitempty"`
-	Snapshot string `json:"snapshot,omitempty"`
-	// Intact says that nothing is known against the change. If it applies to
-	// the tip, it is proved again without asking for more work.
-	Intact bool `json:"intact,omitempty"`
-	// Marked are files that may still hold conflict markers.
-	Marked []string `json:"marked,omitempty"`
-	// Miss says why a cached patch is not tried again.
-	Miss string `json:"miss,omitempty"`
+// worker is one attempt at a unit's work.
+type worker struct {
+	x    *execution
+	unit *spec.Unit
+	// task is the scheduler's word on the attempt: its number, its feedback and its approval.
+	task swarm.Attempt
+	plan attempt.Plan
+	// start is the attempt's change before any work: empty, on its starting commit.
+	start event.Change
+	// cacheMiss says why no cached patch is used.
+	cacheMiss string
 }
 
-// attempt is one run of a unit's worker.
-type attempt struct {
-	*execution
-	u *Unit
-	a swarm.Attempt
-	// Working is filled in as the attempt takes shape, and recorded before its job.
-	journal.Working
-}
-
-func (x *execution) work(ctx context.Context, u *Unit, a swarm.Attempt) (journal.Work, error) {
-	if x.skipped[u.Name] {
-		return journal.Work{Skipped: true}, nil
+// work is a unit's worker task. It returns a change that is ready for its
+// proofs, or a redo.
+func (x *execution) work(ctx context.Context, u *spec.Unit, a swarm.Attempt) (event.Change, error) {
+	history, err := x.history(u, a)
+	if err != nil {
+		return event.Change{}, err
 	}
-	t := &attempt{execution: x, u: u, a: a, Working: journal.Working{Task: u.ID, Serial: a.Serial}}
-	var kept carry
-	if err := decode(a.State, &kept); err != nil {
-		return journal.Work{}, err
+	w := &worker{x: x, unit: u, task: a, plan: attempt.Begin(u, history)}
+	if w.plan.Action == attempt.Skip {
+		return x.engine.skippedChange(u, a.Serial), nil
 	}
-	t.From, t.Epoch = x.queue.Tip()
-	if a.Approval != nil && (!u.prompted() || a.State == nil) {
-		t.From = a.Approval.Checkpoint
+	if err := w.findStart(ctx); err != nil {
+		return event.Change{}, err
 	}
-	if x.cfg.Attaches && (a.Approval == nil || u.prompted()) {
-		// The job that an earlier process left running started from its tip.
-		if was := journal.View(x.cfg.Journal, func(s *journal.State) journal.Working { return s.Working[u.ID] }); was.Serial == a.Serial {
-			t.From, t.Epoch = was.From, was.Epoch
-		}
-	}
-	x.failedMu.Lock()
-	delete(x.failedOn, u.ID)
-	x.failedMu.Unlock()
-	switch {
-	case u.prompted():
-		return t.prompt(ctx, kept)
-	case a.Approval != nil && a.Approval.Done:
-		return t.result(t.From), nil
+	var change event.Change
+	switch w.plan.Action {
+	case attempt.RunCommand:
+		change, err = w.runCommand(ctx)
+	case attempt.ReuseEffect:
+		change, err = w.reuseEffect(ctx)
 	default:
-		return t.command(ctx, kept)
+		change, err = w.doPrompt(ctx)
 	}
+	if err == nil && !change.Empty() {
+		err = x.engine.keep(ctx, change.Snapshot)
+	}
+	return change, err
 }
 
-func (t *attempt) result(snapshot string) journal.Work {
-	return journal.Work{From: t.From, Snapshot: snapshot, Serial: t.Serial, Epoch: t.Epoch}
+func (x *execution) history(u *spec.Unit, a swarm.Attempt) (attempt.History, error) {
+	h := attempt.History{Skipped: x.skipped[u.ID], Latest: x.engine.stateOf(u).Change}
+	if a.Approval != nil {
+		h.Approved = true
+		h.Done = a.Approval.Done
+	}
+	retry, err := decode[event.Retry](a.State)
+	if err != nil {
+		return h, err
+	}
+	if a.State != nil {
+		h.Retry = &retry
+	}
+	h.Accepted, err = decode[event.Change](a.Previous.Output)
+	return h, err
 }
 
-func (t *attempt) call(commit string) call {
+// findStart settles the commit that the attempt starts from.
+func (w *worker) findStart(ctx context.Context) error {
+	e := w.x.engine
+	w.start = event.Change{Unit: w.unit.ID, Serial: w.task.Serial}
+	// A job that an earlier process left running started from that process's tip.
+	// An approved command is another matter, as each approval names its commit.
+	earlier := e.stateOf(w.unit).Working
+	attach := e.cfg.Attaches && earlier.Serial == w.task.Serial && (w.task.Approval == nil || w.unit.IsPrompt())
+	if w.plan.Base == attempt.CheckedTip && !attach {
+		if err := w.checkTip(ctx); err != nil {
+			return err
+		}
+	}
+	line := e.queue.Line()
+	w.start.Epoch = line.Epoch()
+	switch {
+	case attach:
+		w.start.From = earlier.From
+		w.start.Epoch = earlier.Epoch
+	case w.plan.Base == attempt.ApprovedCommit:
+		w.start.From = ids.Commit(w.task.Approval.Checkpoint)
+	case w.plan.Base == attempt.CheckedTip:
+		w.start.From = line.Checked()
+	default:
+		w.start.From = line.Tip()
+	}
+	w.start.Snapshot = w.start.From
+	return nil
+}
+
+// checkTip runs a full check. It returns redos if that took a need of the unit
+// off the line.
+func (w *worker) checkTip(ctx context.Context) error {
+	if _, err := w.x.check(ctx); err != nil {
+		return err
+	}
+	if w.x.engine.queue.Undermined(w.unit) {
+		return w.notStarted()
+	}
+	return nil
+}
+
+func (w *worker) notStarted() error {
+	return errors.Join(w.x.evictions(), w.x.redo(w.unit, attempt.Outcome{Kind: attempt.NotStarted, Change: w.start}))
+}
+
+// setupFailed answers a setup that fails on the attempt's starting commit and
+// not on the last checked one. Some landed unit broke it, and a check finds which.
+func (w *worker) setupFailed(ctx context.Context) error {
+	if _, err := w.x.check(ctx); err != nil {
+		return err
+	}
+	return w.notStarted()
+}
+
+// call returns the attempt's job on a commit, but for its command or its agent.
+// A worker's checkout is always clean: what it makes from a stale build would be
+// wrong in ways that no proof need notice.
+func (w *worker) call(commit ids.Commit) call {
+	u, m := w.unit, w.x.mission
 	return call{
-		Job: job.Job{
-			ID: fmt.Sprintf("%s/%d", t.u.ID, t.Serial), Kind: job.KindWork, Commit: commit,
-			Setup: t.m.Setup, Access: t.u.Args.Access, Timeout: cmp.Or(t.u.Args.Timeout, DefaultTimeout), Local: t.u.Args.Local,
-			Env: []string{"MUSTER_RUN=" + t.cfg.Meta.Run, "MUSTER_UNIT=" + t.u.Name, fmt.Sprintf("MUSTER_ATTEMPT=%d", t.a.Number)},
+		task: u.ID.Work(), heading: fmt.Sprintf("attempt %d", w.task.Number),
+		job: job.Job{
+			ID: fmt.Sprintf("%s/%d", u.ID, w.task.Serial), Kind: job.KindWork, Commit: string(commit), Clean: true, Effect: u.IsEffect(),
+			Setup: m.Setup, Constants: m.Env, Access: u.Access, Timeout: u.JobTimeout(), Local: u.Local,
+			Env: []string{"MUSTER_RUN=" + w.x.engine.cfg.Run.Run, "MUSTER_UNIT=" + u.ID.Name(), fmt.Sprintf("MUSTER_ATTEMPT=%d", w.task.Number)},
 		},
-		task: t.u.ID, heading: fmt.Sprintf("attempt %d", t.a.Number), once: !t.u.repeatable(),
 	}
 }
 
-// announce records what the attempt's job is about to do.
-func (t *attempt) announce(ctx context.Context) error { return t.cfg.Journal.Record(ctx, t.Working) }
+// announce records that the attempt's job is about to start.
+func (w *worker) announce(ctx context.Context, model string) error {
+	e := w.x.engine
+	return e.record(ctx, event.Working{
+		Task: w.unit.ID.Work(), Change: event.Change{From: w.start.From, Serial: w.start.Serial, Epoch: w.start.Epoch},
+		Model: model, CacheMiss: w.cacheMiss, Unmetered: model != "" && e.profile.Unmetered,
+	})
+}
 
-func (t *attempt) command(ctx context.Context, kept carry) (journal.Work, error) {
-	if kept.Intact && !t.u.repeatable() && !t.u.parks() {
-		// Its effect has happened, so its patch moves instead.
-		commit, conflicts, err := t.rebase(ctx, kept)
-		if err == nil && len(conflicts) > 0 {
-			err = &swarm.Redo{Feedback: conflictLine(conflicts)}
-		}
-		return t.result(commit), err
+// changeTo returns the attempt's change that ends in the tree. Its snapshot is the
+// very commit that will land if the tip does not move, so its proofs need not run twice.
+func (w *worker) changeTo(ctx context.Context, tree ids.Tree) (event.Change, error) {
+	e, change := w.x.engine, w.start
+	change.Joined = w.plan.Kept.Joined
+	before, err := e.cfg.Repo.Tree(ctx, change.From)
+	if err != nil || tree == before || tree == "" {
+		return change, err
 	}
-	if t.cfg.Attaches {
-		if err := t.announce(ctx); err != nil {
-			return journal.Work{}, err
-		}
+	change.Snapshot, err = e.commits.of(ctx, w.unit, tree, change.From)
+	return change, err
+}
+
+// rebaseKept puts the kept change on the attempt's starting commit.
+func (w *worker) rebaseKept(ctx context.Context) (change event.Change, conflicts []string, err error) {
+	kept := w.plan.Kept
+	if kept.Empty() {
+		return w.start, nil, nil
 	}
-	c := t.call(t.From)
-	c.Command = t.u.Task.Command
-	if t.a.Approval != nil {
-		// A job that an earlier approval started stands for this one only on the same commit.
-		c.ID += fmt.Sprintf("/%.12s", t.From)
-	}
-	result, err := t.run(ctx, c)
+	tree, conflicts, err := w.x.engine.cfg.Repo.Merge(ctx, w.start.From, kept.From, kept.Snapshot)
 	if err != nil {
-		return journal.Work{}, err
+		return change, nil, err
 	}
-	if result.Failure != "" {
-		t.noteFailure(t.u, t.a, t.result(t.From))
-		// One that was approved parks again, as uncertain, for a person to judge.
-		return journal.Work{}, &swarm.Redo{Feedback: "the command failed: " + result.Failure + "\n" + result.Output, Origin: result.Origin, Free: t.u.parks()}
-	}
-	if len(t.u.Args.Paths)+len(t.m.Protect) == 0 {
-		return t.result(result.Commit), nil
-	}
-	return t.inspect(ctx, result.Commit)
+	change, err = w.changeTo(ctx, tree)
+	return change, conflicts, err
 }
 
-// noteFailure remembers a unit's last failure, for [execution.pardons].
-func (x *execution) noteFailure(u *Unit, a swarm.Attempt, work journal.Work) {
-	if a.Number >= u.Task.Attempts && u.repeatable() && work.From != x.Checked() {
-		x.failedMu.Lock()
-		defer x.failedMu.Unlock()
-		x.failedOn[u.ID] = work
+// setback ends the attempt with an outcome, whose change is made durable first.
+func (w *worker) setback(ctx context.Context, o attempt.Outcome) (event.Change, error) {
+	if !o.Change.Empty() {
+		if err := w.x.engine.keep(ctx, o.Change.Snapshot); err != nil {
+			return event.Change{}, err
+		}
 	}
-}
-
-// rebase puts a kept change on the attempt's starting commit.
-func (t *attempt) rebase(ctx context.Context, kept carry) (commit string, conflicts []string, err error) {
-	if kept.Snapshot == kept.From {
-		return t.From, nil, nil
-	}
-	if kept.From == t.From {
-		return kept.Snapshot, nil, nil
-	}
-	merge, err := t.cfg.Repo.Apply(ctx, t.From, kept.From, kept.Snapshot)
-	if err != nil {
-		return "", nil, err
-	}
-	commit, err = t.commitTree(ctx, merge.Tree, t.From)
-	return commit, merge.Conflicts, err
-}
-
-// commitTree returns a commit of the tree on parent, or parent if that has it.
-func (e *Engine) commitTree(ctx context.Context, tree, parent string) (string, error) {
-	if same, err := e.cfg.Repo.Tree(ctx, parent); same == tree || err != nil {
-		return parent, err
-	}
-	return e.cfg.Repo.Commit(ctx, tree, parent, "Work in progress")
+	return event.Change{}, w.x.redo(w.unit, o)
 }

@@ -1,4 +1,9 @@
-// Package journal is what a run writes in its ledger beside the scheduler's
-// own records: the record types, the one writer, and the state that a resume
-// reads back from them.
+// Package journal reads and writes a run's ledger. [State] is the one fold over
+// its events: the engine decides from it, a resume starts from it, and every
+// report is a view of it. [Writer] is the run's lease, and folds each event in
+// as it commits it, so the state of a live run is exactly what a reader of the
+// ledger would arrive at.
+//
+// The events themselves are public, in package event. The two logs that are not
+// events, the specs and the answers, have their records here.
 package journal

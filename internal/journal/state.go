@@ -2,168 +2,177 @@ package journal
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
+	"slices"
+	"time"
 
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/ledger"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
-	"github.com/muster/muster/tier"
 )
 
-// Spending is what a run's requests have cost. One that was never settled
-// counts at its worst case.
-type Spending struct {
-	Total    tier.USD
-	Requests int
-	open     map[int]Reserved
-}
-
-// Reserve folds a reservation in.
-func (s *Spending) Reserve(r Reserved) {
-	if s.open == nil {
-		s.open = map[int]Reserved{}
-	}
-	s.open[r.ID] = r
-	s.Total, s.Requests = s.Total.Add(r.Worst), max(s.Requests, r.ID)
-}
-
-// OpenGrants returns the grants that were never settled, by name.
-func (s *Spending) OpenGrants() map[string]Reserved {
-	grants := map[string]Reserved{}
-	for _, r := range s.open {
-		if r.Grant != "" {
-			grants[r.Grant] = r
-		}
-	}
-	return grants
-}
-
-// Settle folds a settlement in, and returns its reservation.
-func (s *Spending) Settle(c Settled) Reserved {
-	r := s.open[c.ID]
-	delete(s.open, c.ID)
-	s.Total = s.Total.Sub(r.Worst).Add(c.Cost)
-	return r
-}
-
-// State is what a runner needs from the events of a run.
+// State is a run, as its events leave it. The zero value is a run with none.
+// Events that refer to what it has not seen, as when a reader joins in the
+// middle, change as much as they can.
 type State struct {
-	Meta      Meta
-	Opened    Opened
-	Successor string
-	Inherited bool
-	Spending  Spending
-	Line      land.State
-	Delivered Delivered
+	Created event.Created
+	// Opened is of the latest start or resume. Ended is how that ended, or else
+	// has only the status running.
+	Opened  event.Opened
+	Ended   event.Ended
+	EndedAt time.Time
+	// FreshAttempts says that the run has ended by itself since the scheduler
+	// last ran. Its failed units then get fresh attempts; after a kill they do not.
+	FreshAttempts bool
+	Successor     string
+	Inherited     bool
+
+	Missions []*Mission
+	// Units are those of all missions, milestones too, in order.
+	Units   []*Unit
+	Rulings []event.Ruling
+
+	Line land.Line
 	// Evicted are the units that were taken off the line, until the scheduler
 	// has reset them.
-	Evicted []land.Rejection
+	Evicted   []event.Rejection
+	Delivered event.Delivered
+	// Passed is what the full check of the delivered commit found to hold.
+	Passed []event.Obligation
+	// Flaky are the commands that both failed and passed on one commit.
+	Flaky []string
 
-	Stored    map[string]bool
-	Baselines map[string]Baseline
-	Finished  map[string]Finished
-	Rulings   map[string]council.Decision // by subject
-	Working   map[string]Working          // by task, while it is in flight
-	Notified  map[Notified]bool
+	Spending Spending
+	// Unmetered is set if an agent ran whose cost is not known.
+	Unmetered bool
+	Warnings  []string
+
+	units     map[ids.Unit]*Unit
+	decisions map[string]council.Decision
+	// undelivered are the full checks from that of the branch's commit on. Each
+	// has obligations, whatever the version of its record.
+	undelivered []event.Checked
+	// settled is how many entries of the line count as delivered.
+	settled int
 }
 
-// NewState returns the state of a run with no events.
-func NewState() *State {
-	return &State{
-		Stored: map[string]bool{}, Baselines: map[string]Baseline{}, Finished: map[string]Finished{},
-		Rulings: map[string]council.Decision{}, Working: map[string]Working{}, Notified: map[Notified]bool{},
-	}
+// Mission is one mission of a run.
+type Mission struct {
+	ID     ids.Mission
+	Hash   string
+	Guards []string
+	// Baseline and Finished are nil until they are recorded.
+	Baseline *event.Baseline
+	Finished *event.Finished
 }
 
-// Decode hands a record's data to use.
-func Decode[T any](r ledger.Record, use func(T)) error {
-	var data T
-	if err := json.Unmarshal(r.Data, &data); err != nil {
-		return fmt.Errorf("%w: record %d (%s): %w", ledger.ErrCorrupt, r.Seq, r.Type, err)
+// Mission returns the stored mission with this id, or nil.
+func (s *State) Mission(id ids.Mission) *Mission {
+	for _, m := range slices.Backward(s.Missions) {
+		if m.ID == id {
+			return m
+		}
 	}
-	use(data)
 	return nil
 }
 
-// Apply folds one event in.
-func (s *State) Apply(r ledger.Record) error {
-	switch r.Type {
-	case TypeCreated:
-		if err := Decode(r, func(m Meta) { s.Meta, s.Line.Base = m, m.Base }); err != nil {
-			return err
-		}
-		return s.Meta.Check()
-	case TypeOpened:
-		return Decode(r, func(o Opened) { s.Opened = o })
-	case TypeClosed:
-		return Decode(r, func(c Closed) { s.Successor = c.Successor })
-	case TypeInherited:
+// Unit returns the unit or milestone with this id, or nil.
+func (s *State) Unit(id ids.Unit) *Unit { return s.units[id] }
+
+// Decision returns the council's latest decision on a subject, or the zero value.
+func (s *State) Decision(subject string) council.Decision { return s.decisions[subject] }
+
+// Apply folds one record in, and returns its data.
+func (s *State) Apply(r ledger.Record) (event.Payload, error) {
+	payload, err := event.Decode(r)
+	if err != nil {
+		return nil, err
+	}
+	switch e := payload.(type) {
+	case event.Created:
+		s.Created = e
+		s.Line.Base = e.Base
+		err = CheckVersion(e)
+	case event.Opened:
+		s.Opened = e
+		s.Ended = event.Ended{Status: event.StatusRunning}
+		s.EndedAt = time.Time{}
+	case event.Ended:
+		s.Ended = e
+		s.EndedAt = r.Time
+		s.FreshAttempts = s.FreshAttempts || e.Status != event.StatusInterrupted
+		s.stopUnits()
+	case event.Closed:
+		s.Successor = e.Successor
+	case event.Inherited:
 		s.Inherited = true
-	case TypeDelivered:
-		return Decode(r, func(d Delivered) { s.Delivered = d })
-	case TypeStored:
-		return Decode(r, func(m struct{ Mission string }) { s.Stored[m.Mission] = true })
-	case TypeBaseline:
-		return Decode(r, func(b Baseline) { s.Baselines[b.Mission] = b })
-	case TypeFinished:
-		return Decode(r, func(f Finished) { s.Finished[f.Mission] = f })
-	case TypeRuling:
-		return Decode(r, func(v Ruling) { s.Rulings[v.Subject] = v.Decision })
-	case TypeWorking:
-		return Decode(r, func(w Working) { s.Working[w.Task] = w })
-	case TypeNotified:
-		return Decode(r, func(n Notified) { s.Notified[n] = true })
-	case TypeMoved:
-		return Decode(r, func(m Moved) {
-			s.Line.Apply(m.Move)
-			s.Evicted = append(s.Evicted, m.Evicted...)
-		})
-	case TypeChecked:
-		return Decode(r, func(c Checked) { s.Line.Floor = c.Floor })
-	case TypeReserved:
-		return Decode(r, s.Spending.Reserve)
-	case TypeSettled:
-		return Decode(r, func(c Settled) { s.Spending.Settle(c) })
-	case swarm.EventRedo, swarm.EventFailed:
-		if len(s.Evicted) > 0 {
-			return Decode(r, s.reset)
+		s.FreshAttempts = true
+		s.Ended.Status = event.StatusInterrupted
+	case event.Warning:
+		s.Warnings = append(s.Warnings, e.Message)
+	case event.MissionStored:
+		s.store(e)
+	case event.Baseline:
+		if m := s.Mission(e.Mission); m != nil {
+			m.Baseline = &e
 		}
-	}
-	return nil
-}
-
-func (s *State) reset(e swarm.Event) {
-	tasks := map[string]bool{e.Task: true}
-	for _, id := range e.Reset {
-		tasks[id] = true
-	}
-	var left []land.Rejection
-	for _, r := range s.Evicted {
-		if !tasks[r.Unit] {
-			left = append(left, r)
+	case event.MissionOpened:
+		s.FreshAttempts = false
+		s.reopen(e)
+	case event.Finished:
+		if m := s.Mission(e.Mission); m != nil {
+			m.Finished = &e
 		}
+	case event.Ruling:
+		put(&s.decisions, e.Subject, e.Decision)
+		s.Rulings = append(s.Rulings, e)
+	case event.Moved:
+		s.move(e)
+	case event.Checked:
+		s.check(e)
+	case event.Delivered:
+		s.deliver(e)
+	case event.Flaky:
+		if !slices.Contains(s.Flaky, e.Command) {
+			s.Flaky = append(s.Flaky, e.Command)
+		}
+	case event.Reserved:
+		s.reserve(e)
+	case event.Settled:
+		s.settle(e)
+	default:
+		s.applyToUnit(payload, r.Time)
 	}
-	s.Evicted = left
+	return payload, err
 }
 
-// Check refuses a run that a newer Muster wrote.
-func (m Meta) Check() error {
-	if m.Version > Version {
-		return fmt.Errorf("run %s has format version %d, and this Muster reads up to %d: upgrade it", m.Run, m.Version, Version)
+// Interrupt notes that no process has the run any more, though it has not ended.
+func (s *State) Interrupt() {
+	if s.Ended.Status == event.StatusRunning || s.Ended.Status == "" {
+		s.Ended.Status = event.StatusInterrupted
+		s.stopUnits()
 	}
-	return nil
 }
 
-// Load reads the state of a run, and hands each event to seen, if that is set.
+func (s *State) store(e event.MissionStored) {
+	s.Missions = append(s.Missions, &Mission{ID: e.Mission, Hash: e.Hash, Guards: e.Guards})
+	for _, outline := range e.Units {
+		u := &Unit{ID: e.Mission.Unit(outline.Name), Outline: outline, Status: event.StatusPending, Model: outline.Model}
+		s.Units = append(s.Units, u)
+		put(&s.units, u.ID, u)
+	}
+}
+
+// Load reads the state of a run. It hands each event to seen, if that is set.
 func Load(ctx context.Context, store ledger.Store, run string, seen func(ledger.Record)) (*State, error) {
-	s := NewState()
+	s := new(State)
 	for r, err := range store.Read(ctx, run, swarm.EventsLog, 0) {
-		if err == nil {
-			err = s.Apply(r)
-		}
 		if err != nil {
+			return nil, err
+		}
+		if _, err := s.Apply(r); err != nil {
 			return nil, err
 		}
 		if seen != nil {
@@ -171,18 +180,4 @@ func Load(ctx context.Context, store ledger.Store, run string, seen func(ledger.
 		}
 	}
 	return s, nil
-}
-
-// ReadAll decodes every record of a log that holds one type.
-func ReadAll[T Payload](ctx context.Context, store ledger.Store, run string, log ledger.Log) ([]T, error) {
-	var list []T
-	for r, err := range store.Read(ctx, run, log, 0) {
-		if err == nil {
-			err = Decode(r, func(data T) { list = append(list, data) })
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return list, nil
 }

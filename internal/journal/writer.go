@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/ledger"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/swarm"
 )
 
@@ -58,7 +59,7 @@ func (w *Writer) Append(ctx context.Context, b ledger.Batch) ([]ledger.Record, e
 	}
 	for _, r := range records {
 		if w.err == nil {
-			w.err = w.state.Apply(r)
+			_, w.err = w.state.Apply(r)
 		}
 		w.seq = r.Seq
 		w.seen(r)
@@ -71,12 +72,12 @@ func (w *Writer) Append(ctx context.Context, b ledger.Batch) ([]ledger.Record, e
 func (w *Writer) Release() error { return w.lease.Release() }
 
 // Record appends events, even if ctx is done: what has happened is recorded.
-func (w *Writer) Record(ctx context.Context, events ...Payload) error {
+func (w *Writer) Record(ctx context.Context, events ...event.Payload) error {
 	return w.RecordIn(ctx, swarm.EventsLog, events...)
 }
 
 // RecordIn is Record for any log.
-func (w *Writer) RecordIn(ctx context.Context, log ledger.Log, list ...Payload) error {
+func (w *Writer) RecordIn(ctx context.Context, log ledger.Log, list ...event.Payload) error {
 	batch := ledger.Batch{Log: log}
 	for _, p := range list {
 		entry, err := Entry(p)
@@ -90,7 +91,7 @@ func (w *Writer) RecordIn(ctx context.Context, log ledger.Log, list ...Payload) 
 }
 
 // Entry encodes a record. Raw JSON in it keeps its bytes, as a spec's hash needs.
-func Entry(p Payload) (ledger.Entry, error) {
+func Entry(p event.Payload) (ledger.Entry, error) {
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)
 	enc.SetEscapeHTML(false)
@@ -98,7 +99,8 @@ func Entry(p Payload) (ledger.Entry, error) {
 	return ledger.Entry{Type: p.Type(), Data: bytes.TrimSpace(buf.Bytes())}, err
 }
 
-// View returns what read takes from the state. That must not hold on to a map.
+// View returns what read takes from the state. That must not hold on to a
+// map, or to anything that the state points to.
 func View[T any](w *Writer, read func(*State) T) T {
 	w.mu.Lock()
 	defer w.mu.Unlock()

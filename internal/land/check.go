@@ -2,116 +2,128 @@ package land
 
 import (
 	"context"
+	"errors"
 	"fmt"
+
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 )
 
-// Check runs the guards and every landed proof on the tip, rewinding past each
-// culprit, and returns the commit on which all of them passed.
-func (q *Queue) Check(ctx context.Context) (string, error) {
-	if err := q.wait(ctx); err != nil {
+// ErrRed means that a proof fails on the tip and no landed unit is to blame.
+// The [*event.Failure] is in the same chain.
+var ErrRed = errors.New("no unit is to blame")
+
+// Check is the full check. It runs every obligation on the tip, cleanly,
+// rewinds past each culprit, and returns the commit on which all of them passed.
+func (q *Queue) Check(ctx context.Context) (ids.Commit, error) {
+	if err := q.takeTurn(ctx); err != nil {
 		return "", err
 	}
-	defer func() { <-q.turn }()
+	defer q.endTurn()
 	return q.check(ctx)
 }
 
-// CheckMilestone runs the guards, the milestone's proofs and those of its
-// units on the tip. It stops early, and says so, after a rewind.
-func (q *Queue) CheckMilestone(ctx context.Context, m *Unit) (rewound bool, err error) {
-	if err := q.wait(ctx); err != nil {
-		return false, err
-	}
-	defer func() { <-q.turn }()
-	members := map[string]bool{}
-	for _, u := range m.Needs {
-		members[u.ID] = true
-	}
-	s := q.State()
-	duties := q.duties(q.cfg.Guards(), s.Line, s.Floor, func(unit string) bool { return members[unit] })
-	if rewound, err := q.examine(ctx, s, duties); rewound || err != nil {
-		return rewound, err
-	}
-	duties = duties[:0]
-	for _, d := range q.duties(m.Proofs, nil, 0, nil) {
-		duties = append(duties, duty{proof: d.proof, owner: m.ID})
-	}
-	return q.examine(ctx, s, duties)
-}
-
-// Checked returns the commit of the last full check, and the entries up to it.
-func (q *Queue) Checked() (string, []Entry) {
-	s := q.State()
-	return span{s.Base, s.Line}.at(s.Floor), s.Line[:s.Floor]
-}
-
-// Due lists what a full check of the checked commit ran, each proof once.
-func (q *Queue) Due() []Proof {
-	_, entries := q.Checked()
-	var proofs []Proof
-	for _, d := range q.duties(q.cfg.Guards(), entries, 0, nil) {
-		proofs = append(proofs, d.proof)
-	}
-	return proofs
-}
-
-func (q *Queue) wait(ctx context.Context) error {
-	select {
-	case q.turn <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (q *Queue) check(ctx context.Context) (string, error) {
+func (q *Queue) check(ctx context.Context) (ids.Commit, error) {
+	missions := q.cfg.Missions()
 	for {
-		s := q.State()
-		tip := span{s.Base, s.Line}.tip()
-		if s.Floor == len(s.Line) {
-			return tip, nil
+		line := q.Line()
+		checked := event.Checked{Floor: len(line.Entries), Commit: line.Tip(), Obligations: obligations(missions, line.Entries)}
+		// On the same entries, only a later mission's guards can add an obligation.
+		if line.Floor == checked.Floor && line.Obligations != nil && len(line.Obligations) == len(checked.Obligations) {
+			return checked.Commit, nil
 		}
-		rewound, err := q.examine(ctx, s, q.duties(q.cfg.Guards(), s.Line, s.Floor, nil))
+		var all dueList
+		all.addGuards(missions)
+		all.addEntries(missions, line.Entries, line.Floor, everyUnit)
+		if checked.Commit != line.Checked() {
+			all.addSetup(missions)
+		}
+		rewound, err := q.rewindOnBreach(ctx, line, all.list)
 		if err != nil {
 			return "", err
 		}
 		if rewound {
 			continue
 		}
-		if err := q.cfg.Checked(context.WithoutCancel(ctx), len(s.Line), tip); err != nil {
+		if err := q.cfg.Record(context.WithoutCancel(ctx), checked); err != nil {
 			return "", err
 		}
 		q.mu.Lock()
-		q.state.Floor = len(s.Line)
+		q.line.Check(checked)
 		q.mu.Unlock()
-		return tip, nil
+		return checked.Commit, nil
 	}
 }
 
-// examine runs the duties on the tip. If one fails, it takes the culprit off
-// the line and lands the later patches again, all in one move.
-func (q *Queue) examine(ctx context.Context, s State, duties []duty) (rewound bool, err error) {
-	open := span{span{s.Base, s.Line}.at(s.Floor), s.Line[s.Floor:]}
-	t := q.newTrial()
-	d, failure, err := t.red(ctx, duties, open.tip())
-	if failure == nil || err != nil {
+// LandMilestone runs the guards, the proofs of the milestone's units and its own
+// on the tip, cleanly, and gives it its place on the line. It stops early, and
+// says so, after a rewind.
+func (q *Queue) LandMilestone(ctx context.Context, m *spec.Unit, serial int) (rewound bool, err error) {
+	if err := q.takeTurn(ctx); err != nil {
 		return false, err
 	}
-	culprit, broke, err := t.blame(ctx, open, d)
-	if err != nil {
+	defer q.endTurn()
+	if _, landed := q.Entry(m.ID); landed {
+		return false, nil
+	}
+	if q.Undermined(m) {
+		return true, nil
+	}
+	members := map[ids.Unit]bool{}
+	for _, u := range m.Needs {
+		members[u.ID] = true
+	}
+	line, missions := q.Line(), q.cfg.Missions()
+	var all dueList
+	all.addGuards(missions)
+	all.addEntries(missions, line.Entries, line.Floor, func(id ids.Unit) bool { return members[id] })
+	all.addProofs(m, 0)
+	rewound, err = q.rewindOnBreach(ctx, line, all.list)
+	if rewound || err != nil {
+		return rewound, err
+	}
+	tip := line.Tip()
+	change := event.Change{Unit: m.ID, From: tip, Snapshot: tip, Serial: serial, Epoch: line.Epoch(), Clean: true}
+	return false, q.move(ctx, event.Moved{Keep: len(line.Entries), Landed: []event.Entry{{Change: change, Commit: tip}}})
+}
+
+// rewindOnBreach runs the proofs on the tip. If one does not hold, it takes the
+// culprit off the line and lands the later changes again, all in one move.
+func (q *Queue) rewindOnBreach(ctx context.Context, line Line, list []due) (rewound bool, err error) {
+	open, e := line.provisional(), q.newEvidence()
+	b, err := e.findCulprit(ctx, open, list)
+	if b == nil || err != nil {
 		return false, err
 	}
-	if culprit < 0 {
-		return false, fmt.Errorf("the tip fails, and %w: %w", ErrRed, failure)
+	if b.culprit == nobody {
+		return false, fmt.Errorf("the tip fails, and %w: %w", ErrRed, b.failure)
 	}
-	x := extension{trial: t, span: span{base: open.at(culprit)}, gone: map[string]bool{}}
-	x.reject(Rejection{Patch: open.entries[culprit].Patch, Broke: broke})
-	if err := x.extend(ctx, patches(open.entries[culprit+1:])); err != nil {
+	q.passes.distrustAdvice(b.proof)
+	x := newExtension(e, open.at(b.culprit))
+	x.reject(event.Rejection{Change: open.entries[b.culprit].Change, Broke: b.failure})
+	if err := x.extend(ctx, changesOf(open.entries[b.culprit+1:])); err != nil {
 		return false, err
 	}
-	// A later patch that fails on the rebuilt line, which is unchecked, has not
+	// A later change that fails on the rebuilt line, which is unchecked, has not
 	// been shown to be at fault.
 	for i := 1; i < len(x.rejected); i++ {
 		x.rejected[i].Broke = nil
 	}
-	return true, q.move(ctx, Move{Keep: s.Floor + culprit, Landed: x.entries, Evicted: x.rejected}, x.tip())
+	return true, q.move(ctx, event.Moved{Keep: line.Floor + b.culprit, Landed: x.built.entries, Evicted: x.rejected})
+}
+
+// findCulprit returns a clean breach with its blame settled, or nil if all hold.
+func (e *evidence) findCulprit(ctx context.Context, s span, list []due) (*breach, error) {
+	for {
+		b, err := e.findBreach(ctx, s, list, true)
+		if b == nil || err != nil {
+			return nil, err
+		}
+		// Blame gives nil only once the proof has passed at the top, so this ends.
+		b, err = e.blame(ctx, s, b)
+		if b != nil || err != nil {
+			return b, err
+		}
+	}
 }

@@ -1,144 +1,92 @@
 package land
 
 import (
-	"context"
-	"fmt"
 	"slices"
 
-	"github.com/muster/muster/workspace"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 )
 
-// Proof is a command and the surroundings in which it runs. Equal proofs share
-// their passes on equal trees.
-type Proof struct {
-	Command string `json:"command"`
-	// Setting names the setup, access and time limit.
-	Setting string `json:"setting"`
-}
-
-// Unit is what the queue knows of a unit or milestone.
-type Unit struct {
-	ID         string
-	Needs      []*Unit
-	Proofs     []Proof
-	Supersedes []string
-}
-
-// Patch is a unit's change, From one commit to a Snapshot that passed the
-// unit's proofs.
-type Patch struct {
-	Unit     string `json:"unit"`
-	From     string `json:"from"`
-	Snapshot string `json:"snapshot"`
-	// Serial tells the unit's runs apart, for the scheduler.
-	Serial int `json:"serial"`
-	// Epoch is from the [Queue.Tip] call that gave From.
-	Epoch int `json:"epoch,omitempty"`
-	// Cached marks a patch from an earlier run.
-	Cached bool `json:"cached,omitempty"`
-}
-
-// Entry is a patch on the line.
-type Entry struct {
-	Patch
-	Commit string `json:"commit"`
-}
-
-// Failure is one failed run of a proof.
-type Failure struct {
-	Proof Proof `json:"proof"`
-	// Owner is the unit whose proof it is; a guard has none.
-	Owner  string `json:"owner,omitempty"`
-	Reason string `json:"reason"`
-	Output string `json:"output,omitempty"`
-}
-
-func (f *Failure) Error() string {
-	return fmt.Sprintf("`%s`: %s\n%s", f.Proof.Command, f.Reason, f.Output)
-}
-
-// Rejection is a patch that cannot be on the line. With neither Conflicts nor
-// Broke, it was built on a patch that has been taken off.
-type Rejection struct {
-	Patch
-	Conflicts []string `json:"conflicts,omitempty"`
-	Broke     *Failure `json:"broke,omitempty"`
-}
-
-func (r *Rejection) Error() string { return r.Unit + " cannot land" }
-
-// Move is the record of one change of the line: it is cut to Keep entries, and
-// Landed is added.
-type Move struct {
-	Keep    int         `json:"keep"`
-	Landed  []Entry     `json:"landed,omitempty"`
-	Evicted []Rejection `json:"evicted,omitempty"`
-}
-
-// State is the line as its records leave it.
-type State struct {
-	Base string
-	Line []Entry
-	// Floor is how many entries the last full check covered.
-	Floor int
+// Line is the line as its records leave it. A copy stays as it is when the
+// original moves on.
+type Line struct {
+	Base    ids.Commit
+	Entries []event.Entry
+	// Floor is how many entries the last full check covered, and Obligations
+	// what it found to hold. They are nil if it did not record them.
+	Floor       int
+	Obligations []event.Obligation
 	// Rewinds lists the units that each rewind took off. Its length is the epoch.
-	Rewinds [][]string
+	Rewinds [][]ids.Unit
+	// Intermittent are the proofs that a change has been seen to make fail now and then.
+	Intermittent []event.Proof
 }
 
-// Apply folds one record into the state. It never writes to memory that an
-// earlier copy of Line can see.
-func (s *State) Apply(m Move) {
-	if m.Keep < len(s.Line) {
-		s.Line = slices.Clip(s.Line[:m.Keep])
+// Move folds in a change of the line.
+func (l *Line) Move(m event.Moved) {
+	if m.Keep < len(l.Entries) {
+		l.Entries = slices.Clip(l.Entries[:m.Keep])
 	}
-	s.Line = append(s.Line, m.Landed...)
-	if len(m.Evicted) > 0 {
-		units := make([]string, len(m.Evicted))
-		for i, r := range m.Evicted {
-			units[i] = r.Unit
+	l.Entries = append(l.Entries, m.Landed...)
+	if len(m.Evicted) == 0 {
+		return
+	}
+	var units []ids.Unit
+	for _, r := range m.Evicted {
+		units = append(units, r.Unit)
+		if r.Broke != nil && r.Broke.Intermittent {
+			l.Intermittent = append(l.Intermittent, r.Broke.Proof)
 		}
-		s.Rewinds = append(s.Rewinds, units)
 	}
+	l.Rewinds = append(l.Rewinds, units)
 }
 
-// Git is the part of a workspace that builds commits.
-type Git interface {
-	Tree(ctx context.Context, commit string) (string, error)
-	Apply(ctx context.Context, onto, from, to string) (workspace.Merge, error)
-	Commit(ctx context.Context, tree, parent, message string) (string, error)
+// Check folds in a full check.
+func (l *Line) Check(c event.Checked) {
+	l.Floor = min(c.Floor, len(l.Entries))
+	l.Obligations = c.Obligations
 }
+
+// At returns the commit after n entries.
+func (l Line) At(n int) ids.Commit { return span{l.Base, l.Entries}.at(n) }
+
+// Tip returns the newest commit.
+func (l Line) Tip() ids.Commit { return l.At(len(l.Entries)) }
+
+// Checked returns the commit of the last full check, or the base.
+func (l Line) Checked() ids.Commit { return l.At(l.Floor) }
+
+// Epoch counts the rewinds so far.
+func (l Line) Epoch() int { return len(l.Rewinds) }
+
+// Has reports whether the commit is on the line.
+func (l Line) Has(commit ids.Commit) bool {
+	return commit == l.Base || slices.ContainsFunc(l.Entries, func(e event.Entry) bool { return e.Commit == commit })
+}
+
+// provisional returns the entries above the floor.
+func (l Line) provisional() span { return span{l.Checked(), l.Entries[l.Floor:]} }
 
 // span is a stretch of entries on top of a commit.
 type span struct {
-	base    string
-	entries []Entry
+	base    ids.Commit
+	entries []event.Entry
 }
 
 // at returns the commit after n entries.
-func (s span) at(n int) string {
+func (s span) at(n int) ids.Commit {
 	if n == 0 {
 		return s.base
 	}
 	return s.entries[n-1].Commit
 }
 
-func (s span) tip() string { return s.at(len(s.entries)) }
+func (s span) tip() ids.Commit { return s.at(len(s.entries)) }
 
-// builtOn reports whether u needs, at any depth, a unit in set.
-func builtOn(u *Unit, set map[string]bool) bool {
-	if len(set) == 0 {
-		return false
+func changesOf(entries []event.Entry) []event.Change {
+	changes := make([]event.Change, len(entries))
+	for i, e := range entries {
+		changes[i] = e.Change
 	}
-	seen := map[*Unit]bool{}
-	for todo := slices.Clone(u.Needs); len(todo) > 0; todo = todo[1:] {
-		need := todo[0]
-		if set[need.ID] {
-			return true
-		}
-		if !seen[need] {
-			seen[need] = true
-			todo = append(todo, need.Needs...)
-		}
-	}
-	return false
+	return changes
 }

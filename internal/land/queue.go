@@ -2,209 +2,263 @@ package land
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 )
+
+// Git is the part of a repository that merges.
+type Git interface {
+	Tree(ctx context.Context, commit ids.Commit) (ids.Tree, error)
+	// Merge applies the difference between from and to onto a commit.
+	Merge(ctx context.Context, onto, from, to ids.Commit) (tree ids.Tree, conflicts []string, err error)
+}
 
 // Config connects a queue to git, to the proofs and to the ledger.
 type Config struct {
 	Git      Git
 	Parallel int
-	Unit     func(id string) *Unit
-	Message  func(unit string) string
-	Guards   func() []Proof
-	// Prove runs a proof afresh, and returns nil if it passed.
-	Prove func(ctx context.Context, p Proof, owner, commit string) (*Failure, error)
-	// Moved, Checked and Flaky record what happened, durably.
-	Moved   func(ctx context.Context, m Move, tip string) error
-	Checked func(ctx context.Context, floor int, commit string) error
-	Flaky   func(ctx context.Context, p Proof, commit string) error
+	// Missions returns the run's missions so far. The last is the one under way.
+	Missions func() spec.Missions
+	// Commit returns the unit's commit of a tree. Asked twice, it gives the same.
+	Commit func(ctx context.Context, unit ids.Unit, tree ids.Tree, parent ids.Commit) (ids.Commit, error)
+	// Prove runs a proof afresh.
+	Prove func(context.Context, Run) (Verdict, error)
+	// Record makes an event durable, with the commits that it names.
+	Record func(context.Context, event.Payload) error
 }
 
 // Queue is the one writer of a run's line. Its methods may be called at once.
 type Queue struct {
-	cfg Config
+	cfg    Config
+	passes *passes
 	// turn is held by whoever lands or checks.
 	turn chan struct{}
 
 	mu      sync.Mutex
-	state   State
-	index   map[string]int // of each unit in the line
+	line    Line
+	index   map[ids.Unit]int // of each unit in the line
 	waiting []*request
-	passes  map[run]bool
 }
 
+// request is a call of [Queue.Land] that waits for its answer.
 type request struct {
-	patch Patch
-	done  chan error
+	change    event.Change
+	answer    chan landing
+	withdrawn bool // its caller has gone; under Queue.mu
 }
 
-// New returns a queue that goes on from state.
-func New(cfg Config, state State) *Queue {
-	q := &Queue{cfg: cfg, turn: make(chan struct{}, 1), state: state, index: map[string]int{}, passes: map[run]bool{}}
-	q.state.Line = slices.Clone(state.Line)
-	q.state.Rewinds = slices.Clone(state.Rewinds)
-	for i, e := range state.Line {
+type landing struct {
+	rejection *event.Rejection
+	err       error
+}
+
+// New returns a queue that goes on from line.
+func New(cfg Config, line Line) *Queue {
+	line.Entries = slices.Clone(line.Entries)
+	line.Rewinds = slices.Clone(line.Rewinds)
+	line.Intermittent = slices.Clone(line.Intermittent)
+	q := &Queue{cfg: cfg, passes: newPasses(), turn: make(chan struct{}, 1), line: line, index: map[ids.Unit]int{}}
+	for i, e := range line.Entries {
 		q.index[e.Unit] = i
 	}
 	return q
 }
 
-// State returns the line as it is now. The caller must not change it.
-func (q *Queue) State() State {
+// Line returns the line as it is now. The caller must not change it.
+func (q *Queue) Line() Line {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.state
-}
-
-// Tip returns the newest commit, and the epoch for a [Patch] that starts there.
-func (q *Queue) Tip() (commit string, epoch int) {
-	s := q.State()
-	return span{s.Base, s.Line}.tip(), len(s.Rewinds)
+	return q.line
 }
 
 // Entry returns a unit's place on the line.
-func (q *Queue) Entry(unit string) (Entry, bool) {
+func (q *Queue) Entry(unit ids.Unit) (event.Entry, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	i, ok := q.index[unit]
 	if !ok {
-		return Entry{}, false
+		return event.Entry{}, false
 	}
-	return q.state.Line[i], true
+	return q.line.Entries[i], true
 }
 
-// Prove runs a proof on a commit, unless it has passed on that tree.
-func (q *Queue) Prove(ctx context.Context, p Proof, owner, commit string) (*Failure, error) {
-	return q.newTrial().test(ctx, duty{proof: p, owner: owner}, commit, 1, true)
+// Undermined reports whether a unit that u needs has been taken off the line,
+// and has not landed again.
+func (q *Queue) Undermined(u *spec.Unit) bool {
+	return slices.ContainsFunc(u.Needs, func(need *spec.Unit) bool {
+		_, landed := q.Entry(need.ID)
+		return !landed && q.wasEvicted(need.ID)
+	})
 }
 
-// Holds returns the first of the proofs that fails twice on the commit.
-func (q *Queue) Holds(ctx context.Context, proofs []Proof, commit string) (*Failure, error) {
-	_, failure, err := q.newTrial().red(ctx, q.duties(proofs, nil, 0, nil), commit)
-	return failure, err
+func (q *Queue) wasEvicted(unit ids.Unit) bool {
+	return slices.ContainsFunc(q.Line().Rewinds, func(units []ids.Unit) bool { return slices.Contains(units, unit) })
 }
 
-func (q *Queue) passed(r run) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.passes[r]
+// Prove returns a clean failure of a proof on a commit, or nil if it passes
+// there or is remembered to.
+func (q *Queue) Prove(ctx context.Context, r Run) (*event.Failure, error) {
+	return q.newEvidence().firstLook(ctx, due{proof: r.Proof, owner: r.Owner}, r.Commit, r.Clean)
 }
 
-func (q *Queue) remember(r run) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.passes[r] = true
+// Hold returns the first of the proofs that fails twice on the commit, cleanly,
+// or nil. Of each run it takes the proof and the owner.
+func (q *Queue) Hold(ctx context.Context, proofs []Run, commit ids.Commit) (*event.Failure, error) {
+	var all dueList
+	for _, r := range proofs {
+		all.add(due{proof: r.Proof, owner: r.Owner})
+	}
+	b, err := q.newEvidence().findBreach(ctx, span{base: commit}, all.list, true)
+	if b == nil || err != nil {
+		return nil, err
+	}
+	return b.failure, nil
 }
 
-// Land puts p on the line, together with whatever else waits, or returns a
-// [*Rejection]. A patch that is on the line already stays as it is.
-func (q *Queue) Land(ctx context.Context, p Patch) error {
-	tree, err := q.cfg.Git.Tree(ctx, p.Snapshot)
+// Land puts a change on the line, together with whatever else waits, or says why
+// it cannot be there. A change that is on the line already stays as it is.
+func (q *Queue) Land(ctx context.Context, c event.Change) (*event.Rejection, error) {
+	c, err := q.noteProofs(ctx, c)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, proof := range q.cfg.Unit(p.Unit).Proofs {
-		q.remember(run{proof, tree})
-	}
-	req := &request{p, make(chan error, 1)}
+	req := &request{change: c, answer: make(chan landing, 1)}
 	q.enqueue(req)
 	defer q.withdraw(req)
 	for {
 		select {
-		case err := <-req.done:
-			return err
+		case l := <-req.answer:
+			return l.rejection, l.err
 		case <-ctx.Done():
-			return ctx.Err()
+			return nil, ctx.Err()
 		case q.turn <- struct{}{}:
-			if len(req.done) == 0 {
+			if len(req.answer) == 0 {
 				q.landWaiting(ctx)
 			}
-			<-q.turn
+			q.endTurn()
 		}
 	}
 }
 
-func (q *Queue) enqueue(reqs ...*request) {
+// noteProofs takes the scheduler's word, as advice, that the change's proofs have
+// passed on its snapshot, perhaps in an earlier process. It marks the change if
+// they are known to have passed cleanly.
+func (q *Queue) noteProofs(ctx context.Context, c event.Change) (event.Change, error) {
+	tree, err := q.cfg.Git.Tree(ctx, c.Snapshot)
+	if err != nil {
+		return c, err
+	}
+	u := q.cfg.Missions().Unit(c.Unit)
+	c.Clean = true
+	for _, command := range u.Proofs {
+		c.Clean = c.Clean && q.passes.hasClean(u.Proof(command), c.Snapshot)
+		if !c.Skipped {
+			q.passes.add(u.Proof(command), c.Snapshot, tree, false)
+		}
+	}
+	return c, nil
+}
+
+func (q *Queue) takeTurn(ctx context.Context) error {
+	select {
+	case q.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (q *Queue) endTurn() { <-q.turn }
+
+func (q *Queue) enqueue(req *request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.waiting = append(q.waiting, reqs...)
+	q.waiting = append(q.waiting, req)
 }
 
 func (q *Queue) withdraw(req *request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	req.patch.Unit = "" // a batch that holds it may put it back; it is then dropped
+	req.withdrawn = true
 }
 
-// take empties the queue, answering at once what needs no landing.
-func (q *Queue) take() (map[string]*request, []Patch) {
+// takeWaiting empties the queue, answering at once what needs no landing.
+func (q *Queue) takeWaiting() []*request {
+	missions := q.cfg.Missions()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	open := map[string]*request{}
-	var list []Patch
+	var open []*request
 	for _, req := range q.waiting {
-		p := req.patch
-		if p.Unit == "" {
-			continue
-		}
-		gone := map[string]bool{}
-		for _, unit := range slices.Concat(q.state.Rewinds[p.Epoch:]...) {
+		c := req.change
+		gone := map[ids.Unit]bool{}
+		for _, unit := range slices.Concat(q.line.Rewinds[c.Epoch:]...) {
 			gone[unit] = true
 		}
-		switch i, landed := q.index[p.Unit]; {
-		case landed && q.state.Line[i].Snapshot == p.Snapshot:
-			req.done <- nil
+		i, landed := q.index[c.Unit]
+		switch {
+		case req.withdrawn:
+		case landed && sameWork(q.line.Entries[i].Change, c):
+			req.answer <- landing{}
 		case landed:
-			req.done <- fmt.Errorf("%s is on the tip already, with another change", p.Unit)
-		case gone[p.Unit] || builtOn(q.cfg.Unit(p.Unit), gone):
-			req.done <- &Rejection{Patch: p}
+			req.answer <- landing{err: fmt.Errorf("%s is on the tip already, with another change", c.Unit)}
+		case gone[c.Unit] || missions.Unit(c.Unit).BuiltOn(gone):
+			req.answer <- landing{rejection: &event.Rejection{Change: c}}
 		default:
-			open[p.Unit] = req
-			list = append(list, p)
+			open = append(open, req)
 		}
 	}
 	q.waiting = nil
-	return open, list
+	return open
 }
+
+func sameWork(a, b event.Change) bool { return a.Snapshot == b.Snapshot || a.Empty() && b.Empty() }
 
 // landWaiting runs one batch on behalf of all who wait. If its own caller is
 // cancelled, the others go back to the queue.
 func (q *Queue) landWaiting(ctx context.Context) {
-	open, list := q.take()
-	err := q.landBatch(ctx, list, func(unit string, err error) {
-		open[unit].done <- err
+	requests := q.takeWaiting()
+	open := map[ids.Unit]*request{}
+	var changes []event.Change
+	for _, req := range requests {
+		open[req.change.Unit] = req
+		changes = append(changes, req.change)
+	}
+	err := q.landBatch(ctx, changes, func(unit ids.Unit, r *event.Rejection) {
+		open[unit].answer <- landing{rejection: r}
 		delete(open, unit)
 	})
-	for _, p := range list {
-		switch req := open[p.Unit]; {
-		case req == nil:
+	for _, req := range requests {
+		switch {
+		case open[req.change.Unit] == nil:
 		case err == nil || ctx.Err() != nil:
 			q.enqueue(req)
 		default:
-			req.done <- err
+			req.answer <- landing{err: err}
 		}
 	}
 }
 
-// landBatch answers each patch, but for those that deserve another try.
-func (q *Queue) landBatch(ctx context.Context, list []Patch, answer func(unit string, err error)) error {
-	before := q.State()
-	x := extension{trial: q.newTrial(), span: span{base: span{before.Base, before.Line}.tip()}}
-	if err := x.extend(ctx, list); err != nil {
+// landBatch answers each change, but for those that deserve another try.
+func (q *Queue) landBatch(ctx context.Context, changes []event.Change, answer func(ids.Unit, *event.Rejection)) error {
+	before := q.Line()
+	x := newExtension(q.newEvidence(), before.Tip())
+	if err := x.extend(ctx, changes); err != nil {
 		return err
 	}
-	if len(x.entries) > 0 {
-		if err := q.move(ctx, Move{Keep: len(before.Line), Landed: x.entries}, x.tip()); err != nil {
+	if len(x.built.entries) > 0 {
+		if err := q.move(ctx, event.Moved{Keep: len(before.Entries), Landed: x.built.entries}); err != nil {
 			return err
 		}
 	}
-	for _, e := range x.entries {
+	for _, e := range x.built.entries {
 		answer(e.Unit, nil)
 	}
-	var suspects []*Rejection
+	var suspects []*event.Rejection
 	for _, r := range x.rejected {
 		if r.Broke == nil {
 			answer(r.Unit, &r)
@@ -219,8 +273,9 @@ func (q *Queue) landBatch(ctx context.Context, list []Patch, answer func(unit st
 	if _, err := q.check(ctx); err != nil {
 		return err
 	}
-	if len(q.State().Rewinds) == len(before.Rewinds) {
+	if q.Line().Epoch() == before.Epoch() {
 		for _, r := range suspects {
+			q.passes.distrustAdvice(r.Broke.Proof)
 			answer(r.Unit, r)
 		}
 	}
@@ -229,22 +284,18 @@ func (q *Queue) landBatch(ctx context.Context, list []Patch, answer func(unit st
 
 // move records a change of the line, and then makes it. Once begun it is not
 // cancelled, so that the ledger and the queue cannot disagree.
-func (q *Queue) move(ctx context.Context, m Move, tip string) error {
-	if err := q.cfg.Moved(context.WithoutCancel(ctx), m, tip); err != nil {
+func (q *Queue) move(ctx context.Context, m event.Moved) error {
+	if err := q.cfg.Record(context.WithoutCancel(ctx), m); err != nil {
 		return err
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for _, e := range q.state.Line[m.Keep:] {
+	for _, e := range q.line.Entries[m.Keep:] {
 		delete(q.index, e.Unit)
 	}
 	for i, e := range m.Landed {
 		q.index[e.Unit] = m.Keep + i
 	}
-	q.state.Apply(m)
+	q.line.Move(m)
 	return nil
 }
-
-// ErrRed means that a proof fails on the tip and no landed unit is to blame.
-// The [*Failure] is in the same chain.
-var ErrRed = errors.New("no unit is to blame")

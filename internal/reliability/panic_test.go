@@ -15,8 +15,8 @@ import (
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/gittest"
-	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
@@ -215,7 +215,7 @@ func TestSlowObserverStallsNothing(t *testing.T) {
 	for i, e := range seen {
 		require.EqualValues(t, i+1, e.Seq)
 	}
-	require.Equal(t, journal.TypeEnded, seen[len(seen)-1].Type)
+	require.Equal(t, (event.Ended{}).Type(), seen[len(seen)-1].Type)
 }
 
 func TestInterruptedRunLeavesASlowObserverBehind(t *testing.T) {
@@ -237,5 +237,5 @@ func TestInterruptedRunLeavesASlowObserverBehind(t *testing.T) {
 	}
 	report, _ := mission.Run(ctx, cfg, work().Plan())
 	require.Equal(t, mission.Interrupted, report.Status)
-	require.NotEqual(t, journal.TypeEnded, last.Load(), "it waited for every event")
+	require.NotEqual(t, (event.Ended{}).Type(), last.Load(), "it waited for every event")
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
 )
 
@@ -88,44 +89,43 @@ func (w *watcher) catchUp(t *testing.T) (steps []phase) {
 	return steps
 }
 
-func (w *watcher) apply(event, task, unit string) {
+func (w *watcher) apply(eventType, task, unit string) {
 	if w.phase == proposing { // what it writes is a copy
 		return
 	}
-	switch event {
-	case journal.TypeCreated, journal.TypeOpened:
+	switch eventType {
+	case (event.Created{}).Type(), (event.Opened{}).Type():
 		if w.phase = storing; w.stored {
 			w.phase = resuming
 		}
-	case journal.TypeStored:
+	case (event.MissionStored{}).Type():
 		w.phase, w.stored = voting, true
-	case journal.TypeReserved:
+	case (event.Reserved{}).Type():
 		if w.phase = working; task == "council" || strings.HasSuffix(task, "/land") {
 			w.phase = voting
 		}
-	case journal.TypeRuling:
+	case (event.Ruling{}).Type():
 		if w.phase = landing; unit == "" {
 			w.phase = proving // the baseline
 		}
 	case swarm.EventStarted:
-		_, kind := journal.SplitTask(task)
-		w.phase = map[swarm.Kind]phase{swarm.KindWorker: working, swarm.KindProof: proving, swarm.KindLand: landing}[kind]
+		w.phase = map[ids.Step]phase{ids.WorkStep: working, ids.ProofStep: proving, ids.LandStep: landing}[ids.Task(task).Step()]
 		if task == shipTask {
 			w.phase, w.shipped = shipping, true
 		}
-	case journal.TypeMoved:
+	case (event.Moved{}).Type():
 		w.phase = landing
-	case journal.TypeChecked:
+	case (event.Checked{}).Type():
 		w.phase = pushing
-	case journal.TypeDelivered:
+	case (event.Delivered{}).Type():
 		if w.phase = parking; w.shipped {
 			w.phase = ending
 		}
 	case swarm.EventParked:
 		w.phase = parking
-	case journal.TypeClosed:
+	case (event.Closed{}).Type():
 		w.phase = proposing
-	case journal.TypeEnded:
+	case (event.Ended{}).Type():
 		w.phase = ending
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/mission/internal/words"
 )
 
@@ -15,7 +16,7 @@ import (
 func evidence(r mission.Report) string {
 	var b strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
-	say("The guards, and the proofs of every delivered unit, passed on %s.\n", r.Commit)
+	say("Each guard and proof below passed in a fresh checkout of %s, unless it says otherwise.\n", r.Commit)
 	if r.Status != mission.Delivered {
 		say("**This is not all of the plan: the run is %s.**\n", r.Status)
 	}
@@ -23,10 +24,15 @@ func evidence(r mission.Report) string {
 	say("- Units: %s", words.Tally(r.Units))
 	say("- Cost: %s", words.Spending(r))
 	say("- Sandbox: %s", code(r.Sandbox))
+	passed := map[ids.Unit][]string{} // the guards are under the empty name
+	for _, p := range r.Passed {
+		owner := ids.Mission(p.Mission).Unit(p.Unit)
+		passed[owner] = append(passed[owner], code(p.Command)+words.Caveat(p))
+	}
 	for _, m := range r.Missions {
 		say("- Spec of %s: %s", m.ID, code(m.Hash))
-		if len(m.Guards) > 0 {
-			say("- Guards: %s", codes(m.Guards, ", "))
+		if guards := passed[ids.Mission(m.ID).Unit("")]; len(guards) > 0 {
+			say("- Guards: %s", strings.Join(guards, ", "))
 		}
 	}
 	for _, command := range r.Flaky {
@@ -43,14 +49,17 @@ func evidence(r mission.Report) string {
 			say("\nand %d more.", len(units)-i)
 			break
 		}
-		proofs := codes(u.Proofs, "<br>")
+		proofs := slices.Clone(passed[u.UnitID()])
+		if u.SupersededBy != "" {
+			proofs = append(proofs, "Superseded by "+code(u.SupersededBy))
+		}
 		if len(u.OwnTests) > 0 {
-			proofs += "<br>It wrote the tests behind " + codes(u.OwnTests, ", ")
+			proofs = append(proofs, "It wrote the tests behind "+codes(u.OwnTests, ", "))
 		}
 		if u.Status == mission.Failed {
-			proofs += "<br>Failed: " + code(first(strings.SplitN(u.Error, "\n", 2)))
+			proofs = append(proofs, "Failed: "+code(first(strings.SplitN(u.Error, "\n", 2))))
 		}
-		say("| %s | %s | %s | %s | %d | %s |", code(words.Name(r, u)), u.Status, words.Short(u.Commit), code(u.Model), u.Attempts, strings.ReplaceAll(proofs, "|", `\|`))
+		say("| %s | %s | %s | %s | %d | %s |", code(words.Name(r, u)), u.Status, words.Short(u.Commit), code(u.Model), u.Attempts, strings.ReplaceAll(strings.Join(proofs, "<br>"), "|", `\|`))
 	}
 	for _, ruling := range r.Rulings {
 		if b.Len() > 55_000 {

@@ -13,7 +13,6 @@ import (
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/mission/internal/words"
-	"github.com/muster/muster/model"
 	"github.com/muster/muster/tier"
 )
 
@@ -42,6 +41,9 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 	undecided := slices.IndexFunc(r.Parked, func(p mission.ParkedUnit) bool { return !p.Approved })
 	if undecided >= 0 && r.Successor == "" {
 		p := r.Parked[undecided]
+		if p.Landing {
+			add("Read its change", a.command("diff", r.Run, words.Name(r.Report, mission.UnitReport{Mission: p.Mission, ID: p.Unit})))
+		}
 		add("Approve", a.command("approve", r.Run, "--task-id", p.Task))
 		if p.Uncertain {
 			add("or, if it is done", a.command("approve", r.Run, "--task-id", p.Task, "--done"))
@@ -54,7 +56,7 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 	case r.Status == mission.Running:
 		add("Follow it", a.command("logs", r.Run, "-f"))
 	case r.Resume == "":
-	case refused && strings.Contains(r.Error, model.ErrBudget.Error()):
+	case refused && r.Cause == fault.Budget:
 		raised := r.Budget.Add(r.Budget)
 		if raised.Cmp(tier.Dollars(0.25)) < 0 { // too little for one request's worst case
 			raised = tier.Dollars(1)

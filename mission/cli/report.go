@@ -56,27 +56,11 @@ func (a *app) reportCommand() *cobra.Command {
 // printReport adds to a run's status what proved each unit, and what each model cost.
 func (a *app) printReport(r mission.Report) {
 	a.out.Status(r)
-	var proofs []string
-	for _, m := range r.Missions {
-		ran := m.Commit != "" || slices.ContainsFunc(r.Units, func(u mission.UnitReport) bool { return u.Mission == m.ID && u.Status == mission.Delivered })
-		for _, command := range m.Guards {
-			if ran {
-				proofs = append(proofs, "(guard): "+command)
-			}
-		}
-	}
-	for _, u := range slices.Concat(r.Units, r.Milestones) {
-		for _, command := range u.Proofs {
-			if u.Status == mission.Delivered && u.SupersededBy == "" {
-				proofs = append(proofs, words.Name(r, u)+": "+command)
-			}
-		}
-	}
 	if r.Commit != "" {
 		a.out.Heading("What passed")
-		for _, line := range proofs {
-			a.out.Printf("  %s", words.Exact(line))
-		}
+	}
+	for _, p := range r.Passed {
+		a.out.Printf("  %s%s", words.Exact(words.Owner(r, p)+": "+p.Command), words.Caveat(p))
 	}
 	if len(r.CostByModel) > 0 {
 		var rows [][]string

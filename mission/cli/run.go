@@ -13,11 +13,10 @@ import (
 	"golang.org/x/term"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/internal/words"
-	"github.com/muster/muster/swarm"
 )
 
 type runFlags struct {
@@ -169,7 +168,7 @@ func (a *app) finish(ctx context.Context, cfg mission.Config, r runResult, err e
 
 // explain adds to an error what only the command line can advise.
 func explain(err error, cfg mission.Config) error {
-	if errors.Is(err, mission.ErrInvalid) && len(cfg.Models) == 0 && strings.Contains(err.Error(), "no model") {
+	if fault.CauseOf(err) == fault.NoModel && len(cfg.Models) == 0 {
 		return fmt.Errorf("%w\nNo model is set up. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, log in to Claude Code or Codex, or give --models or --agent", err)
 	}
 	return err
@@ -179,14 +178,14 @@ func explain(err error, cfg mission.Config) error {
 func (a *app) observer(cmd *cobra.Command, progress *termview.Progress, wait bool) func(mission.Event) {
 	return func(e mission.Event) {
 		fresh := progress.Fresh(e)
-		if fresh && e.Type == journal.TypeOpened {
+		if fresh && e.Type == (event.Opened{}).Type() {
 			if err := a.saveFlags(cmd, e.Run); err != nil {
 				progress.Printf("A resume will need this run's flags again: %v", err)
 			}
 			progress.Printf("Run %s", e.Run)
 		}
 		progress.Observe(e)
-		if fresh && wait && e.Type == swarm.EventParked {
+		if fresh && wait && e.Type == (event.TaskParked{}).Type() {
 			wait = false
 			progress.Printf("To decide, from another terminal: %s", a.command("status", e.Run))
 		}

@@ -115,15 +115,15 @@ func (a *app) chooseWorkers(ctx context.Context, f workerFlags, cfg *mission.Con
 		}
 	}
 
-	cfg.Council = []council.Member{}
 	switch {
 	case f.council == "rules":
+		cfg.Council = []council.Member{}
 	case loggedIn != nil:
 		m, err := loggedIn.Profile().Models.Route(tier.T3)
-		cfg.Council = append(cfg.Council, council.Agent(loggedIn, m))
+		cfg.Council = []council.Member{council.Agent(loggedIn, m)}
 		return err
 	default:
-		cfg.Council = append(cfg.Council, council.Default(usable)...)
+		cfg.Council = council.Default(usable) // nil if there is no model, which is no choice of the rules alone
 	}
 	return nil
 }

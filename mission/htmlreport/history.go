@@ -1,11 +1,11 @@
 package htmlreport
 
 import (
-	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/ledger"
+	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
 )
 
@@ -19,12 +19,13 @@ type history struct {
 	zero    time.Time
 	resumes []time.Duration
 
-	spans map[string][]*span // by unit, as "mission/id"
-	open  map[string]*span   // by task
-	// unmetered holds the tasks, and the models, whose cost is not known.
-	unmetered, unmeteredModels map[string]bool
+	spans map[ids.Unit][]*span
+	open  map[ids.Task]*span
+	// unmetered and unmeteredModels hold those whose cost is not known.
+	unmetered       map[ids.Task]bool
+	unmeteredModels map[string]bool
 	// setbacks are why a unit was sent back to its worker, in order.
-	setbacks map[string][]string
+	setbacks map[ids.Unit][]string
 }
 
 // span is one start of a task.
@@ -34,62 +35,86 @@ type span struct {
 	failed   bool
 }
 
-func (h *history) apply(r ledger.Record) error {
-	if h.spans == nil {
-		h.spans, h.open, h.setbacks = map[string][]*span{}, map[string]*span{}, map[string][]string{}
-		h.unmetered, h.unmeteredModels, h.zero = map[string]bool{}, map[string]bool{}, r.Time
+var kinds = map[ids.Step]swarm.Kind{ids.WorkStep: swarm.KindWorker, ids.ProofStep: swarm.KindProof, ids.LandStep: swarm.KindLand}
+
+func newHistory() history {
+	return history{
+		spans: map[ids.Unit][]*span{}, open: map[ids.Task]*span{}, setbacks: map[ids.Unit][]string{},
+		unmetered: map[ids.Task]bool{}, unmeteredModels: map[string]bool{},
 	}
-	switch r.Type {
-	case journal.TypeClosed, journal.TypeInherited:
+}
+
+func (h *history) apply(e mission.Event) error {
+	payload, err := e.Payload()
+	if err != nil {
+		return err
+	}
+	if h.zero.IsZero() {
+		h.zero = e.Time
+	}
+	switch payload.(type) {
+	case event.Closed, event.Inherited:
 		return nil // they are written between sessions
-	case journal.TypeOpened:
-		for task := range h.open {
-			h.end(task, false)
-		}
-		if h.zero = r.Time.Add(-h.now); h.now > 0 {
-			h.resumes = append(h.resumes, h.now)
-		}
+	case event.Opened:
+		h.resume(e.Time)
 	}
-	h.now = max(h.now, r.Time.Sub(h.zero))
-	switch {
-	case r.Type == journal.TypeWorking:
-		return journal.Decode(r, func(w journal.Working) {
-			if w.Unmetered {
-				h.unmetered[w.Task], h.unmeteredModels[w.Model] = true, true
-			}
-		})
-	case strings.HasPrefix(r.Type, "task."):
-		return journal.Decode(r, func(e swarm.Event) { h.task(r.Type, e) })
+	h.now = max(h.now, e.Time.Sub(h.zero))
+	switch p := payload.(type) {
+	case event.Working:
+		if p.Unmetered {
+			h.unmetered[p.Task] = true
+			h.unmeteredModels[p.Model] = true
+		}
+	case event.TaskStarted:
+		h.start(p.Task)
+	case event.TaskRedo:
+		h.setBack(p.Setback, !p.Free)
+		if p.Error != "" {
+			h.setbacks[p.Task.Unit()] = append(h.setbacks[p.Task.Unit()], p.Error)
+		}
+	case event.TaskFailed:
+		h.setBack(p.Setback, true)
+	case event.TaskEvent:
+		h.end(p.TaskID(), false)
 	}
 	return nil
 }
 
-func (h *history) task(typ string, e swarm.Event) {
-	unit, kind := journal.SplitTask(e.Task)
-	failed := typ == swarm.EventFailed || typ == swarm.EventRedo && !e.Free
-	h.end(e.Task, failed)
-	for _, task := range e.Reset {
-		other, _ := journal.SplitTask(task)
-		h.end(task, failed && other == unit)
+// resume starts the clock again where it stood.
+func (h *history) resume(at time.Time) {
+	for task := range h.open {
+		h.end(task, false)
 	}
-	switch {
-	case typ == swarm.EventStarted:
-		s := &span{kind: kind, from: h.now, to: -1}
-		h.spans[unit], h.open[e.Task] = append(h.spans[unit], s), s
-	case typ == swarm.EventRedo && e.Error != "":
-		h.setbacks[unit] = append(h.setbacks[unit], e.Error)
+	h.zero = at.Add(-h.now)
+	if h.now > 0 {
+		h.resumes = append(h.resumes, h.now)
 	}
 }
 
-func (h *history) end(task string, failed bool) {
+func (h *history) start(task ids.Task) {
+	h.end(task, false)
+	s := &span{kind: kinds[task.Step()], from: h.now, to: -1}
+	h.spans[task.Unit()] = append(h.spans[task.Unit()], s)
+	h.open[task] = s
+}
+
+func (h *history) setBack(e event.Setback, failed bool) {
+	h.end(e.Task, failed)
+	for _, task := range e.Reset {
+		h.end(task, failed && task.Unit() == e.Task.Unit())
+	}
+}
+
+func (h *history) end(task ids.Task, failed bool) {
 	if s := h.open[task]; s != nil {
-		s.to, s.failed = h.now, failed
+		s.to = h.now
+		s.failed = failed
 		delete(h.open, task)
 	}
 }
 
 // of returns a unit's spans. One that is in flight ends at the latest event.
-func (h *history) of(unit string) []*span {
+func (h *history) of(unit ids.Unit) []*span {
 	for _, s := range h.spans[unit] {
 		if s.to < 0 {
 			s.to = h.now

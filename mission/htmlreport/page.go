@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/muster/muster/council"
-	"github.com/muster/muster/internal/engine"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/tier"
 )
@@ -23,6 +23,7 @@ const (
 	maxText   = 8 << 10
 	// maxListed bounds a list that may grow with the plan, such as a unit's needs.
 	maxListed = 50
+	maxPassed = 1000
 )
 
 // page is what the template shows.
@@ -34,6 +35,8 @@ type page struct {
 	Shown    []*unit
 	Omitted  int
 	Statuses []mission.Status
+	// MorePassed counts what passed and is not listed.
+	MorePassed int
 	// OwnTests are the units with a proof that rests on tests of their own.
 	OwnTests        []*unit
 	Graph           graph
@@ -45,7 +48,8 @@ type page struct {
 // unit is a unit or a milestone.
 type unit struct {
 	mission.UnitReport
-	Task, Name, Anchor  string
+	Task                ids.Unit
+	Name, Anchor        string
 	Milestone, Critical bool
 	Spent               string
 	Took                time.Duration
@@ -104,11 +108,16 @@ func newPage(e *evidence) *page {
 	p.Parked = r.Parked[:min(len(r.Parked), maxListed)]
 	p.Graph, p.Timeline = newGraph(p.Shown), newTimeline(p.Shown, path, &e.history)
 	p.costs(all, &e.history)
-	for _, log := range [][2]string{{"guards", "Guards"}, {"council", "Council"}, {engine.QuestionsTask, "The plan's questions"}} {
-		if text := readLog(e.logs[log[0]], 4*maxLog); text != "" {
-			p.Logs = append(p.Logs, output{log[1], text})
+	for _, log := range []struct {
+		task  ids.Task
+		title string
+	}{{ids.Guards, "Guards"}, {ids.Council, "Council"}, {ids.Questions, "The plan's questions"}} {
+		if text := readLog(e.logs[log.task], 4*maxLog); text != "" {
+			p.Logs = append(p.Logs, output{log.title, text})
 		}
 	}
+	p.Passed = r.Passed[:min(len(r.Passed), maxPassed)]
+	p.MorePassed = len(r.Passed) - len(p.Passed)
 	return p
 }
 
@@ -116,10 +125,10 @@ func newPage(e *evidence) *page {
 func units(e *evidence) []*unit {
 	r := e.report
 	var all []*unit
-	byTask, order := map[string]*unit{}, map[string]int{}
+	byTask, order := map[ids.Unit]*unit{}, map[string]int{}
 	for i, report := range slices.Concat(r.Units, r.Milestones) {
-		u := &unit{UnitReport: report, Task: report.Mission + "/" + report.ID, Name: words.Name(r, report), Milestone: i >= len(r.Units)}
-		u.Spent = amount(u.Cost, e.history.unmetered[u.Task])
+		u := &unit{UnitReport: report, Task: report.UnitID(), Name: words.Name(r, report), Milestone: i >= len(r.Units)}
+		u.Spent = amount(u.Cost, e.history.unmetered[u.Task.Work()])
 		u.spans = e.history.of(u.Task)
 		for _, s := range u.spans { // proofs overlap, and waiting does not count
 			u.Took, u.end = u.Took+max(0, s.to-max(s.from, u.end)), max(u.end, s.to)
@@ -128,7 +137,7 @@ func units(e *evidence) []*unit {
 	}
 	for _, u := range all {
 		for _, id := range u.Needs {
-			if need := byTask[u.Mission+"/"+id]; need != nil {
+			if need := byTask[u.Task.Mission().Unit(id)]; need != nil {
 				u.needs = append(u.needs, need)
 			}
 		}
@@ -164,7 +173,7 @@ func choose(all []*unit) []*unit {
 
 // quote fills in a unit's long texts, in about room bytes.
 func (u *unit) quote(e *evidence, flaky map[string]bool, room int) {
-	u.Diff = newDiff(e.diffs[u.Task], min(maxDiff, room/2))
+	u.Diff = newDiff(e.diffs[string(u.Task)], min(maxDiff, room/2))
 	setbacks := e.history.setbacks[u.Task]
 	setbacks = setbacks[max(0, len(setbacks)-maxListed):]
 	each := min(maxLog, room/2/(len(u.Proofs)+len(setbacks)+2))
@@ -175,9 +184,9 @@ func (u *unit) quote(e *evidence, flaky map[string]bool, room int) {
 		u.Setbacks = append(u.Setbacks, clip(text, each))
 	}
 	for i, command := range u.Proofs {
-		u.Checks = append(u.Checks, check{command, readLog(e.logs[engine.ProofID(u.Task, i)], each), slices.Contains(u.OwnTests, command), flaky[command]})
+		u.Checks = append(u.Checks, check{command, readLog(e.logs[u.Task.Proof(i)], each), slices.Contains(u.OwnTests, command), flaky[command]})
 	}
-	if text := readLog(e.logs[u.Task], each); text != "" && u.Milestone {
+	if text := readLog(e.logs[u.Task.Work()], each); text != "" && u.Milestone {
 		u.Logs = append(u.Logs, output{"Output", text})
 	} else if text != "" {
 		u.Logs = append(u.Logs, output{"The worker's output", text})
@@ -205,7 +214,7 @@ func (p *page) costs(all []*unit, h *history) {
 			p.ByUnit = append(p.ByUnit, cost{Name: u.Name, Anchor: u.Anchor, Amount: u.Spent, usd: u.Cost})
 		}
 	}
-	if unmetered := h.unmetered["council"] || h.unmetered[engine.QuestionsTask]; unmetered || rest.Float() > 0 {
+	if unmetered := h.unmetered[ids.Council] || h.unmetered[ids.Questions]; unmetered || rest.Float() > 0 {
 		p.ByUnit = append(p.ByUnit, cost{Name: "(council and questions)", Amount: amount(rest, unmetered), usd: rest})
 	}
 	models := slices.AppendSeq(slices.Collect(maps.Keys(p.CostByModel)), maps.Keys(h.unmeteredModels))

@@ -14,9 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/council"
-	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
 	"github.com/muster/muster/tier"
 )
@@ -30,15 +31,17 @@ type story struct {
 func newStory(t *testing.T) *story {
 	s := &story{t: t}
 	s.report = mission.Report{Run: "run", Goal: "A goal", Status: mission.Delivered, Budget: tier.Dollars(10), Missions: []mission.MissionReport{{ID: "m1"}, {ID: "m2"}}}
-	s.diffs, s.logs = map[string]string{}, map[string]string{}
-	s.at(0, journal.TypeOpened, journal.Opened{})
+	s.diffs = map[string]string{}
+	s.logs = map[ids.Task]string{}
+	s.history = newHistory()
+	s.at(0, (event.Opened{}).Type(), event.Opened{})
 	return s
 }
 
 func (s *story) at(second int, typ string, payload any) {
 	data, err := json.Marshal(payload)
 	require.NoError(s.t, err)
-	require.NoError(s.t, s.history.apply(ledger.Record{Time: time.Unix(int64(second), 0), Type: typ, Data: data}))
+	require.NoError(s.t, s.history.apply(mission.Event{Record: ledger.Record{Time: time.Unix(int64(second), 0), Type: typ, Data: data}}))
 }
 
 func (s *story) unit(task string, needs ...string) *mission.UnitReport {
@@ -81,7 +84,7 @@ func large(t *testing.T, n, size int) *story {
 		s.report.Cost = s.report.Cost.Add(u.Cost)
 		s.ran(task, 10*i, 10*i+6)
 		s.ran(task+"/proof-1", 10*i+6, 10*i+10)
-		s.diffs[task], s.logs[task], s.logs[task+"/proof-1"] = diff, log, log
+		s.diffs[task], s.logs[ids.Task(task)], s.logs[ids.Unit(task).Proof(0)] = diff, log, log
 	}
 	s.report.CostByModel = map[string]tier.USD{"small": s.report.Cost}
 	return s
@@ -119,7 +122,7 @@ func TestTheCriticalPathFollowsWhatEndedLast(t *testing.T) {
 
 	var path []string
 	for _, u := range p.Timeline.Path {
-		path = append(path, u.Task)
+		path = append(path, string(u.Task))
 	}
 	assert.Equal(t, []string{"m1/slow", "m1/join", "m2/next"}, path)
 	x := map[string]int{}
@@ -133,8 +136,8 @@ func TestTimeBetweenResumesIsLeftOut(t *testing.T) {
 	s := newStory(t)
 	s.unit("m1/a")
 	s.at(0, swarm.EventStarted, swarm.Event{Task: "m1/a"})
-	s.at(5, journal.TypeWorking, journal.Working{Task: "m1/a"})
-	s.at(90_000, journal.TypeOpened, journal.Opened{})
+	s.at(5, (event.Working{}).Type(), event.Working{Task: "m1/a"})
+	s.at(90_000, (event.Opened{}).Type(), event.Opened{})
 	s.ran("m1/a", 90_000, 90_003)
 	s.at(90_003, swarm.EventStarted, swarm.Event{Task: "m1/a/proof-1"})
 	s.at(90_005, swarm.EventRedo, swarm.Event{Task: "m1/a", Reset: []string{"m1/a/proof-1"}})
@@ -150,7 +153,7 @@ func TestUnknownCostIsNeverZero(t *testing.T) {
 	s.unit("m1/paid").Cost = tier.Dollars(2)
 	s.unit("m1/login")
 	s.unit("m1/command")
-	s.at(1, journal.TypeWorking, journal.Working{Task: "m1/login", Model: "subscription", Unmetered: true})
+	s.at(1, (event.Working{}).Type(), event.Working{Task: "m1/login", Model: "subscription", Unmetered: true})
 	s.report.Cost, s.report.CostByModel = tier.Dollars(3), map[string]tier.USD{"api": tier.Dollars(3)}
 	p := newPage(&s.evidence)
 	var got []string

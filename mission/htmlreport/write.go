@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/mission/internal/words"
 )
 
@@ -30,14 +31,14 @@ var (
 // each place. If the repository is out of reach, the page has a warning in
 // place of the diffs.
 func Write(ctx context.Context, w io.Writer, runs *mission.Runs, run string) error {
-	e := evidence{logs: map[string]string{}}
+	e := evidence{history: newHistory(), logs: map[ids.Task]string{}}
 	var err error
 	if e.report, err = runs.Status(ctx, run); err != nil {
 		return err
 	}
 	for event, err := range runs.Events(ctx, run, 0) {
 		if err == nil {
-			err = e.history.apply(event.Record)
+			err = e.history.apply(event)
 		}
 		if err != nil {
 			return err
@@ -48,7 +49,7 @@ func Write(ctx context.Context, w io.Writer, runs *mission.Runs, run string) err
 		return err
 	}
 	for _, l := range logs {
-		e.logs[l.Task] = l.Path
+		e.logs[ids.Task(l.Task)] = l.Path
 	}
 	if e.diffs, err = runs.Diffs(ctx, run); ctx.Err() != nil {
 		return ctx.Err()
@@ -62,8 +63,9 @@ func Write(ctx context.Context, w io.Writer, runs *mission.Runs, run string) err
 type evidence struct {
 	report  mission.Report
 	history history
-	// diffs holds text and logs holds paths, both by task.
-	diffs, logs map[string]string
+	// diffs holds text, by unit, and logs holds paths.
+	diffs map[string]string
+	logs  map[ids.Task]string
 }
 
 func render(w io.Writer, e *evidence) error {

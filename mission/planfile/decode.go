@@ -92,6 +92,8 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, key string) {
 	case isNull(n):
 	case v.Kind() == reflect.Slice:
 		d.list(n, v, key)
+	case v.Kind() == reflect.Map:
+		d.constants(n, v, key)
 	case v.Kind() == reflect.Struct && v.Type() != usdType:
 		if n.Kind != yaml.MappingNode {
 			d.add(line, "%s: expected keys and values here; the keys are %s", key, strings.Join(d.keysOf(v.Type()), ", "))
@@ -139,10 +141,8 @@ func (d *decoder) fields(n *yaml.Node, v reflect.Value, set []bool) {
 	for pair := range slices.Chunk(n.Content, 2) {
 		name, line := target(pair[0]).Value, pair[0].Line
 		switch i := slices.Index(keys, name); {
-		case name == "<<" && target(pair[1]).Kind == yaml.SequenceNode:
-			merged = append(merged, target(pair[1]).Content...)
 		case name == "<<":
-			merged = append(merged, pair[1])
+			merged = append(merged, mergeSources(pair[1])...)
 		case i < 0:
 			d.add(line, "unknown key %.60q: %s", name, unknownKey{name, keys})
 		case firstLine[i] != 0:
@@ -162,6 +162,45 @@ func (d *decoder) fields(n *yaml.Node, v reflect.Value, set []bool) {
 		}
 		d.fields(target(m), v, set)
 	}
+}
+
+// constants decodes a mapping of names to text. A name that is already set keeps
+// its value, as a field does.
+func (d *decoder) constants(n *yaml.Node, v reflect.Value, key string) {
+	if n.Kind != yaml.MappingNode {
+		d.add(n.Line, "%s: expected names and values here, as in `NAME: value`; a variable of your own is handed over by `access`", key)
+		return
+	}
+	if v.IsNil() && len(n.Content) > 0 {
+		v.Set(reflect.MakeMap(v.Type()))
+	}
+	firstLine := map[string]int{}
+	var merged []*yaml.Node
+	for pair := range slices.Chunk(n.Content, 2) {
+		name, line := target(pair[0]).Value, pair[0].Line
+		switch {
+		case name == "<<":
+			merged = append(merged, mergeSources(pair[1])...)
+		case firstLine[name] != 0:
+			d.add(line, "%s: %.60q is given twice, first on line %d: keep one", key, name, firstLine[name])
+		case !v.MapIndex(reflect.ValueOf(name)).IsValid():
+			firstLine[name] = line
+			value := reflect.New(v.Type().Elem()).Elem()
+			d.value(pair[1], value, key)
+			v.SetMapIndex(reflect.ValueOf(name), value)
+		}
+	}
+	for _, m := range merged {
+		d.constants(target(m), v, key)
+	}
+}
+
+// mergeSources returns the mappings that the value of a `<<` key names.
+func mergeSources(value *yaml.Node) []*yaml.Node {
+	if target(value).Kind == yaml.SequenceNode {
+		return target(value).Content
+	}
+	return []*yaml.Node{value}
 }
 
 func (d *decoder) keysOf(t reflect.Type) []string {
@@ -187,7 +226,7 @@ func (u unknownKey) String() string {
 	meant := map[string]string{
 		"dependson": "needs", "deps": "needs", "after": "needs", "requires": "needs", "name": "id", "model": "id",
 		"run": "command", "cmd": "command", "test": "proofs", "tests": "proofs", "checks": "proofs", "retries": "attempts",
-		"tasks": "units", "steps": "units", "jobs": "units", "url": "base_url", "apikey": "key_env", "key": "key_env",
+		"environment": "env", "variables": "env", "tasks": "units", "steps": "units", "jobs": "units", "url": "base_url", "apikey": "key_env", "key": "key_env",
 	}[name]
 	if !slices.Contains(u.keys, meant) {
 		meant = ""

@@ -9,8 +9,9 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 )
 
 // Config says where spans go. Its zero value uses the global provider.
@@ -48,18 +49,22 @@ func New(ctx context.Context, cfg Config) *Observer {
 func (o *Observer) Observe(e mission.Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	payload, err := e.Payload()
+	if err != nil {
+		otel.Handle(err)
+		return
+	}
 	s := o.runs[e.Run]
-	if s != nil && e.Type == journal.TypeCreated {
+	_, isFirst := payload.(event.Created)
+	if s != nil && isFirst {
 		s.close(time.Now()) // its end could not be recorded, and now it is resumed
 	}
-	if s == nil || e.Type == journal.TypeCreated {
-		s = &session{Observer: o, id: e.Run}
+	if s == nil || isFirst {
+		s = &session{Observer: o, id: e.Run, milestones: map[ids.Task]bool{}}
 		o.runs[e.Run] = s
 	}
-	if err := s.apply(e); err != nil {
-		otel.Handle(err)
-	}
-	if e.Type == journal.TypeEnded && !e.Replayed {
+	s.apply(e, payload)
+	if _, isLast := payload.(event.Ended); isLast && !e.Replayed {
 		delete(o.runs, e.Run)
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/muster/muster/agent"
-	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/missiontest"
 	"github.com/muster/muster/mission/telemetry"
 	"github.com/muster/muster/model"
@@ -134,7 +134,7 @@ func TestCloseEndsWhatWasLeftOpen(t *testing.T) {
 	tr := newTraced(t, false)
 	lost := false
 	_, err := missiontest.Run(t.Context(), mission.Options{Units: []mission.Unit{prompted}}.Plan(), withModel(func(e mission.Event) {
-		if lost = lost || e.Type == journal.TypeSettled; !lost {
+		if lost = lost || e.Type == (event.Settled{}).Type(); !lost {
 			tr.Observe(e)
 		}
 	}))

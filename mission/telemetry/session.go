@@ -11,8 +11,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
 	"github.com/muster/muster/tier"
 )
@@ -41,64 +42,71 @@ const (
 type session struct {
 	*Observer
 	id         string
-	meta       journal.Meta
+	meta       event.Created
 	agent      string
 	resumed    bool
-	milestones map[string]bool
-	spending   journal.Spending
+	milestones map[ids.Task]bool
+	// spent counts a request that is not settled at its worst case.
+	spent tier.USD
 
 	run   trace.Span
-	tasks map[string]trace.Span
-	calls map[int]trace.Span
+	tasks map[ids.Task]trace.Span
+	calls map[int]request
 }
 
-func (s *session) apply(e mission.Event) error {
+// request is a call of a model that has not been settled.
+type request struct {
+	span  trace.Span
+	worst tier.USD
+}
+
+var kinds = map[ids.Step]swarm.Kind{ids.WorkStep: swarm.KindWorker, ids.ProofStep: swarm.KindProof, ids.LandStep: swarm.KindLand}
+
+func (s *session) apply(e mission.Event, payload event.Payload) {
 	s.resumed = s.resumed || e.Replayed
-	switch {
-	case e.Type == journal.TypeCreated:
-		return journal.Decode(e.Record, func(m journal.Meta) { s.meta = m })
-	case e.Type == journal.TypeStored:
-		return journal.Decode(e.Record, s.store)
-	case e.Replayed:
-		return nil
-	case e.Type == journal.TypeOpened:
-		return journal.Decode(e.Record, func(o journal.Opened) { s.open(o, e.Time) })
-	case s.run == nil:
-		return nil
-	case strings.HasPrefix(e.Type, "task."):
-		return journal.Decode(e.Record, func(t swarm.Event) { s.task(e.Type, t, e.Time) })
+	switch p := payload.(type) {
+	case event.Created:
+		s.meta = p
+	case event.MissionStored:
+		s.store(p)
+	case event.Opened:
+		if !e.Replayed {
+			s.open(p, e.Time)
+		}
 	}
-	switch e.Type {
-	case journal.TypeWorking:
-		return journal.Decode(e.Record, s.working)
-	case journal.TypeReserved:
-		return journal.Decode(e.Record, func(r journal.Reserved) { s.request(r, e.Time) })
-	case journal.TypeSettled:
-		return journal.Decode(e.Record, func(c journal.Settled) { s.settle(c, e.Time) })
-	case journal.TypeRuling:
-		return journal.Decode(e.Record, func(r journal.Ruling) {
-			s.run.AddEvent(e.Type, trace.WithTimestamp(e.Time), trace.WithAttributes(
-				taskKey.String(strings.TrimSuffix(r.Mission+"/"+r.Unit, "/")), verdictKey.String(string(r.Decision.Verdict))))
-		})
-	case journal.TypeEnded:
-		return journal.Decode(e.Record, func(end journal.Ended) {
-			s.run.SetAttributes(statusKey.String(end.Status))
-			if end.Origin != "" {
-				s.fail(s.run, end.Origin, end.Error)
-			}
-			s.close(e.Time)
-		})
+	if s.run == nil {
+		return
 	}
-	return nil
+	switch p := payload.(type) {
+	case event.TaskStarted:
+		s.startTask(p, e.Time)
+	case event.TaskEvent:
+		s.task(p, e.Time)
+	case event.Working:
+		s.working(p)
+	case event.Reserved:
+		s.request(p, e.Time)
+	case event.Settled:
+		s.settle(p, e.Time)
+	case event.Ruling:
+		subject := string(p.Mission)
+		if p.Unit != "" {
+			subject = string(p.Mission.Unit(p.Unit))
+		}
+		s.run.AddEvent(e.Type, trace.WithTimestamp(e.Time), trace.WithAttributes(taskKey.String(subject), verdictKey.String(string(p.Decision.Verdict))))
+	case event.Ended:
+		s.run.SetAttributes(statusKey.String(string(p.Status)))
+		if p.Origin != "" {
+			s.fail(s.run, p.Origin, p.Error)
+		}
+		s.close(e.Time)
+	}
 }
 
-func (s *session) store(m journal.Stored) {
+func (s *session) store(m event.MissionStored) {
 	for _, u := range m.Units {
 		if u.Milestone {
-			if s.milestones == nil {
-				s.milestones = map[string]bool{}
-			}
-			s.milestones[m.Mission+"/"+u.ID] = true
+			s.milestones[m.Mission.Unit(u.Name).Work()] = true
 		}
 	}
 }
@@ -109,10 +117,11 @@ func (s *session) start(parent trace.SpanContext, name string, kind trace.SpanKi
 	return span
 }
 
-func (s *session) open(o journal.Opened, at time.Time) {
+func (s *session) open(o event.Opened, at time.Time) {
 	// The rest of an exec: or acp: agent's name is a command line.
 	s.agent, _, _ = strings.Cut(o.Agent, ":")
-	s.tasks, s.calls = map[string]trace.Span{}, map[int]trace.Span{}
+	s.tasks = map[ids.Task]trace.Span{}
+	s.calls = map[int]request{}
 	s.run = s.start(s.parent, "invoke_workflow "+workflow, trace.SpanKindInternal, at,
 		semconv.GenAIOperationNameInvokeWorkflow, semconv.GenAIWorkflowName(workflow), resumedKey.Bool(s.resumed))
 	if s.meta.Owner != "" {
@@ -123,38 +132,55 @@ func (s *session) open(o journal.Opened, at time.Time) {
 	}
 }
 
-func (s *session) task(typ string, e swarm.Event, at time.Time) {
-	outcome := strings.TrimPrefix(typ, "task.")
-	if typ == swarm.EventStarted {
-		s.endTask(e.Task, "reset", at)
-		_, kind := journal.SplitTask(e.Task)
-		if s.milestones[e.Task] {
-			kind = swarm.KindMilestone
-		}
-		s.tasks[e.Task] = s.start(s.run.SpanContext(), "muster."+string(kind), trace.SpanKindInternal, at,
-			taskKey.String(e.Task), kindKey.String(string(kind)), attemptKey.Int(e.Attempt))
-		return
+func (s *session) startTask(e event.TaskStarted, at time.Time) {
+	s.endTask(e.Task, "reset", at)
+	kind := kinds[e.Task.Step()]
+	if s.milestones[e.Task] {
+		kind = swarm.KindMilestone
 	}
-	if span := s.tasks[e.Task]; span != nil && (typ == swarm.EventFailed || typ == swarm.EventRedo && !e.Free) {
-		s.fail(span, e.Origin, e.Error)
-	} else if span == nil {
+	s.tasks[e.Task] = s.start(s.run.SpanContext(), "muster."+string(kind), trace.SpanKindInternal, at,
+		taskKey.String(string(e.Task)), kindKey.String(string(kind)), attemptKey.Int(e.Attempt))
+}
+
+// task ends the span of a task, and those of the tasks that were reset with it.
+func (s *session) task(e event.TaskEvent, at time.Time) {
+	setback, isFailure := setbackOf(e)
+	switch span := s.tasks[setback.Task]; {
+	case span == nil:
 		// It befell a task that is not running, such as a worker whose proof failed.
-		attrs := []attribute.KeyValue{taskKey.String(e.Task)}
-		if e.Origin != "" {
-			attrs = append(attrs, originKey.String(string(e.Origin)))
+		attrs := []attribute.KeyValue{taskKey.String(string(setback.Task))}
+		if setback.Origin != "" {
+			attrs = append(attrs, originKey.String(string(setback.Origin)))
 		}
-		if s.text && e.Error != "" {
-			attrs = append(attrs, errorKey.String(cut(e.Error)))
+		if s.text && setback.Error != "" {
+			attrs = append(attrs, errorKey.String(cut(setback.Error)))
 		}
-		s.run.AddEvent(typ, trace.WithTimestamp(at), trace.WithAttributes(attrs...))
+		s.run.AddEvent(e.Type(), trace.WithTimestamp(at), trace.WithAttributes(attrs...))
+	case isFailure:
+		s.fail(span, setback.Origin, setback.Error)
 	}
-	s.endTask(e.Task, outcome, at)
-	for _, task := range e.Reset {
+	s.endTask(setback.Task, strings.TrimPrefix(e.Type(), "task."), at)
+	for _, task := range setback.Reset {
 		s.endTask(task, "reset", at)
 	}
 }
 
-func (s *session) endTask(task, outcome string, at time.Time) {
+// setbackOf returns what an event has to say of its task, and whether that cost it an attempt.
+func setbackOf(e event.TaskEvent) (_ event.Setback, isFailure bool) {
+	switch e := e.(type) {
+	case event.TaskFailed:
+		return e.Setback, true
+	case event.TaskRedo:
+		return e.Setback, !e.Free
+	case event.TaskParked:
+		return event.Setback{Task: e.Task, Error: e.Reason}, false
+	case event.TaskRejected:
+		return event.Setback{Task: e.Task, Origin: fault.Policy, Error: e.Reason}, false
+	}
+	return event.Setback{Task: e.TaskID()}, false
+}
+
+func (s *session) endTask(task ids.Task, outcome string, at time.Time) {
 	if span := s.tasks[task]; span != nil {
 		span.SetAttributes(outcomeKey.String(outcome))
 		span.End(trace.WithTimestamp(at))
@@ -163,20 +189,20 @@ func (s *session) endTask(task, outcome string, at time.Time) {
 }
 
 // working names a worker's span for its agent, now that it is known to have one.
-func (s *session) working(w journal.Working) {
+func (s *session) working(w event.Working) {
 	if w.Unmetered {
 		s.run.SetAttributes(unmeteredKey.Bool(true))
 	}
 	span := s.tasks[w.Task]
-	if _, kind := journal.SplitTask(w.Task); span == nil || w.Model == "" || kind != swarm.KindWorker {
+	if span == nil || w.Model == "" || w.Task.Step() != ids.WorkStep {
 		return
 	}
 	span.SetName("invoke_agent " + s.agent)
 	span.SetAttributes(semconv.GenAIOperationNameInvokeAgent, semconv.GenAIAgentName(s.agent), semconv.GenAIRequestModel(w.Model), unmeteredKey.Bool(w.Unmetered))
 }
 
-func (s *session) request(r journal.Reserved, at time.Time) {
-	s.spending.Reserve(r)
+func (s *session) request(r event.Reserved, at time.Time) {
+	s.spent = s.spent.Add(r.Worst)
 	operation, provider := semconv.GenAIOperationNameChat, semconv.GenAIProviderNameKey.String(r.Provider)
 	if r.Provider == "gemini" {
 		operation, provider = semconv.GenAIOperationNameGenerateContent, semconv.GenAIProviderNameGCPGemini
@@ -185,17 +211,19 @@ func (s *session) request(r journal.Reserved, at time.Time) {
 	if span := s.tasks[r.Task]; span != nil {
 		parent = span
 	}
-	s.calls[r.ID] = s.start(parent.SpanContext(), operation.Value.AsString()+" "+r.Model, trace.SpanKindClient, at,
-		operation, provider, semconv.GenAIRequestModel(r.Model), taskKey.String(r.Task), costKey.Float64(r.Worst.Float()))
+	span := s.start(parent.SpanContext(), operation.Value.AsString()+" "+r.Model, trace.SpanKindClient, at,
+		operation, provider, semconv.GenAIRequestModel(r.Model), taskKey.String(string(r.Task)), costKey.Float64(r.Worst.Float()))
+	s.calls[r.ID] = request{span, r.Worst}
 }
 
-func (s *session) settle(c journal.Settled, at time.Time) {
-	span := s.calls[c.ID]
-	if span == nil {
+func (s *session) settle(c event.Settled, at time.Time) {
+	r, open := s.calls[c.ID]
+	if !open {
 		return
 	}
 	delete(s.calls, c.ID)
-	s.spending.Settle(c)
+	s.spent = s.spent.Sub(r.worst).Add(c.Cost)
+	span := r.span
 	span.SetAttributes(costKey.Float64(c.Cost.Float()))
 	// A request that was refused, or whose usage went missing, has no counts to give.
 	if u := c.Usage; u != (tier.Usage{}) {
@@ -216,16 +244,16 @@ func (s *session) fail(span trace.Span, origin fault.Origin, text string) {
 
 // close ends all that is open.
 func (s *session) close(at time.Time) {
-	for _, span := range s.calls {
-		span.SetAttributes(semconv.ErrorTypeKey.String("unsettled"))
-		span.SetStatus(codes.Error, "")
-		span.End(trace.WithTimestamp(at))
+	for _, r := range s.calls {
+		r.span.SetAttributes(semconv.ErrorTypeKey.String("unsettled"))
+		r.span.SetStatus(codes.Error, "")
+		r.span.End(trace.WithTimestamp(at))
 	}
 	for task := range s.tasks {
 		s.endTask(task, "interrupted", at)
 	}
 	if s.run != nil {
-		s.run.SetAttributes(costKey.Float64(s.spending.Total.Float()))
+		s.run.SetAttributes(costKey.Float64(s.spent.Float()))
 		s.run.End(trace.WithTimestamp(at))
 	}
 }

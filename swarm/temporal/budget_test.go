@@ -27,7 +27,7 @@ func newBook(t *testing.T, limit tier.USD) (book *budget.Book, spent func() tier
 	log, err := journal.Open(t.Context(), ledger.Memory(), "run", func(ledger.Record) {})
 	require.NoError(t, err)
 	return budget.New(log, limit, journal.Spending{}), func() tier.USD {
-		return journal.View(log, func(s *journal.State) tier.USD { return s.Spending.Total })
+		return journal.View(log, func(s *journal.State) tier.USD { return s.Spending.Cost })
 	}
 }
 

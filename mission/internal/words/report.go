@@ -59,3 +59,22 @@ func Name(r mission.Report, u mission.UnitReport) string {
 	}
 	return u.ID
 }
+
+// Owner names whose proof it is: a unit's, or "(guard)".
+func Owner(r mission.Report, p mission.PassedProof) string {
+	if p.Unit == "" {
+		return "(guard)"
+	}
+	return Name(r, mission.UnitReport{Mission: p.Mission, ID: p.Unit})
+}
+
+// Caveat is what must be said after a proof that passed, with a leading space, or "".
+func Caveat(p mission.PassedProof) string {
+	switch {
+	case p.RanOn != "":
+		return " (an effect's proof: it ran once, on " + Short(p.RanOn) + ")"
+	case p.Flaky:
+		return " (flaky)"
+	}
+	return ""
+}

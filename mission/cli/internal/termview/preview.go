@@ -3,6 +3,8 @@ package termview
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/mission"
@@ -32,6 +34,9 @@ func (s Screen) Preview(p mission.Preview, full bool) {
 		cost = "the agent is unmetered, so the budget does not bound it; the rest costs " + cost
 	}
 	s.field("cost", cost)
+	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+		s.field("env", words.Exact(name+"="+p.Env[name]))
+	}
 	for _, command := range p.Setup {
 		s.field("setup", words.Exact(command))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/mission/internal/words"
 )
 
@@ -88,14 +89,14 @@ func (s Screen) units(r mission.Report, full bool) {
 	if len(units) == 0 {
 		return
 	}
-	approved := map[string]bool{}
+	approved := map[ids.Unit]bool{}
 	for _, p := range r.Parked {
-		approved[p.Task] = p.Approved
+		approved[ids.Task(p.Task).Unit()] = p.Approved
 	}
 	var rows [][]string
 	for _, u := range units {
 		var notes []string
-		if approved[u.Mission+"/"+u.ID] {
+		if approved[u.UnitID()] {
 			notes = append(notes, "approved")
 		}
 		if u.Status == mission.Pending && u.Step != "" {
@@ -180,7 +181,11 @@ func (s Screen) parked(p mission.ParkedUnit) {
 		s.field("proof", words.Exact(proof))
 	}
 	s.field("access", access(p.Access))
-	s.field("on commit", p.Commit)
+	if p.Landing {
+		s.field("change", "is done and proved; an approval lands it, and runs nothing but its proofs")
+	} else {
+		s.field("on commit", p.Commit)
+	}
 	switch {
 	case p.BaseMoved == nil:
 	case *p.BaseMoved == 0:

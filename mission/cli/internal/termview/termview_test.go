@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/council"
-	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/tier"
 )
@@ -76,7 +76,7 @@ func TestLiveViewFitsItsWindow(t *testing.T) {
 
 func TestProgressPrintsEachFreshLineOnce(t *testing.T) {
 	warning := func(text string, at time.Time) mission.Event {
-		return mission.Event{Record: ledger.Record{Type: journal.TypeWarning, Time: at, Data: fmt.Appendf(nil, `{"message":%q}`, text)}}
+		return mission.Event{Record: ledger.Record{Type: (event.Warning{}).Type(), Time: at, Data: fmt.Appendf(nil, `{"message":%q}`, text)}}
 	}
 	for _, terminal := range []bool{false, true} {
 		out, err := os.Create(filepath.Join(t.TempDir(), "screen"))

@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
+	"github.com/muster/muster/swarm/job"
+)
+
+func (w *worker) runCommand(ctx context.Context) (event.Change, error) {
+	e := w.x.engine
+	if e.cfg.Attaches {
+		if err := w.announce(ctx, ""); err != nil {
+			return event.Change{}, err
+		}
+	}
+	c := w.call(w.start.From)
+	c.job.Command = w.unit.Command
+	if w.task.Approval != nil {
+		// A job that an earlier approval started stands for this one only on the same commit.
+		c.job.ID += "/" + w.start.From.Short()
+	}
+	result, err := e.jobs.run(ctx, c)
+	if err != nil {
+		return event.Change{}, err
+	}
+	if result.SetupFailed {
+		return event.Change{}, w.setupFailed(ctx)
+	}
+	if w.setupMayHaveDoneIt(result) {
+		c.job.ID += "/undone"
+		c.job.UndoRewrites = true
+		c.heading += ", without what setup rewrote"
+		again, err := e.jobs.run(ctx, c)
+		if err != nil {
+			return event.Change{}, err
+		}
+		if again.Failure == "" {
+			result = again
+		}
+	}
+	change, err := w.changeTo(ctx, ids.Tree(result.Tree))
+	if err != nil {
+		return change, err
+	}
+	if result.Failure != "" {
+		feedback := "the command failed: " + result.Failure + "\n" + result.Output
+		return w.setback(ctx, attempt.Outcome{Kind: attempt.CommandFailed, Change: change, Feedback: feedback, Origin: result.Origin})
+	}
+	return w.accept(ctx, change)
+}
+
+// setupMayHaveDoneIt reports whether the command found nothing to do in a
+// checkout in which setup had rewritten tracked files. It may be there to make
+// just that change, as `cargo update` is for a stale lockfile.
+func (w *worker) setupMayHaveDoneIt(result job.Result) bool {
+	return result.Failure == "" && ids.Commit(result.Commit) == w.start.From && len(result.Rewritten) > 0 && !w.unit.IsEffect()
+}
+
+// reuseEffect hands on the change of a command that has had its effect.
+func (w *worker) reuseEffect(ctx context.Context) (event.Change, error) {
+	change, conflicts, err := w.rebaseKept(ctx)
+	if err != nil {
+		return change, err
+	}
+	if len(conflicts) > 0 {
+		kept := w.plan.Kept.Change
+		kept.Serial = w.start.Serial
+		return w.setback(ctx, attempt.Outcome{Kind: attempt.Conflict, Change: kept, Feedback: conflictText(conflicts)})
+	}
+	return w.accept(ctx, change)
+}

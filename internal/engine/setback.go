@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/swarm"
+)
+
+// redo is the one way back to a unit's worker. [attempt.After] decides what it
+// carries and what it costs.
+func (x *execution) redo(u *spec.Unit, o attempt.Outcome) error {
+	next := attempt.After(u, o)
+	return &swarm.Redo{
+		Task: string(u.ID.Work()), Serial: o.Change.Serial, State: spec.Marshal(next.Retry),
+		Free: next.Free, Feedback: next.Feedback, Origin: next.Origin, Cause: next.Cause,
+	}
+}
+
+// redoRejected sends back a change that the line has refused or taken off.
+func (x *execution) redoRejected(u *spec.Unit, r event.Rejection) error {
+	o := attempt.Outcome{Kind: attempt.Undermined, Change: r.Change}
+	switch {
+	case len(r.Conflicts) > 0:
+		o.Kind = attempt.Conflict
+		o.Feedback = conflictText(r.Conflicts)
+	case r.Broke != nil && len(r.Broke.Rewritten) > 0:
+		o.Kind = attempt.SetupRewrites
+		o.Feedback = "with its change, " + r.Broke.Reason
+	case r.Broke != nil:
+		o.Kind = attempt.Broke
+		o.Feedback = x.brokeText(u, r.Broke)
+	}
+	return x.redo(u, o)
+}
+
+// evictions returns a redo for each unit that a rewind took off the line, and
+// that the scheduler still takes for landed; nil if there is none.
+func (x *execution) evictions() error {
+	var redos []error
+	for _, r := range journal.View(x.engine.cfg.Journal, func(s *journal.State) []event.Rejection { return s.Evicted }) {
+		if u := x.mission.Unit(r.Unit); u != nil {
+			redos = append(redos, x.redoRejected(u, r))
+		}
+	}
+	return errors.Join(redos...)
+}
+
+// pardons gives another attempt to each unit that failed on top of a commit
+// that has since been rewound.
+func (x *execution) pardons() error {
+	line := x.engine.queue.Line()
+	if line.Epoch() == 0 {
+		return nil
+	}
+	exhausted := journal.View(x.engine.cfg.Journal, func(s *journal.State) (units []journal.Unit) {
+		for _, u := range s.Units {
+			if u.Exhausted {
+				units = append(units, *u)
+			}
+		}
+		return units
+	})
+	var redos []error
+	for _, state := range exhausted {
+		u := x.mission.Unit(state.ID)
+		if u != nil && attempt.MayBePardoned(u, state.Cause) && !line.Has(state.Change.From) {
+			redos = append(redos, x.redo(u, attempt.Outcome{Kind: attempt.Undermined, Change: state.Change}))
+		}
+	}
+	return errors.Join(redos...)
+}
+
+func conflictText(files []string) string {
+	return "its change conflicts with work that landed meanwhile, in " + strings.Join(files, ", ")
+}
+
+// brokeText tells u which proof its change broke.
+func (x *execution) brokeText(u *spec.Unit, f *event.Failure) string {
+	verb := "broke"
+	if f.Intermittent {
+		verb = "now and then breaks"
+	}
+	owner := x.engine.missions().Unit(f.Owner)
+	switch {
+	case f.Proof.Command == "":
+		return "with its change, " + f.Reason + "\n" + f.Output
+	case owner == nil:
+		return "its change " + verb + " the guard " + f.Error()
+	case owner == u:
+		return "in a fresh clone of the tip, with the work that landed meanwhile, its change fails its proof " + f.Error()
+	case isPrivate(owner, u) && u.IsPrompt():
+		return "its change " + verb + " a proof of the local unit " + owner.ID.Name() + ", whose output is private"
+	}
+	return "its change " + verb + " a proof of " + owner.ID.Name() + ", " + f.Error()
+}

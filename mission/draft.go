@@ -1,0 +1,126 @@
+package mission
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/agent"
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
+	"github.com/muster/muster/tier"
+)
+
+// draft is a run apart from its ledger: all that is needed to compile its
+// missions and to say what they would do. A dry run is no more than this.
+type draft struct {
+	cfg  Config
+	site *site
+	// created is the run's first record, whether or not it has been written.
+	created event.Created
+	profile agent.Profile
+	// models are those that the agent can use.
+	models tier.Registry
+	// uncommitted are the changes in the user's checkout that a new run leaves out.
+	uncommitted []string
+}
+
+// newRunID sorts by time, and is safe as a path and in a ref.
+func newRunID() string {
+	return time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
+}
+
+// draftNew opens the repository of a new run and finds its base. The caller
+// closes the draft's site.
+func draftNew(ctx context.Context, cfg Config, run string) (*draft, error) {
+	d, err := draftOf(ctx, cfg, cfg.Repo, event.Created{
+		Version: journal.Version, Run: run, Goal: cfg.Goal, Contract: cfg.Contract, PlanDigest: cfg.PlanDigest,
+		Owner: cfg.Owner, Created: time.Now().UTC(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	store := d.site.repo.Store
+	base, err := store.Fetch(ctx, cfg.Base)
+	if err != nil {
+		d.site.close()
+		return nil, asInput(err)
+	}
+	d.created.Repo = store.URL()
+	d.created.Base = ids.Commit(base.Commit)
+	d.created.BaseRef = base.Ref
+	d.created.BaseBranch = base.Branch
+	d.created.DefaultBranch = base.DefaultBranch
+	d.uncommitted = base.Uncommitted
+	return d, nil
+}
+
+// draftOf opens the repository at address for a run. The caller closes the draft's site.
+func draftOf(ctx context.Context, cfg Config, address string, created event.Created) (d *draft, err error) {
+	if err := cfg.layout().Create(); err != nil {
+		return nil, err
+	}
+	d = &draft{cfg: cfg, created: created, profile: cfg.Agent.Profile()}
+	d.models = usable(cfg.Models, d.profile)
+	d.site, err = openSite(ctx, cfg, address, created.Owner)
+	return d, err
+}
+
+// usable returns the models that an agent can work with.
+func usable(models tier.Registry, p agent.Profile) tier.Registry {
+	models = slices.DeleteFunc(slices.Clone(models), func(m tier.Model) bool { return p.Provider != "" && m.Provider != p.Provider })
+	if len(models) == 0 {
+		return p.Models
+	}
+	return models
+}
+
+// compile makes a mission, and finds the mistakes that depend on the run, which
+// [Compile] cannot know. earlier are the run's missions before it.
+func (d *draft) compile(id ids.Mission, opts Options, earlier spec.Missions) (*spec.Mission, error) {
+	graph, err := Compile(string(id), opts, d.models)
+	if err != nil {
+		return nil, err
+	}
+	m, err := spec.Decode(graph, d.models)
+	if err != nil {
+		return nil, err
+	}
+	c := &compiler{}
+	for i := range opts.Units {
+		u := m.Units[i]
+		p := place{c, "units", i, u.ID.Name()}
+		if u.Local && u.IsPrompt() && d.profile.Remote {
+			p.fail("local", "the agent %s may send it to a remote model; use the built-in agent with a local model", d.profile.Name)
+		}
+		for _, other := range u.Supersedes {
+			if other.Mission() != id && earlier.Unit(other) == nil {
+				p.fail("supersedes", "unknown unit %q: no earlier mission has it", other)
+			}
+		}
+	}
+	return m, c.err()
+}
+
+// checkAccess finds the variables and files that the mission needs to start, and
+// that are not at hand. A parked unit's are not needed until it is approved.
+func (d *draft) checkAccess(m *spec.Mission) error {
+	c := &compiler{}
+	check := func(p place, field string, a Access) {
+		if err := d.site.lacks(a.job()); err != nil {
+			p.fail(field, "%v", err)
+		}
+	}
+	check(place{c: c}, "setup_access", Access(m.Setup.Access))
+	check(place{c: c}, "proof_access", Access(m.ProofAccess))
+	for i, u := range m.Units {
+		if !u.Parks() {
+			check(place{c, "units", i, u.ID.Name()}, "access", Access(u.Access))
+		}
+	}
+	return c.err()
+}

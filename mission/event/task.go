@@ -1,0 +1,157 @@
+package event
+
+import (
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/mission/ids"
+)
+
+// Change is what a unit's worker made: the difference between two commits. The
+// same value goes from the worker through the proofs onto the line, and back to
+// the worker if it is not accepted.
+type Change struct {
+	Unit ids.Unit `json:"unit,omitempty"`
+	// From is where the worker started, and Snapshot what it left. They are
+	// equal if it changed nothing.
+	From     ids.Commit `json:"from,omitempty"`
+	Snapshot ids.Commit `json:"snapshot,omitempty"`
+	// Serial tells the runs of the unit's worker apart.
+	Serial int `json:"serial,omitempty"`
+	// Epoch is how many rewinds the line had seen when From was its tip.
+	Epoch int `json:"epoch,omitempty"`
+	// Skipped says that no worker ran, as the proofs passed before any work.
+	Skipped bool `json:"skipped,omitempty"`
+	// Cached marks a patch from an earlier run, and Reused any change for which
+	// no agent was asked in this attempt.
+	Cached bool `json:"cached,omitempty"`
+	Reused bool `json:"reused,omitempty"`
+	// Tests is set if the change adds or edits tests.
+	Tests bool `json:"tests,omitempty"`
+	// Joined are the tracked files that setup rewrote because of the change,
+	// and that are part of it for that reason.
+	Joined []string `json:"joined,omitempty"`
+	// Clean is set once all the unit's proofs have clean passes on Snapshot.
+	Clean bool `json:"clean,omitempty"`
+}
+
+// Empty reports whether the change touches no file.
+func (c Change) Empty() bool { return c.Snapshot == c.From }
+
+// Retry is what a setback leaves for the unit's next attempt.
+type Retry struct {
+	// Change is the work to go on from. It is empty if there is none.
+	Change
+	// Intact says that nothing is known against the change. If it applies to
+	// the tip, it is proved again without asking for more work.
+	Intact bool `json:"intact,omitempty"`
+	// Marked are files that may still hold conflict markers.
+	Marked []string `json:"marked,omitempty"`
+	// CacheMiss says why a cached patch is not tried again.
+	CacheMiss string `json:"miss,omitempty"`
+	// RunSetup asks for setup to be run on the change whatever its inputs are,
+	// to take in the tracked files that it rewrites.
+	RunSetup bool `json:"run_setup,omitempty"`
+}
+
+// TaskStarted is recorded before a task does anything.
+type TaskStarted struct {
+	Task    ids.Task `json:"task"`
+	Attempt int      `json:"attempt,omitempty"`
+}
+
+// TaskDone is a task that succeeded. Each task of a unit hands on its change.
+type TaskDone struct {
+	Task    ids.Task `json:"task"`
+	Attempt int      `json:"attempt,omitempty"`
+	Change  Change   `json:"output,omitzero"`
+}
+
+// Setback is what went wrong with a task, and what it undid.
+type Setback struct {
+	Task    ids.Task     `json:"task"`
+	Attempt int          `json:"attempt,omitempty"`
+	Origin  fault.Origin `json:"origin,omitempty"`
+	Cause   fault.Cause  `json:"cause,omitempty"`
+	// Error is also what the unit's next attempt is told.
+	Error string `json:"error,omitempty"`
+	// Reset lists the tasks that had built on this one, and are pending again.
+	Reset []ids.Task `json:"reset,omitempty"`
+	Retry Retry      `json:"state,omitzero"`
+}
+
+// TaskRedo sends a unit back to its worker.
+type TaskRedo struct {
+	Setback
+	// Free says that it cost no attempt.
+	Free bool `json:"free,omitempty"`
+}
+
+// TaskFailed is a task that will not run again without a resume.
+type TaskFailed struct {
+	Setback
+	// Exhausted says that its unit has no attempt left.
+	Exhausted bool `json:"exhausted,omitempty"`
+}
+
+// TaskRequeued is a task that only sent other units back, and will start again.
+type TaskRequeued struct {
+	Task ids.Task `json:"task"`
+}
+
+// TaskHeld is a task that found that it needs a person. A [TaskParked] follows.
+type TaskHeld struct {
+	Task   ids.Task `json:"task"`
+	Reason string   `json:"error,omitempty"`
+}
+
+// TaskParked is a task that waits for a person.
+type TaskParked struct {
+	Task   ids.Task `json:"task"`
+	Reason string   `json:"error,omitempty"`
+	// Digest names the park record that a decision is for.
+	Digest string `json:"digest,omitempty"`
+	// Uncertain says that it has started before, and may have had its effect.
+	Uncertain bool `json:"uncertain,omitempty"`
+}
+
+// TaskRejected is a parked task that a person refused.
+type TaskRejected struct {
+	Task ids.Task `json:"task"`
+	// Reason says who rejected it, and why.
+	Reason string `json:"error,omitempty"`
+}
+
+// Working says that an agent, or a command on another machine, starts.
+type Working struct {
+	Task ids.Task `json:"task"`
+	// Change has no Snapshot yet.
+	Change
+	Model     string `json:"model,omitempty"`
+	CacheMiss string `json:"cache_miss,omitempty"`
+	Unmetered bool   `json:"unmetered,omitempty"`
+}
+
+// Vetted lists the proofs of a unit that fail without the tests that it wrote.
+type Vetted struct {
+	Unit     ids.Unit `json:"task"`
+	OwnTests []string `json:"own_tests"`
+}
+
+// Notified says that a reviewer was told of a snapshot.
+type Notified struct {
+	Unit     ids.Unit   `json:"task"`
+	Snapshot ids.Commit `json:"snapshot"`
+}
+
+// TaskEvent is any of the scheduler's records: those whose names begin with Task.
+type TaskEvent interface {
+	Payload
+	TaskID() ids.Task
+}
+
+func (e TaskStarted) TaskID() ids.Task  { return e.Task }
+func (e TaskDone) TaskID() ids.Task     { return e.Task }
+func (e Setback) TaskID() ids.Task      { return e.Task }
+func (e TaskRequeued) TaskID() ids.Task { return e.Task }
+func (e TaskHeld) TaskID() ids.Task     { return e.Task }
+func (e TaskParked) TaskID() ids.Task   { return e.Task }
+func (e TaskRejected) TaskID() ids.Task { return e.Task }
