@@ -130,16 +130,17 @@ func (w *worker) joinRewrites(ctx context.Context, change event.Change) (event.C
 		if err != nil {
 			return change, nil, err
 		}
-		if result.Failure != "" {
-			feedback := "with its change, " + result.Failure + "\n" + result.Output
-			return change, &attempt.Outcome{Kind: attempt.ProofFailed, Change: change, Feedback: feedback, Origin: result.Origin}, nil
-		}
 		rewritten, err := e.prover.newRewrites(ctx, run.Proof, result.Rewritten)
 		if err != nil {
 			return change, nil, err
 		}
 		fresh := without(rewritten, joined)
 		e.prover.rewrites.addRestless(without(rewritten, fresh))
+		// A snapshot that was refused matters only if something of it is wanted.
+		if result.SetupFailed || result.Failure != "" && len(fresh) > 0 {
+			feedback := "with its change, " + result.Failure + "\n" + result.Output
+			return change, &attempt.Outcome{Kind: attempt.ProofFailed, Change: change, Feedback: feedback, Origin: result.Origin}, nil
+		}
 		if len(fresh) == 0 {
 			break
 		}

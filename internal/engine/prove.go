@@ -54,10 +54,10 @@ func (p *prover) prove(ctx context.Context, r land.Run) (land.Verdict, error) {
 		return land.Verdict{}, err
 	}
 	v := land.Verdict{Clean: result.Clean}
-	if result.Failure != "" {
-		v.Failure = &event.Failure{Proof: r.Proof, Owner: r.Owner, Reason: result.Failure, Output: result.Output}
-	}
-	if v.Failure != nil || r.Proof.Command != "" {
+	if r.Proof.Command != "" || result.SetupFailed {
+		if result.Failure != "" {
+			v.Failure = &event.Failure{Proof: r.Proof, Owner: r.Owner, Reason: result.Failure, Output: result.Output}
+		}
 		return v, nil
 	}
 	fresh, err := p.newRewrites(ctx, r.Proof, result.Rewritten)

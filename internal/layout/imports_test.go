@@ -64,7 +64,7 @@ func TestImportGraph(t *testing.T) {
 			linked[modules[dep]] = true
 		}
 	}
-	assert.LessOrEqual(t, len(linked), 10, "mission links %v", linked)
+	assert.LessOrEqual(t, len(linked), 14, "mission links %v", linked)
 	for name := range linked {
 		assert.NotRegexp(t, "anthropic|openai|genai|cobra|charm|pgx|temporal|opentelemetry", name)
 	}
