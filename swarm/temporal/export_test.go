@@ -3,7 +3,9 @@ package temporal
 import (
 	"context"
 	"errors"
+	"strings"
 
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
@@ -52,4 +54,15 @@ func (c *Client) AwaitReady(ctx context.Context, id string) error {
 		}
 	}
 	return errors.New("the workflow ended first")
+}
+
+// Queued returns the id of a job of the unit that has not ended, or "".
+func (c *Client) Queued(ctx context.Context, unit string) string {
+	open, _ := c.sdk.ListOpenWorkflow(ctx, &workflowservice.ListOpenWorkflowExecutionsRequest{})
+	for _, info := range open.GetExecutions() {
+		if id := info.GetExecution().GetWorkflowId(); strings.Contains(id, "/"+unit+"/") {
+			return id
+		}
+	}
+	return ""
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/model/modeltest"
+	"github.com/muster/muster/swarm/temporal"
 	"github.com/muster/muster/tier"
 )
 
@@ -34,9 +35,10 @@ func TestFleet(t *testing.T) {
 	muster := filepath.Join(t.TempDir(), "muster")
 	require.Zero(t, start(t, exec.CommandContext(t.Context(), "go", "build", "-o", muster, "../../cmd/muster")).wait(t))
 	for name, test := range map[string]func(*testing.T, *fleet){
-		"everything is killed":    testKills,
-		"three state dirs":        testThreeStateDirs,
-		"an attached job is paid": testAttachedCost,
+		"everything is killed":       testKills,
+		"three state dirs":           testThreeStateDirs,
+		"an attached job is paid":    testAttachedCost,
+		"a rejection starts nothing": testRejectedWhileQueued,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -300,4 +302,34 @@ func testAttachedCost(t *testing.T, f *fleet) {
 	assert.Equal(t, 5, f.command("state", "run", "--resume", "latest").wait(t))
 	assert.Equal(t, 5, f.command("worker", "worker", "--temporal", f.server.address()).wait(t))
 	assert.Equal(t, 2, f.command("worker", "worker").wait(t))
+}
+
+func testRejectedWhileQueued(t *testing.T, f *fleet) {
+	g := newGate(t)
+	f.write("plan.json", mission.Options{Units: []mission.Unit{{
+		ID: "ship", Tier: tier.T4, Command: g.command, Proofs: []string{"true"}, Access: mission.Access{Network: true},
+	}}})
+	worker := f.worker("worker")
+	run := f.report(f.run("state"), 3).Run
+	require.NoError(t, worker.cmd.Process.Signal(syscall.SIGTERM))
+	require.Zero(t, worker.wait(t))
+	require.Zero(t, f.command("state", "approve", run, "--task-id", "ship").wait(t))
+
+	cfg := temporal.Config{Address: f.server.address(), Patience: 100 * time.Millisecond}
+	client, err := temporal.Dial(t.Context(), cfg)
+	require.NoError(t, err)
+	defer client.Close()
+	coordinator := f.run("state", "--resume", run)
+	var queued string
+	require.Eventually(t, func() bool {
+		queued = client.Queued(t.Context(), "ship")
+		return queued != ""
+	}, patience, 50*time.Millisecond)
+	coordinator.kill()
+	f.report(f.run("state", "--resume", run), 3)
+	require.Zero(t, f.command("state", "reject", run, "--task-id", "ship", "--reason", "no").wait(t))
+
+	r := &rig{t: t, cfg: cfg, env: f.env, client: client}
+	r.worker(temporal.WorkerConfig{})
+	r.requireNeverStarts(g, queued)
 }

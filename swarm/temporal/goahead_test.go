@@ -89,6 +89,20 @@ func testEffectOnAnotherCommit(t *testing.T, r *rig) {
 	assert.Equal(t, later.Commit, r.runOnce(g, j).From)
 }
 
+// requireNeverStarts waits for the end of a gated job, which its worker must have turned away.
+func (r *rig) requireNeverStarts(g *gate, id string) {
+	history := make(chan string, 1)
+	go func() { history <- r.history(id) }()
+	select {
+	case conn := <-g.starts:
+		assert.Fail(r.t, "the command started")
+		require.NoError(r.t, conn.Close())
+		<-history
+	case all := <-history:
+		assert.Contains(r.t, all, "it was not started")
+	}
+}
+
 // Version 1 did not say which jobs are effects, so no worker may start one of its jobs.
 func testQueuedOldJob(t *testing.T, r *rig) {
 	g := newGate(t)
