@@ -96,7 +96,8 @@ func blurInStruct(v reflect.Value, names map[string]bool) *blur {
 			continue
 		}
 		name, _, _ := strings.Cut(tag, ",")
-		if inner := reflect.Indirect(value); field.Anonymous && name == "" {
+		if field.Anonymous && name == "" {
+			inner := reflect.Indirect(value)
 			if !inner.IsValid() {
 				continue
 			}

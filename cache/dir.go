@@ -68,7 +68,8 @@ func touch(file string) { _ = os.Chtimes(file, time.Time{}, time.Now()) }
 
 // Put implements [Store]. A value that alone would pass the limit is not kept.
 func (s *DirStore) Put(ctx context.Context, key string, value []byte) error {
-	file, size := s.file(key), onDisk(int64(headerLen+len(value)))
+	file := s.file(key)
+	size := onDisk(int64(headerLen + len(value)))
 	err := s.locked(ctx, func() error {
 		if size > s.Limit {
 			return os.RemoveAll(file)

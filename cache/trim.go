@@ -36,7 +36,8 @@ func (s *DirStore) Trim(ctx context.Context, maxAge time.Duration) (freed int64,
 	}
 	err = s.locked(ctx, func() (err error) {
 		var kept int64
-		if kept, freed, err = s.evict(ctx, s.Limit, time.Now().Add(-maxAge)); err != nil {
+		kept, freed, err = s.evict(ctx, s.Limit, time.Now().Add(-maxAge))
+		if err != nil {
 			return err
 		}
 		return errors.Join(s.setSize(kept), os.RemoveAll(filepath.Join(s.path, tempFile)))
@@ -65,7 +66,8 @@ func (s *DirStore) reserve(ctx context.Context, size int64) error {
 	text, _ := os.ReadFile(filepath.Join(s.path, sizeFile))
 	used, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
 	if err != nil || used < 0 || used > s.Limit-size {
-		if used, _, err = s.evict(ctx, s.Limit-s.Limit/4-size, time.Time{}); err != nil {
+		used, _, err = s.evict(ctx, s.Limit-s.Limit/4-size, time.Time{})
+		if err != nil {
 			return err
 		}
 	}
@@ -110,7 +112,8 @@ func (s *DirStore) evict(ctx context.Context, room int64, cutoff time.Time) (kep
 		if err := errors.Join(ctx.Err(), os.RemoveAll(e.file)); err != nil {
 			return kept, freed, err
 		}
-		kept, freed = kept-e.size, freed+e.size
+		kept -= e.size
+		freed += e.size
 	}
 	return kept, freed, nil
 }

@@ -77,7 +77,8 @@ func Convene(ctx context.Context, cfg Config, pack Pack) (Decision, error) {
 		d.Votes = append(d.Votes, vote)
 	}
 	if majority := len(sittings)/2 + 1; len(sittings) > 0 && ayes < majority {
-		d.Verdict, d.Unreached = NoGo, ayes+missing >= majority
+		d.Verdict = NoGo
+		d.Unreached = ayes+missing >= majority
 	}
 	if d.Unreached {
 		return d, cmp.Or(ctx.Err(), budget)
@@ -172,7 +173,9 @@ func withhold(pack Pack) Pack {
 	pack.Units = slices.Clone(pack.Units)
 	for i := range pack.Units {
 		if u := &pack.Units[i]; u.Local {
-			u.Prompt, u.Command, u.Proofs = "", "", nil
+			u.Prompt = ""
+			u.Command = ""
+			u.Proofs = nil
 		}
 	}
 	return pack

@@ -68,7 +68,8 @@ func irreversible(call shell.Call, access bool) bool {
 			args = args[1+i:]
 		}
 	}
-	program, args := path.Base(args[0]), args[1:]
+	program := path.Base(args[0])
+	args = args[1:]
 	if slices.ContainsFunc(args, rehearses) || slices.Equal(args, []string{"--version"}) {
 		return false
 	}

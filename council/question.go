@@ -95,7 +95,8 @@ func clip(text string, size int) string {
 	}
 	const note = 40
 	keep := max(size-note, 0)
-	head, tail := runeStart(text, keep*2/3), len(text)-keep/3
+	head := runeStart(text, keep*2/3)
+	tail := len(text) - keep/3
 	for tail < len(text) && !utf8.RuneStart(text[tail]) {
 		tail++
 	}
@@ -127,8 +128,10 @@ func encodeWithin(u Unit, size int) string {
 	line := encode(u)
 	for each := size / 2; len(line) > size && each >= 48; each /= 2 {
 		short := u
-		short.Prompt, short.Command = clip(u.Prompt, each), clip(u.Command, each)
-		short.Proofs, short.Needs = clipList(u.Proofs, each), clipList(u.Needs, each/2)
+		short.Prompt = clip(u.Prompt, each)
+		short.Command = clip(u.Command, each)
+		short.Proofs = clipList(u.Proofs, each)
+		short.Needs = clipList(u.Needs, each/2)
 		line = encode(short)
 	}
 	return clip(line, size)
@@ -152,7 +155,8 @@ func clipList(list []string, size int) []string {
 func listUnits(units []Unit, size int) string {
 	var b strings.Builder
 	for _, u := range units {
-		if b.WriteString(encode(u)); b.Len() > size {
+		b.WriteString(encode(u))
+		if b.Len() > size {
 			return summarise(units, size)
 		}
 	}
@@ -164,7 +168,9 @@ func summarise(units []Unit, size int) string {
 	var commands, parked, access int
 	for i, u := range units {
 		order[i] = i
-		commands, parked, access = commands+one(u.Command != ""), parked+one(u.Parks), access+one(u.Access != "")
+		commands += one(u.Command != "")
+		parked += one(u.Parks)
+		access += one(u.Access != "")
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(risk(units[b]), risk(units[a])) })
 	each := min(max(size/len(units), 1<<10), size)

@@ -48,7 +48,8 @@ func (r Rules) judge(pack Pack) Vote {
 			if why == "" {
 				continue
 			}
-			if total++; total <= shown {
+			total++
+			if total <= shown {
 				found = append(found, fmt.Sprintf("%s%s %s: %s", where, id, why, fix))
 			}
 		}

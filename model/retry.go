@@ -30,12 +30,15 @@ func (r *retries) next(e *Error) (delay time.Duration, again bool) {
 	switch {
 	case e.outOfCredit(), e.RetryAfter > hopeless, r.billed >= 3:
 	case slowsEveryone(e):
-		limit, delay = 8, time.Second
+		limit = 8
+		delay = time.Second
 	case e.Status == 0:
-		limit, delay = 3, 500*time.Millisecond
+		limit = 3
+		delay = 500 * time.Millisecond
 	case e.Status == http.StatusRequestTimeout, e.Status == http.StatusConflict,
 		e.Status >= 500 && e.Status != http.StatusNotImplemented:
-		limit, delay = 5, 500*time.Millisecond
+		limit = 5
+		delay = 500 * time.Millisecond
 	}
 	if r.tries >= limit {
 		return 0, false

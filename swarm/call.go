@@ -49,7 +49,8 @@ func checkpoint(ctx context.Context, f func(context.Context, []Task) (string, er
 // protect calls a user's code, unless ctx is done already, and sorts its error
 // or panic into redos and the rest. self is the task that an empty redo names.
 func protect(ctx context.Context, what, self string, f func() (result, error)) (r result) {
-	if r.err = ctx.Err(); r.err != nil {
+	r.err = ctx.Err()
+	if r.err != nil {
 		return r
 	}
 	defer fault.Recover(&r.err, what)
@@ -58,7 +59,8 @@ func protect(ctx context.Context, what, self string, f func() (result, error)) (
 		return r
 	}
 	r = result{}
-	if r.err = r.collect(err, self); r.err != nil {
+	r.err = r.collect(err, self)
+	if r.err != nil {
 		// A nil pointer in an error panics here, and not in the scheduler.
 		_ = r.err.Error()
 	}
@@ -74,7 +76,8 @@ func (r *result) collect(err error, self string) error {
 	case *Redo:
 		redo := *e
 		redo.Task = cmp.Or(redo.Task, self)
-		if redo.State, err = compact(e.State); err != nil {
+		redo.State, err = compact(e.State)
+		if err != nil {
 			return fmt.Errorf("the state in the redo of %q is not JSON: %w", redo.Task, err)
 		}
 		r.redos = append(r.redos, redo)

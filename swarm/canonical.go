@@ -35,7 +35,9 @@ func (c *canonicalizer) append(buf, raw []byte) ([]byte, error) {
 	if !json.Valid(raw) {
 		return buf, json.Unmarshal(raw, new(json.RawMessage))
 	}
-	c.in, c.out, c.err = raw, buf, nil
+	c.in = raw
+	c.out = buf
+	c.err = nil
 	c.value()
 	return c.out, c.err
 }
@@ -49,7 +51,10 @@ func (c *canonicalizer) peek() byte {
 	return c.in[0]
 }
 
-func (c *canonicalizer) copy(n int) { c.out, c.in = append(c.out, c.in[:n]...), c.in[n:] }
+func (c *canonicalizer) copy(n int) {
+	c.out = append(c.out, c.in[:n]...)
+	c.in = c.in[n:]
+}
 
 func (c *canonicalizer) value() {
 	switch c.peek() {
@@ -77,7 +82,8 @@ func (c *canonicalizer) value() {
 
 func (c *canonicalizer) object() {
 	c.copy(1)
-	base, body := len(c.members), len(c.out)
+	base := len(c.members)
+	body := len(c.out)
 	for c.peek() != '}' {
 		if len(c.members) > base {
 			c.out = append(c.out, ',')
@@ -112,7 +118,9 @@ func (c *canonicalizer) object() {
 // compareKeys orders two quoted keys by their UTF-16 code units.
 func compareKeys(a, b []byte) int {
 	for i := 1; ; i++ {
-		switch x, y := a[i], b[i]; {
+		x := a[i]
+		y := b[i]
+		switch {
 		case x == '\\' || y == '\\' || x >= utf8.RuneSelf || y >= utf8.RuneSelf:
 			return slices.Compare(codeUnits(a), codeUnits(b))
 		case x == '"' || y == '"':
@@ -148,7 +156,8 @@ func (c *canonicalizer) string() {
 		default:
 			r := c.codeUnit()
 			if utf16.IsSurrogate(r) {
-				if r = utf16.DecodeRune(r, c.codeUnit()); r == utf8.RuneError {
+				r = utf16.DecodeRune(r, c.codeUnit())
+				if r == utf8.RuneError {
 					c.err = errors.New(`a \u escape is half of a surrogate pair`)
 				}
 			}
@@ -168,7 +177,8 @@ func (c *canonicalizer) codeUnit() rune {
 }
 
 func (c *canonicalizer) number() {
-	n, integer := 1, true
+	n := 1
+	integer := true
 	for ; n < len(c.in) && (isDigit(c.in[n]) || bytes.IndexByte([]byte(".eE+-"), c.in[n]) >= 0); n++ {
 		integer = integer && isDigit(c.in[n])
 	}

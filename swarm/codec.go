@@ -52,13 +52,16 @@ func decodePlainEvent(data []byte) (e Event, ok bool) {
 		return e, false
 	}
 	e.Task = string(rest[:end])
-	if rest, ok = bytes.CutPrefix(rest[end:], []byte(`","attempt":`)); !ok {
+	rest, ok = bytes.CutPrefix(rest[end:], []byte(`","attempt":`))
+	if !ok {
 		return e, false
 	}
 	for digits := 0; digits < 9 && len(rest) > 0 && isDigit(rest[0]); digits++ {
-		e.Attempt, rest = e.Attempt*10+int(rest[0]-'0'), rest[1:]
+		e.Attempt = e.Attempt*10 + int(rest[0]-'0')
+		rest = rest[1:]
 	}
-	if rest, ok = bytes.CutSuffix(rest, []byte(`}`)); !ok || len(rest) == 0 {
+	rest, ok = bytes.CutSuffix(rest, []byte(`}`))
+	if !ok || len(rest) == 0 {
 		return e, ok
 	}
 	rest, ok = bytes.CutPrefix(rest, []byte(`,"output":`))

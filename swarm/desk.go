@@ -56,7 +56,8 @@ func (k *desk) refresh(ctx context.Context) error {
 	for i := range k.parks {
 		p := &k.parks[i]
 		p.Withdrawn = false
-		if p.Decision = k.rejections[p.Task]; p.Decision == nil {
+		p.Decision = k.rejections[p.Task]
+		if p.Decision == nil {
 			p.Decision = k.approvals[p.Digest]
 		}
 	}
@@ -84,7 +85,8 @@ func (k *desk) markWithdrawn(ctx context.Context) error {
 			delete(k.parkedOn, id)
 		}
 		if r.Type == EventParked {
-			k.parkedOn[e.Task], k.echoed[e.Digest] = e.Digest, true
+			k.parkedOn[e.Task] = e.Digest
+			k.echoed[e.Digest] = true
 		}
 	}
 	for i := range k.parks {

@@ -65,10 +65,12 @@ func (s Spec) write(w io.Writer) error {
 		sep := byte('[')
 		for i := range s.Tasks {
 			var err error
-			if o.buf, err = s.Tasks[i].encode(&c, append(o.buf, sep)); err != nil {
+			o.buf, err = s.Tasks[i].encode(&c, append(o.buf, sep))
+			if err != nil {
 				return err
 			}
-			if sep = ','; len(o.buf) >= chunk {
+			sep = ','
+			if len(o.buf) >= chunk {
 				if _, err := w.Write(o.buf); err != nil {
 					return err
 				}

@@ -61,7 +61,8 @@ func (s *state) holdForApproval(i int32, reason string) {
 // standing reports whether task i's approval outlasts a start. That of a
 // repeatable task outlasts a reset too.
 func (s *state) standing(i int32) bool {
-	t, g := &s.spec.Tasks[i], s.nodes[i].gate
+	t := &s.spec.Tasks[i]
+	g := s.nodes[i].gate
 	mayRepeat := t.Repeatable
 	if t.gate() == "" {
 		mayRepeat = g.held != ""
@@ -82,14 +83,16 @@ func (s *scheduler) reviewGate(i int32, ready bool) bool {
 	g := n.gate
 	closed := s.gated(i) && g.approval == nil && g.rejection == nil
 	if undecided := closed && n.phase == parked; undecided != g.undecided {
-		if g.undecided = undecided; undecided {
+		g.undecided = undecided
+		if undecided {
 			s.undecided++
 		} else {
 			s.undecided--
 		}
 	}
 	if s.needsWave(i) && !g.listed && !g.inWave {
-		g.listed, s.waiting = true, append(s.waiting, i)
+		g.listed = true
+		s.waiting = append(s.waiting, i)
 	}
 	return ready && !closed && g.rejection == nil
 }
@@ -108,8 +111,11 @@ func (s *scheduler) beginCheck() {
 	slices.Sort(s.waiting)
 	for _, i := range s.waiting {
 		g := s.nodes[i].gate
-		if g.listed, g.inWave = false, s.needsWave(i); g.inWave {
-			c.wave, c.tasks = append(c.wave, i), append(c.tasks, s.spec.Tasks[i])
+		g.listed = false
+		g.inWave = s.needsWave(i)
+		if g.inWave {
+			c.wave = append(c.wave, i)
+			c.tasks = append(c.tasks, s.spec.Tasks[i])
 		}
 	}
 	s.waiting = s.waiting[:0]
@@ -119,7 +125,8 @@ func (s *scheduler) beginCheck() {
 		}
 		s.checked = true
 	}
-	s.checking, s.out.check = c, c
+	s.checking = c
+	s.out.check = c
 }
 
 // finishCheck takes the result of a Checkpoint. An error ends the run.
@@ -164,13 +171,15 @@ func (s *scheduler) finishCheck(r result) error {
 // the two, restoreGates adds the events.
 func (s *scheduler) park(wave []int32, checkpoint string) error {
 	for _, i := range wave {
-		t, g := &s.spec.Tasks[i], s.nodes[i].gate
+		t := &s.spec.Tasks[i]
+		g := s.nodes[i].gate
 		p := &Park{
 			Task: t.ID, Reason: s.parkReason(i), Spec: s.spec.Hash, Checkpoint: checkpoint,
 			Uncertain: g.started && !g.asking, Command: t.Command, Prompt: t.Prompt,
 		}
 		var err error
-		if p.Digest, err = s.file(i, p); err != nil {
+		p.Digest, err = s.file(i, p)
+		if err != nil {
 			return err
 		}
 		s.out.records = append(s.out.records, record{kind: EventParked, park: p})
@@ -214,7 +223,9 @@ func (s *scheduler) restoreGates(parks []Park, decisions []Decision) error {
 		}
 	}
 	for _, i := range s.gates {
-		switch n, g := &s.nodes[i], s.nodes[i].gate; {
+		n := &s.nodes[i]
+		g := n.gate
+		switch {
 		case g.record == nil && g.digest != "":
 			return fault.Errorf(fault.Infra, "task %q has parked, but the log %s has no record of it; restore that log", s.spec.Tasks[i].ID, ParkedLog)
 		case g.record != nil && g.record.Digest != g.digest && n.phase == pending && n.unmet == 0:
@@ -242,7 +253,8 @@ func (s *scheduler) decide(decisions []Decision) {
 		n := &s.nodes[i]
 		switch g := n.gate; {
 		case !d.Approved:
-			if g.rejection = &d; !g.echoed {
+			g.rejection = &d
+			if !g.echoed {
 				s.emit(EventRejected, i, Event{Origin: fault.Policy, Error: d.String(), Digest: d.Digest})
 			}
 		case d.Digest == g.digest && d.Digest == g.record.Digest && (n.phase == parked || s.standing(i)):

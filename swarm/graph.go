@@ -48,7 +48,8 @@ func newGraph(spec Spec) (*graph, error) {
 	var problems []error
 	total := 0
 	report := func(format string, args ...any) {
-		if total++; total <= shown {
+		total++
+		if total <= shown {
 			problems = append(problems, fmt.Errorf(format, args...))
 		}
 	}
@@ -126,13 +127,15 @@ func (g *graph) sort() error {
 	unmet := make([]int32, len(tasks))
 	g.order = make([]int32, 0, len(tasks))
 	for i := range tasks {
-		if unmet[i] = int32(len(tasks[i].Needs)); unmet[i] == 0 {
+		unmet[i] = int32(len(tasks[i].Needs))
+		if unmet[i] == 0 {
 			g.order = append(g.order, int32(i))
 		}
 	}
 	for k := 0; k < len(g.order); k++ {
 		for _, child := range g.children(g.order[k]) {
-			if unmet[child]--; unmet[child] == 0 {
+			unmet[child]--
+			if unmet[child] == 0 {
 				g.order = append(g.order, child)
 			}
 		}
@@ -146,7 +149,8 @@ func (g *graph) sort() error {
 	for t := &tasks[slices.IndexFunc(unmet, func(n int32) bool { return n > 0 })]; ; {
 		walk = append(walk, t.ID)
 		if at, ok := seen[t.ID]; ok {
-			if walk = walk[at:]; len(walk) > 50 {
+			walk = walk[at:]
+			if len(walk) > 50 {
 				walk = append(walk[:48], fmt.Sprintf("(%d more)", len(walk)-49), t.ID)
 			}
 			return fmt.Errorf("the needs form a cycle: %s; remove one of them", strings.Join(walk, " -> "))

@@ -36,7 +36,8 @@ func (o *object) quote(name, s string) {
 	from := 0
 	for i := range len(s) {
 		if c := s[i]; c < ' ' || c == '"' || c == '\\' {
-			o.buf, from = appendRune(append(o.buf, s[from:i]...), rune(c)), i+1
+			o.buf = appendRune(append(o.buf, s[from:i]...), rune(c))
+			from = i + 1
 		}
 	}
 	o.buf = append(append(o.buf, s[from:]...), '"')
@@ -56,7 +57,8 @@ func (o *object) texts(name string, list []string) {
 	o.key(name)
 	sep := byte('[')
 	for _, s := range list {
-		o.buf, sep = append(o.buf, sep), ','
+		o.buf = append(o.buf, sep)
+		sep = ','
 		o.quote(name, s)
 	}
 	o.buf = append(o.buf, ']')

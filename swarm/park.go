@@ -88,9 +88,11 @@ func Decide(ctx context.Context, store ledger.Store, run string, d Decision) (De
 	if d.Done && !d.Approved {
 		return Decision{}, fmt.Errorf("task %q cannot be both rejected and marked as done", d.Task)
 	}
-	log, kind := RejectionsLog, EventRejected
+	log := RejectionsLog
+	kind := EventRejected
 	if d.Approved {
-		log, kind = ApprovalsLog, "task.approved"
+		log = ApprovalsLog
+		kind = "task.approved"
 	}
 	if d.Time.IsZero() {
 		d.Time = time.Now().UTC()

@@ -160,7 +160,8 @@ func (l *line) waitAt(at *lock) {
 		l.at.lines.set(&l.entry, noRank)
 		l.at.update()
 	}
-	if l.at = at; at != nil {
+	l.at = at
+	if at != nil {
 		at.lines.set(&l.entry, l.tasks.min())
 		at.update()
 	}
@@ -171,7 +172,8 @@ func (l *lock) update() {
 	for ; l != nil; l = l.parent {
 		best := noRank
 		if l.held == 0 {
-			if best = l.kids.min(); l.below == 0 {
+			best = l.kids.min()
+			if l.below == 0 {
 				best = min(best, l.lines.min())
 			}
 		}
@@ -220,12 +222,14 @@ func (h entries) Less(i, j int) bool { return h[i].rank < h[j].rank }
 
 func (h entries) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].pos, h[j].pos = i, j
+	h[i].pos = i
+	h[j].pos = j
 }
 
 func (h *entries) Push(x any) {
 	e := x.(*entry)
-	e.pos, *h = len(*h), append(*h, e)
+	e.pos = len(*h)
+	*h = append(*h, e)
 }
 
 func (h *entries) Pop() any {
@@ -243,7 +247,8 @@ func (h entries) min() rank {
 
 func (h *entries) set(e *entry, r rank) {
 	old := e.rank
-	switch e.rank = r; {
+	e.rank = r
+	switch {
 	case old == r:
 	case old == noRank:
 		heap.Push(h, e)

@@ -42,7 +42,8 @@ func readLog[T any](ctx context.Context, r *reader, log ledger.Log, seq *uint64,
 			return nil, corrupt(r.run, log, rec.Seq, err)
 		}
 		fill(&v, rec)
-		all, *seq = append(all, v), rec.Seq
+		all = append(all, v)
+		*seq = rec.Seq
 	}
 	return all, nil
 }
@@ -68,7 +69,8 @@ func (r *reader) restore(ctx context.Context, s *scheduler) error {
 			return corrupt(r.run, EventsLog, rec.Seq, err)
 		}
 		if rec.Type == EventOpened {
-			if mine = e.Spec == s.spec.ID; !mine {
+			mine = e.Spec == s.spec.ID
+			if !mine {
 				continue
 			}
 		}

@@ -83,16 +83,23 @@ func others(n int) string {
 func (s *state) report() Report {
 	tasks := make([]TaskReport, len(s.nodes))
 	for _, i := range s.order {
-		n, t := &s.nodes[i], &tasks[i]
-		t.ID, t.Attempts, t.Outcome.Output = s.spec.Tasks[i].ID, int(n.number), n.output
+		n := &s.nodes[i]
+		t := &tasks[i]
+		t.ID = s.spec.Tasks[i].ID
+		t.Attempts = int(n.number)
+		t.Outcome.Output = n.output
 		switch {
 		case n.phase == done:
 			t.Status = Done
 			continue
 		case n.phase == failed:
-			t.Status, t.Origin, t.Error = Failed, n.setback.origin, n.setback.err
+			t.Status = Failed
+			t.Origin = n.setback.origin
+			t.Error = n.setback.err
 		case n.rejected():
-			t.Status, t.Origin, t.Error = Rejected, fault.Policy, n.gate.rejection.String()
+			t.Status = Rejected
+			t.Origin = fault.Policy
+			t.Error = n.gate.rejection.String()
 		case t.Status == Blocked:
 		case n.phase == running:
 			t.Status = Running

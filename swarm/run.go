@@ -33,7 +33,8 @@ func Run(ctx context.Context, spec Spec, cfg Config) (report Report, err error) 
 	}
 	lease := cfg.Lease
 	if lease == nil {
-		if lease, err = cfg.Ledger.Lease(ctx, cfg.Run); err != nil {
+		lease, err = cfg.Ledger.Lease(ctx, cfg.Run)
+		if err != nil {
 			return untouched(spec), err
 		}
 		defer func() {
@@ -75,7 +76,8 @@ func prepare(spec Spec, cfg *Config) (*scheduler, error) {
 		return nil, err
 	}
 	if spec.Hash == "" {
-		if g.spec.Hash, err = spec.Digest(); err != nil {
+		g.spec.Hash, err = spec.Digest()
+		if err != nil {
 			return nil, err
 		}
 	}

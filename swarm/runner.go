@@ -64,16 +64,20 @@ func (r *runner) run(logs *reader) error {
 	defer ticker.Stop()
 	var decisions []Decision
 	var err error
-	for first, lastLook := true, false; ; first = false {
+	lastLook := false
+	for first := true; ; first = false {
 		r.mu.Lock()
 		r.notice()
 		if err != nil && r.caller.Err() == nil {
 			r.halt(err)
 		}
-		if r.s.decide(decisions); first || len(decisions) > 0 {
+		r.s.decide(decisions)
+		if first || len(decisions) > 0 {
 			r.kick()
 		}
-		idle, stopping, finished := !r.driving && r.s.idle(), r.s.stopping, r.s.checked
+		idle := !r.driving && r.s.idle()
+		stopping := r.s.stopping
+		finished := r.s.checked
 		polling := r.s.undecided > 0 && !stopping
 		r.polling = polling
 		failure := r.err
@@ -97,7 +101,9 @@ func (r *runner) run(logs *reader) error {
 		default:
 			<-r.wake
 		}
-		decisions, err, lastLook = nil, nil, idle
+		decisions = nil
+		err = nil
+		lastLook = idle
 		if polling {
 			decisions, err = logs.newDecisions(r.ctx)
 		}
@@ -158,7 +164,8 @@ func (r *runner) drive() (own call, ok bool) {
 			default:
 			}
 		}
-		if r.spare = step; step.empty() {
+		r.spare = step
+		if step.empty() {
 			return own, ok
 		}
 		if ok {
@@ -176,14 +183,16 @@ func (r *runner) drive() (own call, ok bool) {
 			if ok {
 				r.spawn(own)
 			}
-			own, ok = call{start: s}, true
+			own = call{start: s}
+			ok = true
 			own.ctx, r.cancels[s.task] = context.WithCancel(r.ctx)
 		}
 		if step.check != nil {
 			if ok {
 				r.spawn(own)
 			}
-			own, ok = call{ctx: r.ctx, check: step.check}, true
+			own = call{ctx: r.ctx, check: step.check}
+			ok = true
 		}
 	}
 }

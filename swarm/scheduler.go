@@ -116,9 +116,13 @@ func (s *scheduler) review(i int32) {
 	n.queued = ready
 	locks := s.groups[n.group].locks
 	if active := ready || n.busy; locks != nil && active != n.active {
-		if n.active = active; active {
+		n.active = active
+		if active {
 			locks.active++
-		} else if locks.active--; locks.active == 0 {
+		} else {
+			locks.active--
+		}
+		if locks.active == 0 {
 			s.lapsed = append(s.lapsed, locks)
 		}
 	}
@@ -155,7 +159,8 @@ func (s *scheduler) next(spare step) step {
 
 func (s *scheduler) hold(locks *groupLocks, held bool) {
 	delta := int32(-1)
-	if locks.held = held; held {
+	locks.held = held
+	if held {
 		delta = 1
 	}
 	s.slotted.hold(locks.paths, delta)
@@ -216,7 +221,9 @@ func (s *scheduler) attempt(i int32) Attempt {
 		}
 	}
 	if b := n.setback; b != nil {
-		a.Feedback, a.State, a.Previous = b.feedback, b.state, Outcome{Output: b.previous}
+		a.Feedback = b.feedback
+		a.State = b.state
+		a.Previous = Outcome{Output: b.previous}
 	}
 	if s.gated(i) {
 		a.Approval = new(*n.gate.approval)

@@ -83,7 +83,9 @@ func newState(g *graph) state {
 	for i := range int32(len(tasks)) {
 		t := &tasks[i]
 		n := &s.nodes[i]
-		n.group, n.serial, n.unmet = s.groupOf(i, named), 1, int32(len(t.Needs))
+		n.group = s.groupOf(i, named)
+		n.serial = 1
+		n.unmet = int32(len(t.Needs))
 		group := &s.groups[n.group]
 		group.limit = max(group.limit, t.Attempts, 1)
 		for _, name := range t.Locks {
@@ -111,8 +113,8 @@ func newState(g *graph) state {
 	// would work without the results of any other.
 	for _, i := range g.order {
 		for _, child := range g.children(i) {
-			if n, c := &s.nodes[i], &s.nodes[child]; c.group == n.group {
-				c.depth = max(c.depth, n.depth)
+			if c := &s.nodes[child]; c.group == s.nodes[i].group {
+				c.depth = max(c.depth, s.nodes[i].depth)
 			}
 		}
 	}
@@ -185,7 +187,9 @@ func (s *state) apply(kind string, i int32, e *Event) (reset []string) {
 	n := &s.nodes[i]
 	switch kind {
 	case EventStarted:
-		n.phase, n.used, n.number = running, true, int32(e.Attempt)
+		n.phase = running
+		n.used = true
+		n.number = int32(e.Attempt)
 		s.unsettled = append(s.unsettled, i)
 		if n.gate != nil {
 			n.gate.started = true
@@ -193,21 +197,27 @@ func (s *state) apply(kind string, i int32, e *Event) (reset []string) {
 			s.revoke(i)
 		}
 	case EventDone:
-		n.phase, n.output, n.setback = done, e.Output, nil
+		n.phase = done
+		n.output = e.Output
+		n.setback = nil
 		for _, child := range s.children(i) {
-			if s.nodes[child].unmet--; s.nodes[child].unmet == 0 {
+			s.nodes[child].unmet--
+			if s.nodes[child].unmet == 0 {
 				s.changed(child)
 			}
 		}
 	case EventRequeued:
-		n.phase, n.used = pending, false
+		n.phase = pending
+		n.used = false
 		n.serial++
 	case EventHeld:
 		n.phase = pending
 		s.holdForApproval(i, e.Error)
 	case EventRedo:
 		reset = s.sendBack(i, e.Free)
-		n.note().feedback, n.setback.state = e.Error, e.State
+		b := n.note()
+		b.feedback = e.Error
+		b.state = e.State
 	case EventFailed:
 		if e.Exhausted {
 			reset = s.sendBack(i, false)
@@ -225,7 +235,9 @@ func (s *state) apply(kind string, i int32, e *Event) (reset []string) {
 		b.exhausted = e.Exhausted
 		b.order = s.failures
 	case EventParked:
-		n.phase, n.gate.digest, n.gate.echoed = parked, e.Digest, false
+		n.phase = parked
+		n.gate.digest = e.Digest
+		n.gate.echoed = false
 	case EventRejected:
 		n.gate.echoed = true
 	}
@@ -245,15 +257,19 @@ func (s *state) sendBack(target int32, free bool) (reset []string) {
 		if n.phase == done {
 			undone = append(undone, i)
 			if n.output != nil {
-				n.note().previous, n.output = n.output, nil
+				n.note().previous = n.output
+				n.output = nil
 			}
 		}
 		if n.used || i == target {
 			n.serial++
 		}
-		n.phase, n.used, n.resetAt = pending, false, n.serial
+		n.phase = pending
+		n.used = false
+		n.resetAt = n.serial
 		if n.setback != nil {
-			n.setback.feedback, n.setback.state = "", nil
+			n.setback.feedback = ""
+			n.setback.state = nil
 		}
 		if n.gate != nil {
 			n.gate.inWave = false

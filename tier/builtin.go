@@ -39,7 +39,10 @@ func Builtin() Registry {
 
 func (m Model) costing(input, output, cacheRead, cacheWrite float64) Model {
 	p := longContext(0, input, output, cacheRead, cacheWrite)
-	m.InputPer1k, m.OutputPer1k, m.CacheReadPer1k, m.CacheWritePer1k = p.InputPer1k, p.OutputPer1k, p.CacheReadPer1k, p.CacheWritePer1k
+	m.InputPer1k = p.InputPer1k
+	m.OutputPer1k = p.OutputPer1k
+	m.CacheReadPer1k = p.CacheReadPer1k
+	m.CacheWritePer1k = p.CacheWritePer1k
 	return m
 }
 

@@ -113,7 +113,8 @@ func (m Model) rates(prompt int64) LongContext {
 	r.CacheReadPer1k = cmp.Or(r.CacheReadPer1k, m.CacheReadPer1k, r.InputPer1k)
 	var write, write1h USD
 	if m.Provider == Anthropic {
-		write, write1h = r.InputPer1k.Add(USD{r.InputPer1k.nano / 4, true}), r.InputPer1k.Times(2)
+		write = r.InputPer1k.Add(USD{r.InputPer1k.nano / 4, true})
+		write1h = r.InputPer1k.Times(2)
 	}
 	r.CacheWritePer1k = cmp.Or(r.CacheWritePer1k, m.CacheWritePer1k, write, r.InputPer1k)
 	r.CacheWrite1hPer1k = cmp.Or(r.CacheWrite1hPer1k, m.CacheWrite1hPer1k, write1h, r.CacheWritePer1k)

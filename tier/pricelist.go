@@ -79,8 +79,11 @@ func (l *PriceList) price(m *Model, at time.Time) bool {
 		if !p.Input.base.IsSet() || !p.Output.base.IsSet() || p.Requests > 0 {
 			return false
 		}
-		m.InputPer1k, m.OutputPer1k = p.Input.base, p.Output.base
-		m.CacheReadPer1k, m.CacheWritePer1k, m.CacheWrite1hPer1k = p.CacheRead.base, p.CacheWrite.base, p.CacheWrite1h.base
+		m.InputPer1k = p.Input.base
+		m.OutputPer1k = p.Output.base
+		m.CacheReadPer1k = p.CacheRead.base
+		m.CacheWritePer1k = p.CacheWrite.base
+		m.CacheWrite1hPer1k = p.CacheWrite1h.base
 		m.Long = LongContext{}
 		if above := cmp.Or(p.Input.above, p.Output.above); above > 0 {
 			m.Long = LongContext{above, p.Input.long, p.Output.long, p.CacheRead.long, p.CacheWrite.long, p.CacheWrite1h.long}

@@ -107,7 +107,8 @@ func (r Registry) Validate() error {
 		id   string
 		tier Tier
 	}
-	byID, seen := map[string]Model{}, map[rung]bool{}
+	byID := map[string]Model{}
+	seen := map[rung]bool{}
 	for i, m := range r {
 		err := m.validate()
 		other, repeated := byID[m.ID]
@@ -123,7 +124,8 @@ func (r Registry) Validate() error {
 			errs = append(errs, fmt.Errorf("model %d (%q): %w", i+1, m.ID, err))
 			continue
 		}
-		byID[m.ID], seen[rung{m.ID, m.Tier}] = m, true
+		byID[m.ID] = m
+		seen[rung{m.ID, m.Tier}] = true
 	}
 	return errors.Join(errs...)
 }

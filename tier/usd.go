@@ -104,9 +104,12 @@ func (u USD) Float() float64 { return float64(u.nano) / nanoPerDollar }
 // String gives the amount for a person to read: "$10.00", "$0.0123". It shows
 // at most four decimals, or all of them for less than a tenth of a cent.
 func (u USD) String() string {
-	sign, nano, digits := "", u.nano, 4
+	sign := ""
+	nano := u.nano
+	digits := 4
 	if nano < 0 {
-		sign, nano = "-", -nano
+		sign = "-"
+		nano = -nano
 	}
 	if nano < nanoPerDollar/1000 {
 		digits = 9

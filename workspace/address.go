@@ -70,7 +70,8 @@ func parseURL(s string) (address, error) {
 	}
 	// Hosts accept a token in place of the name, and no name is this long.
 	if a.token == "" && len(a.user) >= 20 && !strings.Contains(a.user, "@") {
-		a.user, a.token = "", a.user
+		a.token = a.user
+		a.user = ""
 	}
 	a.clean = strings.TrimRight(u.String(), "/")
 	return a, nil

@@ -98,7 +98,8 @@ func (o AcquireOptions) want(commit odb.ID) worktree.Want {
 }
 
 func (c *Checkout) open(ctx context.Context, opts AcquireOptions) (err error) {
-	if c.slot, c.lock, err = c.w.claim(ctx, opts.Pool, c.want); err != nil {
+	c.slot, c.lock, err = c.w.claim(ctx, opts.Pool, c.want)
+	if err != nil {
 		return err
 	}
 	if err := deleteIfMarked(c.slot); err != nil {

@@ -81,21 +81,28 @@ func (l link) explain(stdout string, e *git.Error) error {
 	case has("branch is currently checked out"):
 		return fmt.Errorf("%w in %s: switch that working tree to another branch, then resume", ErrCheckedOut, l.to.clean)
 	case has("[rejected]"):
-		kind, why = ErrMoved, "it is never overwritten; rename or delete it, then resume"
+		kind = ErrMoved
+		why = "it is never overwritten; rename or delete it, then resume"
 	case has("No space left on device", "Out of diskspace", "Disk quota exceeded"):
-		kind, why = errNoWrite, "the disk is full; free some space, then resume"
+		kind = errNoWrite
+		why = "the disk is full; free some space, then resume"
 	case has("couldn't write '", "unable to create temporary object directory", "unable to migrate objects"):
-		kind, why = errNoWrite, "the repository's disk is full, or its files are not writable; mend that, then resume"
+		kind = errNoWrite
+		why = "the repository's disk is full, or its files are not writable; mend that, then resume"
 	case inTheWay.MatchString(said):
 		return fmt.Errorf("%w: the branch %s is in its way in %s: rename that branch, then resume", ErrRefused, inTheWay.FindStringSubmatch(said)[1], l.to.clean)
 	case has("cannot lock ref", "failed to update ref"):
-		kind, why = errRefBusy, "another git may be at work, or a branch's name is in the way"
+		kind = errRefBusy
+		why = "another git may be at work, or a branch's name is in the way"
 	case has("[remote rejected]"):
-		kind, why = ErrRefused, "check the repository's branch rules, hooks and free space"
+		kind = ErrRefused
+		why = "check the repository's branch rules, hooks and free space"
 	case l.to.local() && has("promisor remote"):
-		kind, why = errNoObject, "the repository is a partial clone; name its URL instead, or a full clone"
+		kind = errNoObject
+		why = "the repository is a partial clone; name its URL instead, or a full clone"
 	case has("not our ref", "unadvertised object"):
-		kind, why = errNoObject, "push it first"
+		kind = errNoObject
+		why = "push it first"
 	case has("could not read Username", "could not read Password") && l.cred.Token == "", anonymous && has("returned error: 403"):
 		why = "it is missing; set MUSTER_GIT_TOKEN, or set up git so that `git push` needs no prompt"
 	case has("Authentication failed", "could not read Username", "returned error: 401", "Permission denied (", "SSH key cannot be loaded"):
@@ -107,18 +114,24 @@ func (l link) explain(stdout string, e *git.Error) error {
 	case !l.to.local() && has("' not found", "epository not found", "does not appear to be a git repository"):
 		why = "the repository does not exist, or is hidden from this credential; check the URL"
 	case has("returned error: 30"):
-		kind, why = ErrUnreachable, "it redirects, and a token does not follow; use the repository's current URL"
+		kind = ErrUnreachable
+		why = "it redirects, and a token does not follow; use the repository's current URL"
 	case has("Host key verification failed"):
-		kind, why = ErrUnreachable, "its SSH key is unknown or has changed; add it to known_hosts"
+		kind = ErrUnreachable
+		why = "its SSH key is unknown or has changed; add it to known_hosts"
 	case has("certificate"):
-		kind, why = ErrUnreachable, "its certificate is not trusted; name its authority in GIT_SSL_CAINFO or http.sslCAInfo"
+		kind = ErrUnreachable
+		why = "its certificate is not trusted; name its authority in GIT_SSL_CAINFO or http.sslCAInfo"
 	case serverDown.MatchString(said):
-		kind, why = ErrUnreachable, "it is down or busy; try again later"
+		kind = ErrUnreachable
+		why = "it is down or busy; try again later"
 	case has("Failed to connect", "Couldn't connect", "Could not resolve", "Connection re", "Connection closed", "timed out",
 		"too slow", "unreachable", "No route", "Empty reply", "RPC failed"):
-		kind, why = ErrUnreachable, "it is down or out of reach; check the network and the proxy"
+		kind = ErrUnreachable
+		why = "it is down or out of reach; check the network and the proxy"
 	default:
-		kind, why = errors.New("git failed"), fmt.Sprintf("status %d", e.Code)
+		kind = errors.New("git failed")
+		why = fmt.Sprintf("status %d", e.Code)
 	}
 	action := "fetch from"
 	if l.push {

@@ -43,9 +43,15 @@ func (w *Workspace) Fetch(ctx context.Context, ref string) (Base, error) {
 	var uncommitted []string
 	g, gctx := errgroup.WithContext(ctx)
 	if ref == "" && w.origin.local() && !w.local.bare {
-		g.Go(func() (err error) { uncommitted, err = w.local.uncommitted(gctx); return err })
+		g.Go(func() (err error) {
+			uncommitted, err = w.local.uncommitted(gctx)
+			return err
+		})
 	}
-	g.Go(func() (err error) { base, err = w.fetchBase(gctx, ref); return err })
+	g.Go(func() (err error) {
+		base, err = w.fetchBase(gctx, ref)
+		return err
+	})
 	if err := g.Wait(); err != nil {
 		return Base{}, err
 	}
@@ -64,7 +70,8 @@ func (w *Workspace) fetchBase(ctx context.Context, ref string) (base Base, err e
 		return Base{}, err
 	}
 	if w.origin.local() {
-		if base, err = w.local.resolve(ctx, ref); err == nil {
+		base, err = w.local.resolve(ctx, ref)
+		if err == nil {
 			err = l.download(ctx, fetchedRef("base", base.Ref), base.Commit)
 		}
 	} else {
@@ -137,9 +144,11 @@ func (l link) fetchRemote(ctx context.Context, refs git.Refs, ref string) (_ Bas
 	case id != "":
 		err = l.download(ctx, mark, id)
 	case len(ref) == 40 && git.IsHex(ref):
-		id, err = ref, l.downloadAny(ctx, mark, "refs/heads/*", ref)
+		id = ref
+		err = l.downloadAny(ctx, mark, "refs/heads/*", ref)
 	case len(ref) >= 4 && git.IsHex(ref) && len(tips) > 0: // only git can tell what a short id stands for
-		id, err = ref, l.download(ctx, mark, tips...)
+		id = ref
+		err = l.download(ctx, mark, tips...)
 	default:
 		return Base{}, noBase(l.to.clean, ref)
 	}
@@ -155,7 +164,8 @@ func (l link) fetchRemote(ctx context.Context, refs git.Refs, ref string) (_ Bas
 // download copies objects and their history, durably. The ref mark then names
 // the last of them, which tells later fetches what they need not ask for.
 func (l link) download(ctx context.Context, mark string, ids ...string) error {
-	s, last := l.w.store, ids[len(ids)-1]
+	s := l.w.store
+	last := ids[len(ids)-1]
 	lock, err := s.lock(ctx, fetchLock)
 	if err != nil {
 		return err

@@ -47,7 +47,8 @@ func (w *Workspace) ReadFile(ctx context.Context, commit, name string) ([]byte, 
 func (w *Workspace) Fingerprint(ctx context.Context, commit string, globs []string) (string, error) {
 	m := matcher{key: digest(globs...), names: map[string]bool{}}
 	for _, glob := range globs {
-		if glob = path.Clean(glob); glob == "." {
+		glob = path.Clean(glob)
+		if glob == "." {
 			glob = "*"
 		}
 		name, anywhere := strings.CutPrefix(glob, "**/")

@@ -43,7 +43,8 @@ func GC(ctx context.Context, dir string, opts GCOptions) (freed int64, err error
 	if err != nil {
 		return 0, err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return 0, err
 	}
 	for _, name := range names(dir) {

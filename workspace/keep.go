@@ -93,7 +93,8 @@ func (s store) kept() ([]string, error) {
 			return nil, err
 		}
 		for line := range strings.SplitSeq(string(data), "\n") {
-			if line = strings.Trim(line, "\x00"); git.IsID(line) {
+			line = strings.Trim(line, "\x00")
+			if git.IsID(line) {
 				commits = append(commits, line)
 			}
 		}

@@ -139,7 +139,8 @@ func likelyDefault(current string, branches []string) string {
 // peel returns the commit that rev names, or "".
 func peel(ctx context.Context, cmd git.Cmd, rev string) (string, error) {
 	out, err := cmd.Output(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", rev+"^{commit}")
-	if out = strings.TrimSpace(out); git.Exited(err, 1) || err == nil && !git.IsID(out) {
+	out = strings.TrimSpace(out)
+	if git.Exited(err, 1) || err == nil && !git.IsID(out) {
 		return "", nil
 	}
 	return out, err

@@ -30,7 +30,8 @@ func (w *Workspace) Commit(ctx context.Context, tree, parent, message string) (s
 	}
 	var parentID odb.ID
 	if parent != "" {
-		if parentID, err = w.db.Parse(parent); err != nil {
+		parentID, err = w.db.Parse(parent)
+		if err != nil {
 			return "", err
 		}
 		if err := w.db.IsCommit(ctx, parentID); err != nil {
@@ -141,7 +142,8 @@ func (w *Workspace) Pick(ctx context.Context, from, to string, paths []string) (
 	}
 	edits := make([]odb.Entry, len(paths))
 	for i, path := range paths {
-		if edits[i], _, err = w.db.Lookup(ctx, trees[1], path); err != nil {
+		edits[i], _, err = w.db.Lookup(ctx, trees[1], path)
+		if err != nil {
 			return "", err
 		}
 		edits[i].Name = path

@@ -42,7 +42,8 @@ func (s store) loose() (ids []string, size int64) {
 		for _, name := range names(s.path("objects", dir)) {
 			// An empty one is what a power cut leaves of an object that was never kept.
 			if info, err := os.Lstat(s.path("objects", dir, name)); err == nil && git.IsID(dir+name) && info.Size() > 0 {
-				ids, size = append(ids, dir+name), size+max(info.Size(), 4096)
+				ids = append(ids, dir+name)
+				size += max(info.Size(), 4096)
 			}
 		}
 	}
@@ -61,7 +62,8 @@ func (s store) joinPacks(ctx context.Context) error {
 func (s store) packs() (count int, size int64) {
 	for _, name := range names(s.path("objects", "pack")) {
 		if info, err := os.Lstat(s.path("objects", "pack", name)); err == nil && strings.HasSuffix(name, ".pack") {
-			count, size = count+1, size+info.Size()
+			count++
+			size += info.Size()
 		}
 	}
 	return count, size

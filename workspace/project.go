@@ -35,11 +35,13 @@ func (w *Workspace) Context(ctx context.Context, commit string) (Project, error)
 		return Project{}, err
 	}
 	p := Project{DefaultBranch: w.store.get(defaultBranchFile)}
-	if p.FileMap, err = w.fileMap(ctx, trees[0]); err != nil {
+	p.FileMap, err = w.fileMap(ctx, trees[0])
+	if err != nil {
 		return Project{}, err
 	}
 	for _, name := range []string{"AGENTS.md", "CLAUDE.md"} {
-		if p.Instructions, err = w.instructions(ctx, trees[0], name); err != nil || p.Instructions != "" {
+		p.Instructions, err = w.instructions(ctx, trees[0], name)
+		if err != nil || p.Instructions != "" {
 			break
 		}
 	}
@@ -79,9 +81,11 @@ func (w *Workspace) fileMap(ctx context.Context, root odb.ID) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		fit, size := 0, 0
+		fit := 0
+		size := 0
 		for ; fit < len(entries) && size <= room; fit++ {
-			if size += len(prefix) + len(entries[fit].Name) + 1; entries[fit].Mode == odb.Dir {
+			size += len(prefix) + len(entries[fit].Name) + 1
+			if entries[fit].Mode == odb.Dir {
 				size += len("/ (100 entries)")
 			}
 		}

@@ -85,11 +85,15 @@ func (w *Workspace) Obtain(ctx context.Context, run string, commits ...string) e
 		if err != nil {
 			return err
 		}
-		mark, pattern := fetchedRef("run", run), sharedRefs(run)+"*"
+		mark := fetchedRef("run", run)
+		pattern := sharedRefs(run) + "*"
 		if len(commits) > 0 {
 			err = l.downloadAny(ctx, mark, pattern, missing...)
-		} else if err = l.downloadRefs(ctx, mark, pattern); w.store.get(mark) != "" {
-			commits = []string{w.store.get(mark)}
+		} else {
+			err = l.downloadRefs(ctx, mark, pattern)
+			if last := w.store.get(mark); last != "" {
+				commits = []string{last}
+			}
 		}
 		if err != nil {
 			return err

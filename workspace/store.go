@@ -177,7 +177,8 @@ func (s store) put(name, value string) error {
 		return err
 	}
 	_, err = fmt.Fprintln(tmp, value)
-	if err = errors.Join(err, tmp.Sync(), tmp.Close()); err == nil {
+	err = errors.Join(err, tmp.Sync(), tmp.Close())
+	if err == nil {
 		err = os.Rename(tmp.Name(), s.path(name))
 	}
 	if err != nil {

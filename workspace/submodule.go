@@ -85,7 +85,8 @@ func submoduleAddress(parent address, path, url string) (from address, ok bool, 
 	if strings.HasPrefix(url, "./") || strings.HasPrefix(url, "../") {
 		url = resolveRelative(parent.clean, url)
 	}
-	if from, err = parseAddress(url); err != nil {
+	from, err = parseAddress(url)
+	if err != nil {
 		return address{}, false, err
 	}
 	// A remote's files may not steer a fetch to this machine's files, or to plain HTTP elsewhere.

@@ -62,7 +62,8 @@ func (w *Workspace) connect(ctx context.Context, to address, push bool) (l link,
 		if w.origin.sameServer(to) {
 			req.URL = to.clean
 		}
-		if l.cred, err = ask(ctx, w.cfg.Credentials, req); err != nil {
+		l.cred, err = ask(ctx, w.cfg.Credentials, req)
+		if err != nil {
 			return link{}, fault.Errorf(fault.Infra, "get a credential for %s: %w", req.URL, err)
 		}
 		l.cred.Username = cmp.Or(l.cred.Username, w.origin.user)
@@ -179,7 +180,8 @@ func (l link) overSSH(ctx context.Context, cmd git.Cmd, args []string) (string, 
 	}
 	defer done()
 	cmd.Files = []*os.File{socket}
-	cmd.Path, cmd.Args = "ssh-agent", []string{"-a", filepath.Join(dir, "agent"), "sh", "-c", withKey, "sh", cmd.Path}
+	cmd.Args = []string{"-a", filepath.Join(dir, "agent"), "sh", "-c", withKey, "sh", cmd.Path}
+	cmd.Path = "ssh-agent"
 	return cmd.Output(ctx, args...)
 }
 
@@ -197,14 +199,16 @@ func offer(secret string) (socket *os.File, done func(), err error) {
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), "credential"), os.NewFile(uintptr(fds[1]), "credential")
+	ours := os.NewFile(uintptr(fds[0]), "credential")
+	theirs := os.NewFile(uintptr(fds[1]), "credential")
 	var writing sync.WaitGroup
 	writing.Go(func() {
 		_, _ = io.WriteString(ours, secret) // git reports a credential that did not arrive
 		_ = ours.Close()
 	})
 	return theirs, func() {
-		_, _ = theirs.Close(), ours.Close()
+		_ = theirs.Close()
+		_ = ours.Close()
 		writing.Wait()
 	}, nil
 }

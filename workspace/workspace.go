@@ -78,7 +78,9 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg.Repo, cfg.Env, cfg.MaxCheckouts = origin.clean, slices.Clone(cfg.Env), cmp.Or(max(cfg.MaxCheckouts, 0), 256)
+	cfg.Repo = origin.clean
+	cfg.Env = slices.Clone(cfg.Env)
+	cfg.MaxCheckouts = cmp.Or(max(cfg.MaxCheckouts, 0), 256)
 	w := &Workspace{cfg: cfg, origin: origin, user: git.Cmd{Path: program, Dir: "/", Env: git.Only(cfg.Env, settingsVars...)}}
 	w.matching.Limit = 8 << 20
 	w.taggedRuns.Limit = 1 << 10
@@ -86,21 +88,32 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 
 	var g errgroup.Group
 	var versionErr error
-	g.Go(func() error { versionErr = checkVersion(ctx, w.user); return nil })
+	g.Go(func() error {
+		versionErr = checkVersion(ctx, w.user)
+		return nil
+	})
 	if origin.local() {
-		g.Go(func() (err error) { w.local, err = findLocal(ctx, w.user, origin.clean); return err })
+		g.Go(func() (err error) {
+			w.local, err = findLocal(ctx, w.user, origin.clean)
+			return err
+		})
 	}
-	g.Go(func() error { w.name, w.email = w.identity(ctx); return nil })
+	g.Go(func() error {
+		w.name, w.email = w.identity(ctx)
+		return nil
+	})
 	if err := g.Wait(); err != nil || versionErr != nil {
 		return nil, cmp.Or(versionErr, err)
 	}
 	w.origin.clean = cmp.Or(w.local.dir, origin.clean)
 
-	format, folder := cmp.Or(w.local.format, "sha1"), w.ID()
+	format := cmp.Or(w.local.format, "sha1")
+	folder := w.ID()
 	if format != "sha1" {
 		folder += "-" + format
 	}
-	if w.store, w.inUse, err = openStore(ctx, program, cfg.Env, filepath.Join(cfg.Dir, folder), format); err != nil {
+	w.store, w.inUse, err = openStore(ctx, program, cfg.Env, filepath.Join(cfg.Dir, folder), format)
+	if err != nil {
 		return nil, fmt.Errorf("open the workspace in %s: %w", cfg.Dir, err)
 	}
 	w.db = odb.Open(w.store.path("objects"), format, w.store.git)
@@ -184,7 +197,8 @@ func (w *Workspace) trees(ctx context.Context, commits ...string) ([]odb.ID, err
 		if err != nil {
 			return nil, err
 		}
-		if trees[i], err = w.db.TreeOf(ctx, id); err != nil {
+		trees[i], err = w.db.TreeOf(ctx, id)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -77,7 +77,8 @@ func (b *Book) hold(ctx context.Context, m tier.Model, worst tier.USD) (id int, 
 func (b *Book) release(worst, cost tier.USD) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.held, b.spent = b.held.Sub(worst), b.spent.Add(cost)
+	b.held = b.held.Sub(worst)
+	b.spent = b.spent.Add(cost)
 	close(b.freed)
 	b.freed = make(chan struct{})
 }

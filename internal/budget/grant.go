@@ -53,6 +53,7 @@ func (b *Book) reopen(name string) (event.Reserved, bool) {
 	defer b.mu.Unlock()
 	r, ok := b.left[name]
 	delete(b.left, name)
-	b.spent, b.held = b.spent.Sub(r.Worst), b.held.Add(r.Worst)
+	b.spent = b.spent.Sub(r.Worst)
+	b.held = b.held.Add(r.Worst)
 	return r, ok
 }

@@ -37,7 +37,8 @@ type exchange struct {
 // has gone to the agent.
 func (x *exchange) try(ctx context.Context) (err error) {
 	cfg := x.g.cfg
-	if x.key, err = cfg.Key(ctx); err != nil {
+	x.key, err = cfg.Key(ctx)
+	if err != nil {
 		return unavailable(x.req.model, err)
 	}
 	charge := model.Charge{Cost: x.req.worst}

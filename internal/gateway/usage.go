@@ -63,7 +63,8 @@ func (t *tally) anthropic(e event) {
 	}
 	u := &t.usage
 	written := max(c.CacheWrite, c.Writes.Hour, u.CacheWrite+u.CacheWrite1h)
-	u.Input, u.CacheRead = max(u.Input, c.Input), max(u.CacheRead, c.CacheRead)
+	u.Input = max(u.Input, c.Input)
+	u.CacheRead = max(u.CacheRead, c.CacheRead)
 	u.CacheWrite1h = max(u.CacheWrite1h, c.Writes.Hour)
 	u.CacheWrite = written - u.CacheWrite1h
 	if c.Output != nil && e.Type != "message_start" {

@@ -38,7 +38,10 @@ var (
 
 // The shortest values that count as random or as a credential, and the shortest
 // random part that makes one of an address. An address often holds a shorter id.
-const minCredential, minInAddress = 8, 20
+const (
+	minCredential = 8
+	minInAddress  = 20
+)
 
 // classify judges a value by its form, and by the name that it has in a variable or an entry.
 func classify(name, value string) Class {
@@ -61,7 +64,8 @@ func looksRandom(value string, length int) bool {
 	for _, run := range alnumRun.FindAllString(value, -1) {
 		changes := 0
 		for i := 1; i < len(run); i++ {
-			before, here := rune(run[i-1]), rune(run[i])
+			before := rune(run[i-1])
+			here := rune(run[i])
 			if unicode.IsDigit(before) != unicode.IsDigit(here) || unicode.IsLower(before) && unicode.IsUpper(here) {
 				changes++
 			}

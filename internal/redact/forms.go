@@ -20,19 +20,22 @@ func forms(value string) []string {
 		return nil
 	}
 	inJSON, _ := json.Marshal(value) // a string always encodes
-	quoted, query := strconv.Quote(value), url.QueryEscape(value)
+	quoted := strconv.Quote(value)
+	query := url.QueryEscape(value)
 	all := []string{
 		value, query, strings.ReplaceAll(query, "+", "%20"), url.PathEscape(value), url.User(value).String(),
 		quoted[1 : len(quoted)-1], string(inJSON[1 : len(inJSON)-1]),
 		strings.ReplaceAll(value, "'", `'\''`), // as in a shell's trace
 	}
-	inHex, inBase64 := hex.EncodeToString([]byte(value)), base64.StdEncoding.EncodeToString([]byte(value))
+	inHex := hex.EncodeToString([]byte(value))
+	inBase64 := base64.StdEncoding.EncodeToString([]byte(value))
 	encoded := []string{inHex, strings.ToUpper(inHex), inBase64}
 	// Inside a longer text, such as user:password, the value may start at any of
 	// three offsets in a group. Only the digits that it alone decides are known.
 	for offset := range 3 {
 		padded := append(make([]byte, offset), value...)
-		first, end := (offset*8+5)/6, len(padded)*8/6
+		first := (offset*8 + 5) / 6
+		end := len(padded) * 8 / 6
 		std := base64.StdEncoding.EncodeToString(padded)[first:end]
 		encoded = append(encoded, std, base64.URLEncoding.EncodeToString(padded)[first:end])
 		if offset == 0 {

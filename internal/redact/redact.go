@@ -92,7 +92,8 @@ func (x *index) scan(b []byte, more bool, found func(at int, pattern string)) in
 		if !x.filter[slot(key)] {
 			continue
 		}
-		rest, undecided := b[i:], false
+		rest := b[i:]
+		undecided := false
 		for _, p := range x.byKey[key] {
 			if len(p) > len(rest) {
 				undecided = undecided || more && p[:len(rest)] == string(rest)
@@ -155,7 +156,8 @@ func (r *Redactor) Find(src io.Reader) ([]Secret, error) {
 	for more := true; more; {
 		buf = slices.Grow(buf, 32<<10)
 		n, err := src.Read(buf[len(buf):cap(buf)])
-		if more = err == nil; !more && !errors.Is(err, io.EOF) {
+		more = err == nil
+		if !more && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
 		buf = buf[:len(buf)+n]

@@ -50,7 +50,8 @@ func (w *Writer) mask(x *index, p []byte, more bool) []byte {
 		w.held = append(w.held, p...)
 		p = w.held
 	}
-	out, done := w.out[:0], w.covered
+	out := w.out[:0]
+	done := w.covered
 	stop := x.scan(p, more, func(at int, pattern string) {
 		if at >= done {
 			out = append(append(out, p[done:at]...), Mask...)
@@ -60,6 +61,8 @@ func (w *Writer) mask(x *index, p []byte, more bool) []byte {
 	if done < stop {
 		out = append(out, p[done:stop]...)
 	}
-	w.held, w.covered, w.out = append(w.held[:0], p[stop:]...), max(done-stop, 0), out
+	w.held = append(w.held[:0], p[stop:]...)
+	w.covered = max(done-stop, 0)
+	w.out = out
 	return out
 }

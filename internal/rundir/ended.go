@@ -62,7 +62,9 @@ func (s State) Ended(ctx context.Context, run string) (old []string, err error) 
 		total += r.LogBytes
 	}
 	for len(list.Runs) > KeptRuns || total > KeptLogBytes && len(list.Runs) > 1 {
-		old, total, list.Runs = append(old, list.Runs[0].Run), total-list.Runs[0].LogBytes, list.Runs[1:]
+		old = append(old, list.Runs[0].Run)
+		total -= list.Runs[0].LogBytes
+		list.Runs = list.Runs[1:]
 	}
 	data, err := json.Marshal(list)
 	if err != nil {

@@ -97,7 +97,8 @@ func (r Run) Logs() ([]LogFile, error) {
 		}
 		if errors.Is(err, fs.ErrNotExist) { // there are none, or they are being removed
 			return nil
-		} else if err != nil || d.IsDir() {
+		}
+		if err != nil || d.IsDir() {
 			return err
 		}
 		task := strings.TrimSuffix(filepath.ToSlash(path[len(r.logs())+1:]), ".log")

@@ -143,7 +143,8 @@ func (w watched) Read(p []byte) (int, error) {
 	n, err := w.body.Read(p)
 	x.watchdog.Reset(x.conn.Stall)
 	x.tail = append(x.tail[max(len(x.tail)-32, 0):], p[max(n-32, 0):n]...)
-	if x.read += n; x.read > maxAnswer {
+	x.read += n
+	if x.read > maxAnswer {
 		err = fmt.Errorf("the answer is longer than %d MiB", maxAnswer>>20)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {

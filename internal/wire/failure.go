@@ -35,7 +35,8 @@ func parseFailure(data []byte) failure {
 	_ = json.Unmarshal(bytes.Trim(data, "[] \r\n"), &body)
 	var f failure
 	if inner := body.Error; len(inner) > 0 && string(inner) != "null" {
-		f.nested, body = true, errorBody{}
+		f.nested = true
+		body = errorBody{}
 		_ = json.Unmarshal(inner, &body)
 		_ = json.Unmarshal(inner, &body.Message)
 	}

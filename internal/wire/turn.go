@@ -18,7 +18,8 @@ func Finish(turn model.Message, stop model.Stop, usage tier.Usage) model.Respons
 	switch {
 	case stop != model.StopEnd:
 		// Raw would show the provider calls that get no result.
-		turn.Calls, turn.Raw = nil, nil
+		turn.Calls = nil
+		turn.Raw = nil
 	case len(turn.Calls) > 0:
 		stop = model.StopTools
 	case turn.Text == "":
@@ -34,7 +35,8 @@ func Finish(turn model.Message, stop model.Stop, usage tier.Usage) model.Respons
 
 // Split puts a prompt count that includes cached tokens into separate buckets.
 func Split(prompt, cacheRead, cacheWrite, output int64) tier.Usage {
-	cacheRead, cacheWrite = max(cacheRead, 0), max(cacheWrite, 0)
+	cacheRead = max(cacheRead, 0)
+	cacheWrite = max(cacheWrite, 0)
 	return tier.Usage{Input: max(prompt-cacheRead-cacheWrite, 0), CacheRead: cacheRead, CacheWrite: cacheWrite, Output: max(output, 0)}
 }
 

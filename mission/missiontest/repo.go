@@ -63,9 +63,14 @@ func (r repo) changes(ctx context.Context, from, to string) (written Files, remo
 	}
 	written = Files{}
 	for fields := strings.Split(list, "\x00"); len(fields) > 1; fields = fields[2:] {
-		if status, name := fields[0], fields[1]; status == "D" {
+		status := fields[0]
+		name := fields[1]
+		if status == "D" {
 			removed = append(removed, name)
-		} else if written[name], err = r.git(ctx, "cat-file", "blob", to+":"+name); err != nil {
+			continue
+		}
+		written[name], err = r.git(ctx, "cat-file", "blob", to+":"+name)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

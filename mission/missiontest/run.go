@@ -38,9 +38,14 @@ func Run(ctx context.Context, plan mission.Plan, script Script) (result Result, 
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	s := &stage{Script: script, stop: stop, prompts: map[string][]string{}, turns: map[string]int{}, decided: map[string]bool{}}
-	cfg.Goal, cfg.Repo, cfg.StateDir = "Test the plan.", repo.dir, filepath.Join(dir, "state")
-	cfg.Ledger, cfg.Cache, cfg.Models = ledger.Memory(), cache.Memory(), models()
-	cfg.Agent, cfg.Council = actor{}, []council.Member{seat{s}}
+	cfg.Goal = "Test the plan."
+	cfg.Repo = repo.dir
+	cfg.StateDir = filepath.Join(dir, "state")
+	cfg.Ledger = ledger.Memory()
+	cfg.Cache = cache.Memory()
+	cfg.Models = models()
+	cfg.Agent = actor{}
+	cfg.Council = []council.Member{seat{s}}
 	cfg.Sandbox, _ = job.Probe(ctx, cfg.Env) // where there is none, it says "none"
 	cfg.Runner = func(_ *workspace.Workspace, local job.Runner) (job.Runner, error) { return runner{s, local}, nil }
 	if script.Configure != nil {
@@ -55,12 +60,14 @@ func Run(ctx context.Context, plan mission.Plan, script Script) (result Result, 
 			break
 		}
 		var failure error
-		if again, failure = s.decide(running, cfg, result.Report); failure != nil {
+		again, failure = s.decide(running, cfg, result.Report)
+		if failure != nil {
 			return result, failure
 		}
 		cfg.Resume = result.Run
 	}
-	result.Prompts, result.Commands = s.prompts, s.commands
+	result.Prompts = s.prompts
+	result.Commands = s.commands
 	if result.Commit != "" {
 		var failure error
 		result.Written, result.Removed, failure = repo.changes(ctx, result.Base, result.Commit)
@@ -101,7 +108,8 @@ func (s *stage) decide(ctx context.Context, cfg mission.Config, r mission.Report
 		if err != nil {
 			return false, err
 		}
-		s.decided[p.Task], decided = true, true
+		s.decided[p.Task] = true
+		decided = true
 	}
 	return decided, nil
 }

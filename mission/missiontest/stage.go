@@ -38,7 +38,8 @@ func (s *stage) unscripted(format string, args ...any) error {
 // forUnit looks a unit up by its task id, and then by its name.
 func forUnit[T any](entries map[string]T, task string) (T, bool) {
 	entry, ok := entries[task]
-	if _, name, _ := strings.Cut(task, "/"); !ok {
+	if !ok {
+		_, name, _ := strings.Cut(task, "/")
 		entry, ok = entries[name]
 	}
 	return entry, ok
@@ -77,11 +78,13 @@ func (r runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, er
 	}
 	j.Setup.Commands = slices.Clone(j.Setup.Commands)
 	for i, command := range j.Setup.Commands {
-		if j.Setup.Commands[i], err = r.standIn(command, j.Setup.Access, false); err != nil {
+		j.Setup.Commands[i], err = r.standIn(command, j.Setup.Access, false)
+		if err != nil {
 			return job.Result{}, err
 		}
 	}
-	j.Access, j.Setup.Access = job.Access{}, job.Access{}
+	j.Access = job.Access{}
+	j.Setup.Access = job.Access{}
 	return r.local.Run(ctx, j, h)
 }
 
@@ -149,7 +152,8 @@ func (s seat) Vote(_ context.Context, q council.Question) (council.Vote, error) 
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		unit := q.Pack.Units[0].ID
-		if vote = (council.Vote{}); len(s.DiffVotes[unit]) > 0 {
+		vote = council.Vote{}
+		if len(s.DiffVotes[unit]) > 0 {
 			vote = s.DiffVotes[unit][s.turn("vote "+unit, len(s.DiffVotes[unit]))]
 		}
 	}

@@ -139,7 +139,8 @@ func (d *decoder) fields(n *yaml.Node, v reflect.Value, set []bool) {
 	firstLine := make([]int, len(keys))
 	var merged []*yaml.Node
 	for pair := range slices.Chunk(n.Content, 2) {
-		name, line := target(pair[0]).Value, pair[0].Line
+		name := target(pair[0]).Value
+		line := pair[0].Line
 		switch i := slices.Index(keys, name); {
 		case name == "<<":
 			merged = append(merged, mergeSources(pair[1])...)
@@ -177,7 +178,8 @@ func (d *decoder) constants(n *yaml.Node, v reflect.Value, key string) {
 	firstLine := map[string]int{}
 	var merged []*yaml.Node
 	for pair := range slices.Chunk(n.Content, 2) {
-		name, line := target(pair[0]).Value, pair[0].Line
+		name := target(pair[0]).Value
+		line := pair[0].Line
 		switch {
 		case name == "<<":
 			merged = append(merged, mergeSources(pair[1])...)
@@ -233,7 +235,8 @@ func (u unknownKey) String() string {
 		least := max(1, len(name)/3) + 1
 		for _, key := range u.keys {
 			if n := editDistance(name, bare.Replace(key)); n < least {
-				meant, least = key, n
+				meant = key
+				least = n
 			}
 		}
 	}

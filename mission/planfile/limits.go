@@ -25,14 +25,17 @@ var (
 // blockUnits counts the items of a top-level `units:` block, so that a plan
 // far past the limit is refused without building its tree.
 func blockUnits(text string) int {
-	count, inside, dash := 0, false, -1
+	count := 0
+	inside := false
+	dash := -1
 	for line := range strings.Lines(text) {
 		rest := strings.TrimLeft(line, " ")
 		indent := len(line) - len(rest)
 		switch {
 		case rest == "" || rest[0] == '\n' || rest[0] == '#':
 		case inside && (strings.HasPrefix(rest, "- ") || rest == "-\n") && (dash < 0 || dash == indent):
-			count, dash = count+1, indent
+			count++
+			dash = indent
 		case indent == 0:
 			inside = strings.HasPrefix(rest, "units:")
 		case dash < 0:
@@ -84,7 +87,8 @@ func (n *nesting) CheckDepth(depth int, ctx *yaml.DepthContext) error {
 		n.err = errTooDeep
 	} else if ctx.Kind == yaml.DepthKindFlow {
 		n.siblings[depth+1] = 0
-		if n.siblings[depth]++; depth > 1 && n.siblings[depth] > mission.MaxUnits {
+		n.siblings[depth]++
+		if depth > 1 && n.siblings[depth] > mission.MaxUnits {
 			n.err = errTooManyUnits
 		}
 	}

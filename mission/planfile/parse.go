@@ -77,7 +77,8 @@ func (f file) syntaxError(err error) error {
 	if !ok {
 		return fmt.Errorf("%s: %w", f.name, err)
 	}
-	message, hint := e.Message, "check the indentation, and quote text that has `: ` or ` #` in it or starts with a symbol"
+	message := e.Message
+	hint := "check the indentation, and quote text that has `: ` or ` #` in it or starts with a symbol"
 	if e.ContextMsg != "" && e.ContextMark.Line != e.Mark.Line {
 		message = fmt.Sprintf("%s (%s from line %d)", message, e.ContextMsg, e.ContextMark.Line)
 	}
@@ -91,7 +92,8 @@ func (f file) syntaxError(err error) error {
 
 func (f file) line(number int) string {
 	for line := range strings.Lines(f.text) {
-		if number--; number == 0 {
+		number--
+		if number == 0 {
 			return line
 		}
 	}
@@ -105,11 +107,13 @@ func (f file) parseJSON() (*yaml.Node, error) {
 	top := &yaml.Node{}
 	open := []*yaml.Node{top}
 	var units *yaml.Node
-	line, counted := 1, 0
+	line := 1
+	counted := 0
 	for values := 0; ; values++ {
 		token, err := dec.Token()
 		offset := int(dec.InputOffset())
-		line, counted = line+strings.Count(f.text[counted:offset], "\n"), offset
+		line += strings.Count(f.text[counted:offset], "\n")
+		counted = offset
 		switch {
 		case errors.Is(err, io.EOF) && len(open) == 1:
 			return top.Content[0], nil
@@ -125,16 +129,19 @@ func (f file) parseJSON() (*yaml.Node, error) {
 			open = open[:len(open)-1]
 			continue
 		}
-		n, parent := jsonNode(token), open[len(open)-1]
+		n := jsonNode(token)
+		parent := open[len(open)-1]
 		n.Line = line
 		if before := len(parent.Content); len(open) == 2 && n.Kind == yaml.SequenceNode && before > 0 && parent.Content[before-1].Value == "units" {
 			units = n
 		}
-		if parent.Content = append(parent.Content, n); parent == units && len(units.Content) > mission.MaxUnits {
+		parent.Content = append(parent.Content, n)
+		if parent == units && len(units.Content) > mission.MaxUnits {
 			return nil, fmt.Errorf("%s: %w", f.name, errTooManyUnits)
 		}
 		if n.Kind != yaml.ScalarNode {
-			if open = append(open, n); len(open) > maxDepth {
+			open = append(open, n)
+			if len(open) > maxDepth {
 				return nil, fmt.Errorf("%s:%d: %w", f.name, line, errTooDeep)
 			}
 		}

@@ -99,7 +99,8 @@ func lineOf(n *yaml.Node, path string) int {
 			if key == nil {
 				return line
 			}
-			n, line = value, key.Line
+			n = value
+			line = key.Line
 		}
 	}
 	return line

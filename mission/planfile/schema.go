@@ -31,7 +31,8 @@ func Schema() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Schema, s.Title = "https://json-schema.org/draft/2020-12/schema", "Muster plan"
+	s.Schema = "https://json-schema.org/draft/2020-12/schema"
+	s.Title = "Muster plan"
 	s.PatternProperties = map[string]*jsonschema.Schema{`^(x-|\$schema$)`: {}}
 	data, err := json.MarshalIndent(s, "", "  ")
 	return append(data, '\n'), err

@@ -104,7 +104,8 @@ func (t *turn) addPart(part *genai.Part) {
 	}
 	if n := len(t.parts); n > 0 && part.FunctionCall == nil {
 		if last := t.parts[n-1]; last.FunctionCall == nil && last.ThoughtSignature == nil && last.Thought == part.Thought {
-			last.Text, last.ThoughtSignature = last.Text+part.Text, part.ThoughtSignature
+			last.Text += part.Text
+			last.ThoughtSignature = part.ThoughtSignature
 			return
 		}
 	}

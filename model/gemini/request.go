@@ -17,7 +17,8 @@ func config(req model.Request) *genai.GenerateContentConfig {
 		c.SystemInstruction = genai.NewContentFromText(req.System, genai.RoleUser)
 	}
 	if len(req.Schema) > 0 {
-		c.ResponseMIMEType, c.ResponseJsonSchema = "application/json", req.Schema
+		c.ResponseMIMEType = "application/json"
+		c.ResponseJsonSchema = req.Schema
 	}
 	var functions []*genai.FunctionDeclaration
 	for _, tool := range req.Tools {

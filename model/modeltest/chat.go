@@ -38,8 +38,11 @@ func (chat) parse(r *Request) error {
 	if err := json.Unmarshal(r.Body, &body); err != nil {
 		return err
 	}
-	r.Model, r.Stream, r.Schema = body.Model, body.Stream, body.Format.JSONSchema.Schema
-	r.MaxTokens, r.wantUsage = cmp.Or(body.MaxCompletionTokens, body.MaxTokens), body.Options.IncludeUsage
+	r.Model = body.Model
+	r.Stream = body.Stream
+	r.Schema = body.Format.JSONSchema.Schema
+	r.MaxTokens = cmp.Or(body.MaxCompletionTokens, body.MaxTokens)
+	r.wantUsage = body.Options.IncludeUsage
 	for _, tool := range body.Tools {
 		r.Tools = append(r.Tools, tool.Function.Name)
 	}

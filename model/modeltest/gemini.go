@@ -37,7 +37,8 @@ func (gemini) parse(r *Request) error {
 		return err
 	}
 	r.System = textOf(body.SystemInstruction.Parts)
-	r.MaxTokens, r.Schema = body.GenerationConfig.MaxOutputTokens, body.GenerationConfig.ResponseJSONSchema
+	r.MaxTokens = body.GenerationConfig.MaxOutputTokens
+	r.Schema = body.GenerationConfig.ResponseJSONSchema
 	for _, tool := range body.Tools {
 		for _, function := range tool.FunctionDeclarations {
 			r.Tools = append(r.Tools, function.Name)
@@ -86,7 +87,8 @@ func (gemini) chunk(req Request, r Reply, finish string, parts ...object) object
 		return body
 	}
 	candidate["finishReason"] = finish
-	if u := r.Usage; !r.NoUsage {
+	if !r.NoUsage {
+		u := r.Usage
 		body["usageMetadata"] = object{"promptTokenCount": u.Prompt(), "cachedContentTokenCount": u.CacheRead,
 			"candidatesTokenCount": u.Output - u.Output/2, "thoughtsTokenCount": u.Output / 2, "totalTokenCount": u.Prompt() + u.Output}
 	}

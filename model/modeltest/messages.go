@@ -36,8 +36,11 @@ func (messages) parse(r *Request) error {
 	if err := json.Unmarshal(r.Body, &body); err != nil {
 		return err
 	}
-	r.Model, r.System, r.Stream = body.Model, textOf(body.System), body.Stream
-	r.MaxTokens, r.Schema = body.MaxTokens, body.Output.Format.Schema
+	r.Model = body.Model
+	r.System = textOf(body.System)
+	r.Stream = body.Stream
+	r.MaxTokens = body.MaxTokens
+	r.Schema = body.Output.Format.Schema
 	for _, tool := range body.Tools {
 		r.Tools = append(r.Tools, tool.Name)
 	}
@@ -65,7 +68,8 @@ func (messages) stop(r Reply) string {
 func (messages) envelope(req Request, r Reply, output int64) object {
 	body := object{"id": fmt.Sprint("msg_", req.N), "type": "message", "role": "assistant", "model": req.Model,
 		"content": []object{}, "stop_reason": nil, "stop_sequence": nil}
-	if u := r.Usage; !r.NoUsage {
+	if !r.NoUsage {
+		u := r.Usage
 		body["usage"] = object{"input_tokens": u.Input, "output_tokens": output, "cache_read_input_tokens": u.CacheRead,
 			"cache_creation_input_tokens": u.CacheWrite + u.CacheWrite1h,
 			"cache_creation":              object{"ephemeral_5m_input_tokens": u.CacheWrite, "ephemeral_1h_input_tokens": u.CacheWrite1h}}
@@ -87,7 +91,8 @@ func (p messages) whole(req Request, r Reply) object {
 		blocks = append(blocks, object{"type": "tool_use", "id": c.ID, "name": c.Name, "input": c.Args})
 	}
 	body := p.envelope(req, r, r.Usage.Output)
-	body["content"], body["stop_reason"] = blocks, p.stop(r)
+	body["content"] = blocks
+	body["stop_reason"] = p.stop(r)
 	return body
 }
 

@@ -50,8 +50,11 @@ func (responses) parse(r *Request) error {
 	if err := json.Unmarshal(r.Body, &body); err != nil {
 		return err
 	}
-	r.Model, r.System, r.Stream = body.Model, body.Instructions, body.Stream
-	r.MaxTokens, r.Schema = body.MaxTokens, body.Text.Format.Schema
+	r.Model = body.Model
+	r.System = body.Instructions
+	r.Stream = body.Stream
+	r.MaxTokens = body.MaxTokens
+	r.Schema = body.Text.Format.Schema
 	r.offer(body.Tools)
 	for _, item := range body.Input {
 		r.offer(item.Tools)
@@ -81,9 +84,11 @@ func (responses) items(req Request, r Reply) []object {
 			"status": "completed", "content": []object{part}})
 	}
 	for _, c := range r.Calls {
-		kind, field := "function_call", "arguments"
+		kind := "function_call"
+		field := "arguments"
 		if slices.Contains(req.freeform, c.Name) {
-			kind, field = "custom_tool_call", "input"
+			kind = "custom_tool_call"
+			field = "input"
 		}
 		items = append(items, object{"type": kind, "id": "fc_" + c.ID, "call_id": c.ID, "name": c.Name,
 			field: written(c.Args), "status": "completed"})
@@ -99,9 +104,11 @@ func (responses) envelope(req Request, status string, output []object) object {
 func (p responses) whole(req Request, r Reply) object {
 	body := p.envelope(req, "completed", p.items(req, r))
 	if r.Stop == model.StopLength {
-		body["status"], body["incomplete_details"] = "incomplete", object{"reason": "max_output_tokens"}
+		body["status"] = "incomplete"
+		body["incomplete_details"] = object{"reason": "max_output_tokens"}
 	}
-	if u := r.Usage; !r.NoUsage {
+	if !r.NoUsage {
+		u := r.Usage
 		body["usage"] = object{"input_tokens": u.Prompt(), "output_tokens": u.Output, "total_tokens": u.Prompt() + u.Output,
 			"input_tokens_details":  object{"cached_tokens": u.CacheRead, "cache_write_tokens": u.CacheWrite},
 			"output_tokens_details": object{"reasoning_tokens": 0}}
@@ -120,9 +127,13 @@ func (p responses) stream(req Request, r Reply) (content, end []event) {
 		var kind, text string
 		switch item["type"] {
 		case "message":
-			begun["content"], kind, text = []object{}, "output_text", r.Text
+			begun["content"] = []object{}
+			kind = "output_text"
+			text = r.Text
 		case "function_call":
-			begun["arguments"], kind, text = "", "function_call_arguments", item["arguments"].(string)
+			begun["arguments"] = ""
+			kind = "function_call_arguments"
+			text = item["arguments"].(string)
 		}
 		emit("output_item.added", object{"output_index": i, "item": begun})
 		for _, s := range pieces(text) {

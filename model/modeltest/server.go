@@ -94,13 +94,19 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch name, method, _ := strings.Cut(last, ":"); {
 	case r.Method != http.MethodPost:
 	case last == "completions":
-		p, req.Protocol = chat{}, tier.OpenAICompatible
+		p = chat{}
+		req.Protocol = tier.OpenAICompatible
 	case last == "responses":
-		p, req.Protocol = responses{}, tier.OpenAI
+		p = responses{}
+		req.Protocol = tier.OpenAI
 	case last == "messages":
-		p, req.Protocol = messages{}, tier.Anthropic
+		p = messages{}
+		req.Protocol = tier.Anthropic
 	case method == "generateContent", method == "streamGenerateContent":
-		p, req.Protocol, req.Model, req.Stream = gemini{}, tier.Gemini, name, method != "generateContent"
+		p = gemini{}
+		req.Protocol = tier.Gemini
+		req.Model = name
+		req.Stream = method != "generateContent"
 	case last == "count_tokens", method == "countTokens":
 		writeJSON(w, http.StatusOK, object{"input_tokens": len(body) / 4, "totalTokens": len(body) / 4})
 		return

@@ -60,7 +60,8 @@ func complete(ctx context.Context, conn model.Connection, req model.Request, obj
 
 func chatParams(req model.Request, objections wire.Objections) sdk.ChatCompletionNewParams {
 	params := sdk.ChatCompletionNewParams{Model: req.Model.ID}
-	if limit := sdk.Int(int64(req.OutputLimit())); objections[newerLimit] {
+	limit := sdk.Int(int64(req.OutputLimit()))
+	if objections[newerLimit] {
 		params.MaxCompletionTokens = limit
 	} else {
 		params.MaxTokens = limit

@@ -66,7 +66,8 @@ func assistantMessage(m model.Message) chatMessage {
 	out := chatMessage{Role: "assistant", Content: content(m.Text)}
 	for _, c := range m.Calls {
 		call := chatCall{ID: c.ID, Type: "function"}
-		call.Function.Name, call.Function.Arguments = c.Name, arguments(wire.Object(c.Args))
+		call.Function.Name = c.Name
+		call.Function.Arguments = arguments(wire.Object(c.Args))
 		out.Calls = append(out.Calls, call)
 	}
 	return out
@@ -127,10 +128,12 @@ func (t *chatTurn) add(data []byte) error {
 		return nil
 	}
 	choice := chunk.Choices[0]
-	t.begun, t.finish = true, cmp.Or(choice.FinishReason, t.finish)
+	t.begun = true
+	t.finish = cmp.Or(choice.FinishReason, t.finish)
 	delta := cmp.Or(choice.Delta, choice.Message, &chatMessage{})
 	if whole {
-		t.finish, delta = cmp.Or(t.finish, "stop"), cmp.Or(choice.Message, delta)
+		t.finish = cmp.Or(t.finish, "stop")
+		delta = cmp.Or(choice.Message, delta)
 	}
 	t.text.WriteString(string(delta.Content))
 	t.refusal.WriteString(delta.Refusal)
@@ -160,7 +163,8 @@ func (t *chatTurn) addCall(delta chatCall) {
 		call = &partialCall{chatCall: delta}
 		t.calls = append(t.calls, call)
 	}
-	call.ID, call.Function.Name = cmp.Or(call.ID, delta.ID), cmp.Or(call.Function.Name, delta.Function.Name)
+	call.ID = cmp.Or(call.ID, delta.ID)
+	call.Function.Name = cmp.Or(call.Function.Name, delta.Function.Name)
 	if delta.Extra != nil {
 		call.Extra = delta.Extra
 	}
@@ -191,7 +195,8 @@ func (t *chatTurn) response(req model.Request) (_ model.Response, err error) {
 			ID: cmp.Or(call.ID, wire.CallID(req, i)), Name: call.Function.Name, Args: wire.Args(call.args.String())})
 	}
 	raw := assistantMessage(turn)
-	raw.Reasoning, raw.ReasoningContent = t.reasoning.String(), t.reasoningContent.String()
+	raw.Reasoning = t.reasoning.String()
+	raw.ReasoningContent = t.reasoningContent.String()
 	for i, call := range t.calls {
 		raw.Calls[i].Extra = call.Extra
 	}

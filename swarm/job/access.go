@@ -47,10 +47,12 @@ func (l *Local) grant(a Access) (grant, error) {
 		g.env = append(g.env, name+"="+value)
 	}
 	for _, name := range a.Files {
-		dir, into := l.cfg.FilesDir, g.files
+		dir := l.cfg.FilesDir
+		into := g.files
 		rel, inHome := strings.CutPrefix(name, "~/")
 		if inHome {
-			dir, into = l.box.Host().Home(""), g.homeFiles
+			dir = l.box.Host().Home("")
+			into = g.homeFiles
 		}
 		data, err := readAccessFile(dir, rel)
 		if err != nil {
@@ -171,7 +173,8 @@ func (r *run) refuseSecrets(ctx context.Context, path string, content io.Reader)
 	if err != nil || len(found) == 0 {
 		return err
 	}
-	if found = r.notCommitted(ctx, path, found); len(found) > 0 {
+	found = r.notCommitted(ctx, path, found)
+	if len(found) > 0 {
 		return fault.Errorf(fault.Policy, "the change contains the value of %s in %s", found[0].Name, path)
 	}
 	return nil

@@ -26,9 +26,11 @@ func (r *run) callAgent(ctx context.Context, g grant) (Result, error) {
 	case errors.Is(err, fault.ErrPanic), errors.Is(err, model.ErrBudget):
 		return res, err
 	case timedOut(ctx):
-		res.Failure, res.Origin = r.timeoutFailure(), fault.Model
+		res.Failure = r.timeoutFailure()
+		res.Origin = fault.Model
 	case ctx.Err() == nil && (origin == fault.Model || origin == fault.Code):
-		res.Failure, res.Origin = err.Error(), fault.Model
+		res.Failure = err.Error()
+		res.Origin = fault.Model
 	default:
 		return res, err
 	}
@@ -40,13 +42,15 @@ func (r *run) callAgent(ctx context.Context, g grant) (Result, error) {
 }
 
 func (r *run) runAgent(ctx context.Context, g grant, log io.Writer) (_ agent.Result, err error) {
-	call, worker := r.job.Agent, r.hooks.Agent
+	call := r.job.Agent
+	worker := r.hooks.Agent
 	defer fault.Recover(&err, "agent "+call.Name)
 	if worker == nil {
 		if r.cfg.Agents == nil {
 			return agent.Result{}, fault.Errorf(fault.Infra, "this runner has no agent %q; set job.Config.Agents", call.Name)
 		}
-		if worker, err = r.cfg.Agents(call.Name); err != nil {
+		worker, err = r.cfg.Agents(call.Name)
+		if err != nil {
 			return agent.Result{}, fault.Wrap(fault.Infra, err)
 		}
 	}
@@ -92,7 +96,8 @@ func (s *shell) Run(ctx context.Context, ac agent.Command) (exit int, err error)
 	defer cancel()
 	defer context.AfterFunc(s.open, cancel)()
 
-	r, g := s.run, s.grant
+	r := s.run
+	g := s.grant
 	var secrets []redact.Secret
 	for _, value := range ac.Secrets {
 		secrets = append(secrets, redact.Variable("the agent's credential", value)...)
@@ -104,13 +109,18 @@ func (s *shell) Run(ctx context.Context, ac agent.Command) (exit int, err error)
 	g.network = g.network || ac.Network
 	c := r.command(g, true)
 	env := sandbox.ParseEnv(append(c.Env, ac.Env...))
-	c.Args, c.Env, c.Read = ac.Args, env.List(), append(c.Read, ac.Read...)
-	c.Stdin, c.Stdout, c.Stderr = ac.Stdin, ac.Stdout, ac.Stderr
+	c.Args = ac.Args
+	c.Env = env.List()
+	c.Read = append(c.Read, ac.Read...)
+	c.Stdin = ac.Stdin
+	c.Stdout = ac.Stdout
+	c.Stderr = ac.Stderr
 	if ac.Redacted {
 		flush := r.maskOutput(&c)
 		defer func() { err = errors.Join(err, flush()) }()
 	}
-	if exit, err = r.box.Run(linked, c); err != nil && ctx.Err() != nil {
+	exit, err = r.box.Run(linked, c)
+	if err != nil && ctx.Err() != nil {
 		err = ctx.Err()
 	}
 	return exit, err
@@ -137,10 +147,12 @@ func (r *run) maskOutput(c *sandbox.Command) (flush func() error) {
 		}
 		return r.secrets.Writer(w)
 	}
-	stdout, stderr := mask(c.Stdout), mask(c.Stderr)
+	stdout := mask(c.Stdout)
+	stderr := mask(c.Stderr)
 	if reflect.ValueOf(c.Stdout).Comparable() && c.Stdout == c.Stderr {
 		stderr = stdout
 	}
-	c.Stdout, c.Stderr = stdout, stderr
+	c.Stdout = stdout
+	c.Stderr = stderr
 	return func() error { return errors.Join(stdout.Flush(), stderr.Flush()) }
 }

@@ -27,7 +27,11 @@ var oldFolders = []string{"setup1", "caches1"}
 // trashSuffix marks a folder that is being removed.
 const trashSuffix = ".trash"
 
-const shared, exclusive = syscall.LOCK_SH, syscall.LOCK_EX
+// The ways to lock a folder.
+const (
+	shared    = syscall.LOCK_SH
+	exclusive = syscall.LOCK_EX
+)
 
 var errBusy = errors.New("the folder is in use")
 
@@ -51,7 +55,8 @@ func lockFolder(ctx context.Context, path string, how int) (*folder, error) {
 		if err == nil {
 			_ = os.Chtimes(path, time.Time{}, time.Now()) // at worst it is collected early
 			return f, nil
-		} else if !errors.Is(err, errBusy) {
+		}
+		if !errors.Is(err, errBusy) {
 			return nil, err
 		}
 		select {
@@ -67,10 +72,12 @@ func tryLock(path string, how int) (*folder, error) {
 	lock, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errBusy
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	if err = syscall.Flock(int(lock.Fd()), how|syscall.LOCK_NB); err == nil {
+	err = syscall.Flock(int(lock.Fd()), how|syscall.LOCK_NB)
+	if err == nil {
 		held, _ := lock.Stat()
 		if now, _ := os.Stat(path); os.SameFile(held, now) {
 			return &folder{path, lock}, nil

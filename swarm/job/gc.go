@@ -61,7 +61,8 @@ func sweep(ctx context.Context, dir string, idle time.Duration) (freed int64, er
 		}
 		if lockErr == nil {
 			size := sizeOf(ctx, f.path)
-			if lockErr = f.discard(); lockErr == nil {
+			lockErr = f.discard()
+			if lockErr == nil {
 				freed += size
 			}
 		}
@@ -87,13 +88,16 @@ func sizeOf(ctx context.Context, dir string) (size int64) {
 
 // acquireCache holds a pool's build cache. Its generation changes when it is dropped.
 func (l *Local) acquireCache(ctx context.Context, pool string) (f *folder, generation string, err error) {
-	dir, name := l.cfg.Dir, digest(l.cfg.Owner+"\x00"+l.cfg.Workspace.ID())
+	dir := l.cfg.Dir
+	name := digest(l.cfg.Owner + "\x00" + l.cfg.Workspace.ID())
 	if l.cfg.CacheDir != "" {
-		dir, name = l.cfg.CacheDir, digest(l.cfg.Owner)
+		dir = l.cfg.CacheDir
+		name = digest(l.cfg.Owner)
 	}
 	path := filepath.Join(dir, cacheFolders, name+"-"+pool)
 	dropIfUnfit(path)
-	if f, err = lockFolder(ctx, path, shared); err != nil {
+	f, err = lockFolder(ctx, path, shared)
+	if err != nil {
 		return nil, "", err
 	}
 	// A link is made whole or not at all, so of several makers one wins.

@@ -60,7 +60,8 @@ func (r *run) putInHome(files map[string][]byte) error {
 		if link := linkOnTheWay(root, name); link != "" {
 			err = root.Remove(link)
 		}
-		if err = errors.Join(err, writeNew(root, name, data)); err != nil {
+		err = errors.Join(err, writeNew(root, name, data))
+		if err != nil {
 			return fmt.Errorf("putting %s in the home folder: %w", name, err)
 		}
 	}

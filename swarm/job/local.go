@@ -73,7 +73,8 @@ func NewLocal(ctx context.Context, cfg Config) (*Local, error) {
 	for _, dir := range []*string{&cfg.Dir, &cfg.CacheDir} {
 		if *dir != "" {
 			var err error
-			if *dir, err = realFolder(*dir); err != nil {
+			*dir, err = realFolder(*dir)
+			if err != nil {
 				return nil, fmt.Errorf("making the jobs' folder: %w", err)
 			}
 			hide = append(hide, *dir)
@@ -87,7 +88,8 @@ func NewLocal(ctx context.Context, cfg Config) (*Local, error) {
 	}
 	for i, path := range hide {
 		var err error
-		if hide[i], err = filepath.Abs(path); err != nil {
+		hide[i], err = filepath.Abs(path)
+		if err != nil {
 			return nil, err
 		}
 	}

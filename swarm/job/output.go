@@ -23,7 +23,8 @@ func (e *ends) Write(p []byte) (int, error) {
 	e.total += int64(len(p))
 	n := min(len(p), endSize-len(e.head))
 	e.head = append(e.head, p[:n]...)
-	if e.tail = append(e.tail, p[max(n, len(p)-endSize):]...); len(e.tail) > 2*endSize {
+	e.tail = append(e.tail, p[max(n, len(p)-endSize):]...)
+	if len(e.tail) > 2*endSize {
 		e.tail = append(e.tail[:0], e.last()...)
 	}
 	return len(p), nil
@@ -62,7 +63,8 @@ func (l *jobLog) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	n := min(len(p), l.room)
-	if l.room -= n; n > 0 && l.err == nil {
+	l.room -= n
+	if n > 0 && l.err == nil {
 		_, l.err = l.w.Write(p[:n])
 	}
 	_, _ = l.rest.Write(p[n:])

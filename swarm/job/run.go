@@ -131,7 +131,8 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 	}
 	pool := r.job.pool()
 	var generation string
-	if r.cache, generation, err = r.acquireCache(ctx, pool); err != nil {
+	r.cache, generation, err = r.acquireCache(ctx, pool)
+	if err != nil {
 		return release, fmt.Errorf("opening the build cache: %w", err)
 	}
 	stamp, err := r.stamp(ctx, generation)
@@ -145,12 +146,14 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 		return release, err
 	}
 	r.isClean = r.checkout.IsClean()
-	if r.dir, err = filepath.EvalSymlinks(r.checkout.Dir); err != nil {
+	r.dir, err = filepath.EvalSymlinks(r.checkout.Dir)
+	if err != nil {
 		return release, err
 	}
 	// The same checkout gets the same HOME and TMPDIR, which Go's test cache compares.
 	r.slot = digest(r.dir)
-	if r.temp, err = lockFolder(ctx, filepath.Join(r.cfg.Dir, tempFolders, r.slot), exclusive); err != nil {
+	r.temp, err = lockFolder(ctx, filepath.Join(r.cfg.Dir, tempFolders, r.slot), exclusive)
+	if err != nil {
 		return release, fmt.Errorf("making a temporary folder: %w", err)
 	}
 	return release, r.openFolders()
@@ -184,7 +187,8 @@ func (r *run) command(g grant, forAgent bool) sandbox.Command {
 		c.Mounts = append(c.Mounts, sandbox.Mount{Path: r.dir, Write: checkout.Write})
 	}
 	env := r.box.Env(g.network)
-	env["HOME"], env["TMPDIR"] = r.box.Inside(home), r.box.Inside(temp)
+	env["HOME"] = r.box.Inside(home)
+	env["TMPDIR"] = r.box.Inside(temp)
 	r.toolchainEnv(env, g)
 	if g.setup {
 		env.Set(r.job.setupEnv()...)
@@ -212,7 +216,10 @@ func (r *run) snapshot(ctx context.Context, res *Result, g grant) error {
 	if origin != fault.Code && origin != fault.Policy {
 		return err
 	}
-	res.Commit, res.Tree, res.Failure, res.Origin = "", "", err.Error(), origin
+	res.Commit = ""
+	res.Tree = ""
+	res.Failure = err.Error()
+	res.Origin = origin
 	if origin == fault.Policy {
 		return r.checkout.Discard() // the secret must not stay on the disk
 	}

@@ -67,7 +67,8 @@ func eachWritten(ctx context.Context, dir string, since time.Time, mayBeSettings
 		if err == nil && !changed.Before(since) {
 			f := written{root: root, name: full[len(dir)+1:]}
 			f.mayBeSettings = mayBeSettings(f.name)
-			if f.info, err = entry.Info(); err == nil {
+			f.info, err = entry.Info()
+			if err == nil {
 				err = errors.Join(f.makeReadable(), visit(f))
 			}
 		}

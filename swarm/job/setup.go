@@ -60,7 +60,8 @@ func (r *run) setUp(ctx, limited context.Context, g grant) (res Result, err erro
 	g.setup = true
 	var since time.Time
 	if g.isSecret() {
-		if since, err = r.checkout.Tick(); err != nil {
+		since, err = r.checkout.Tick()
+		if err != nil {
 			return Result{}, err
 		}
 	}

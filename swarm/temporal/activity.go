@@ -68,8 +68,10 @@ func (w *workshop) activity(ctx context.Context, packedOrder converter.RawValue)
 	w.cfg.Log.Info("ended", "job", x.id, "took", time.Since(began).Round(time.Millisecond), "outcome", outcome(result, err))
 
 	rep := report{Result: result, Error: encodeError(err), Spent: meter.total(), Rest: out.finish(alive, send)}
-	if packedReport, err = pack(rep); errors.Is(err, errTooLarge) {
-		rep.Result, rep.Error = job.Result{}, encodeError(fault.Errorf(fault.Model, "the agent's answer cannot be sent: %w", err))
+	packedReport, err = pack(rep)
+	if errors.Is(err, errTooLarge) {
+		rep.Result = job.Result{}
+		rep.Error = encodeError(fault.Errorf(fault.Model, "the agent's answer cannot be sent: %w", err))
 		return pack(rep)
 	}
 	return packedReport, err

@@ -48,9 +48,12 @@ func (a *allowance) Reserve(ctx context.Context, _ tier.Model, worst tier.USD) (
 			if err := a.renew(ctx); err != nil {
 				return nil, err
 			}
-		} else if a.hold(worst) {
+			continue
+		}
+		if a.hold(worst) {
 			return a.settler(worst), nil
-		} else if a.asking == nil {
+		}
+		if a.asking == nil {
 			select {
 			case <-a.settled:
 			case <-ctx.Done():
@@ -68,7 +71,8 @@ func (a *allowance) hold(worst tier.USD) bool {
 	defer a.mu.Unlock()
 	var sofar model.Charge
 	if n := len(a.spent); n > 0 {
-		if sofar = a.spent[n-1]; sofar.Cost.Add(worst).Cmp(a.amount) <= 0 {
+		sofar = a.spent[n-1]
+		if sofar.Cost.Add(worst).Cmp(a.amount) <= 0 {
 			a.spent[n-1].Cost = sofar.Cost.Add(worst)
 			a.open++
 			return true
@@ -87,8 +91,11 @@ func (a *allowance) renew(ctx context.Context) error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.asking, a.refusal = nil, g.Refusal.decode(); a.refusal == nil {
-		a.spent, a.amount = append(a.spent, model.Charge{Cost: tier.Dollars(0)}), g.Amount
+	a.asking = nil
+	a.refusal = g.Refusal.decode()
+	if a.refusal == nil {
+		a.spent = append(a.spent, model.Charge{Cost: tier.Dollars(0)})
+		a.amount = g.Amount
 	}
 	return nil
 }
@@ -103,7 +110,8 @@ func (a *allowance) settler(worst tier.USD) func(model.Charge) error {
 		}
 		open = false
 		last := &a.spent[len(a.spent)-1]
-		last.Cost, last.Usage = last.Cost.Sub(worst).Add(c.Cost), last.Usage.Add(c.Usage)
+		last.Cost = last.Cost.Sub(worst).Add(c.Cost)
+		last.Usage = last.Usage.Add(c.Usage)
 		a.open--
 		select {
 		case a.settled <- struct{}{}:

@@ -66,8 +66,10 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 	if cfg.Patience < 0 {
 		return nil, fault.Errorf(fault.Infra, "%w: Patience is %s, and cannot be negative", ErrConfig, cfg.Patience)
 	}
-	cfg.Namespace, cfg.TaskQueue = cmp.Or(cfg.Namespace, "default"), cmp.Or(cfg.TaskQueue, "muster")
-	cfg.Patience, cfg.Log = cmp.Or(cfg.Patience, 30*time.Second), cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	cfg.Namespace = cmp.Or(cfg.Namespace, "default")
+	cfg.TaskQueue = cmp.Or(cfg.TaskQueue, "muster")
+	cfg.Patience = cmp.Or(cfg.Patience, 30*time.Second)
+	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	options := client.Options{
 		HostPort: cfg.Address, Namespace: cfg.Namespace,
 		Logger:            log.NewStructuredLogger(slog.New(warnings{cfg.Log.Handler()})),

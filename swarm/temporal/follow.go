@@ -91,7 +91,8 @@ func (f *follower) ending(event *history.HistoryEvent) error {
 
 func (f *follower) read(ctx context.Context, event *history.HistoryEvent) (err error) {
 	if started := event.GetWorkflowExecutionStartedEventAttributes(); started != nil {
-		if f.order, err = unpack[order](started.GetInput().GetPayloads()...); err != nil {
+		f.order, err = unpack[order](started.GetInput().GetPayloads()...)
+		if err != nil {
 			return err
 		}
 		return f.checkOrder()
@@ -127,7 +128,8 @@ var errOutdated = errors.New("it was started by an earlier version of Muster")
 
 // checkOrder returns nil if the job in the history can stand for the one that was asked for.
 func (f *follower) checkOrder() error {
-	was, now := f.order.Job, f.asked
+	was := f.order.Job
+	now := f.asked
 	switch {
 	case f.order.Version > wireVersion:
 		return errors.New("it was started by a later version of Muster: resume with that one")
@@ -157,7 +159,8 @@ func (f *follower) answer(ctx, held context.Context) error {
 	}
 	stop := f.reassure(held, f.purse.last.Round)
 	g := f.purse.next(ctx)
-	if stop(); ctx.Err() != nil {
+	stop()
+	if ctx.Err() != nil {
 		return nil //nolint:nilerr // the job is being cancelled, and its report follows
 	}
 	if err := signal(held, f.execution, grantSignal, g); !is[*serviceerror.NotFound](err) {
@@ -180,7 +183,10 @@ func (f *follower) reassure(ctx context.Context, round int) (stop func()) {
 			}
 		}
 	})
-	return func() { cancel(); wg.Wait() }
+	return func() {
+		cancel()
+		wg.Wait()
+	}
 }
 
 // cancelWith cancels the job when ctx ends, and calls giveUp if it does not stop
@@ -202,7 +208,8 @@ func (f *follower) cancelWith(ctx, held context.Context, started <-chan struct{}
 		}
 	})
 	return func() {
-		if end(); !unhook() {
+		end()
+		if !unhook() {
 			<-finished
 		}
 	}

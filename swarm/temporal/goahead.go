@@ -52,8 +52,8 @@ func (f *follower) giveGoAhead(ctx context.Context) error {
 	}
 	f.workerReady = false
 	var answer goAhead
-	if was, now := f.order.Job.Commit, f.asked.Commit; was != now {
-		answer.Refusal = encodeError(fmt.Errorf("it is for the commit %.12s, and is now wanted on %.12s", was, now))
+	if was := f.order.Job.Commit; was != f.asked.Commit {
+		answer.Refusal = encodeError(fmt.Errorf("it is for the commit %.12s, and is now wanted on %.12s", was, f.asked.Commit))
 	}
 	err := signal(ctx, f.execution, goAheadSignal, answer)
 	if is[*serviceerror.NotFound](err) {

@@ -31,7 +31,8 @@ func (x execution) events(ctx context.Context) iter.Seq2[*history.HistoryEvent, 
 					return err
 				}
 				if event.GetEventId() > seen {
-					if seen = event.GetEventId(); !yield(event, nil) {
+					seen = event.GetEventId()
+					if !yield(event, nil) {
 						break
 					}
 				}

@@ -37,7 +37,8 @@ func (o *output) Write(p []byte) (int, error) {
 	n := min(len(p), maxOutput-o.sent-len(o.unsent))
 	o.unsent = append(o.unsent, p[:n]...)
 	o.overflow += len(p) - n
-	if o.tail = append(o.tail, p[n:]...); len(o.tail) > 2*chunkSize {
+	o.tail = append(o.tail, p[n:]...)
+	if len(o.tail) > 2*chunkSize {
 		o.tail = append(o.tail[:0], o.tail[len(o.tail)-chunkSize:]...)
 	}
 	return len(p), nil
@@ -103,7 +104,8 @@ func (o *output) next() (c chunk, more bool) {
 func (o *output) advance(c chunk) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.sent, o.unsent = o.sent+len(c.Data), o.unsent[len(c.Data):]
+	o.sent += len(c.Data)
+	o.unsent = o.unsent[len(c.Data):]
 	if o.action == c.Action {
 		o.action = ""
 	}

@@ -51,7 +51,8 @@ func (p *purse) asked(ctx context.Context, a ask) error {
 		return nil
 	}
 	err := p.pay(a.Spent)
-	p.last, p.waiting = a, true
+	p.last = a
+	p.waiting = true
 	if granter, ok := p.meter.(Granter); ok {
 		p.amount, p.settle = granter.Adopt(ctx, p.name())
 	}
@@ -99,7 +100,8 @@ func (p *purse) pay(c model.Charge) error {
 	if settle == nil {
 		return nil
 	}
-	if p.settle = nil; negative(c.Cost) {
+	p.settle = nil
+	if negative(c.Cost) {
 		c = model.Charge{Cost: p.amount}
 	}
 	return describe(settle(c), "settling grant "+p.name())

@@ -109,7 +109,8 @@ func (f *follower) start(ctx context.Context, packedOrder converter.RawValue) er
 		found, err := f.sdk.DescribeWorkflow(ctx, f.id, "")
 		if err == nil {
 			info := found.RawResponse.GetWorkflowExecutionInfo()
-			f.run, f.backlog = info.GetExecution().GetRunId(), info.GetHistoryLength()
+			f.run = info.GetExecution().GetRunId()
+			f.backlog = info.GetHistoryLength()
 		}
 		return err
 	})
@@ -134,7 +135,8 @@ func (r *runner) finish(ctx, held context.Context, f *follower) (job.Result, err
 
 // accept fetches a worker's snapshot, and believes of it only what the store shows.
 func (r *runner) accept(ctx context.Context, j job.Job, result job.Result, judged bool) (job.Result, error) {
-	result.From, result.Tree = j.Commit, ""
+	result.From = j.Commit
+	result.Tree = ""
 	if result.Failure != "" {
 		result.Origin = knownOrigin(result.Origin)
 	}

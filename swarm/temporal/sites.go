@@ -29,7 +29,8 @@ type site struct {
 
 func (s *site) close() {
 	// Both only tidy up, and what they leave heals when it is next used.
-	_, _ = s.local.Close(), s.ws.Close()
+	_ = s.local.Close()
+	_ = s.ws.Close()
 }
 
 // sites opens each site when a job first needs it.
@@ -64,8 +65,11 @@ func (all *sites) acquire(ctx context.Context, owner, repo string) (s *site, err
 	if i := slices.IndexFunc(all.open, func(s *site) bool { return s.owner == owner && s.repo == repo }); i >= 0 {
 		s = all.open[i]
 		all.open = slices.Delete(all.open, i, i+1)
-	} else if s, err = all.create(ctx, owner, repo); err != nil {
-		return nil, err
+	} else {
+		s, err = all.create(ctx, owner, repo)
+		if err != nil {
+			return nil, err
+		}
 	}
 	s.users++
 	all.open = append(all.open, s)
@@ -73,7 +77,8 @@ func (all *sites) acquire(ctx context.Context, owner, repo string) (s *site, err
 }
 
 func (all *sites) create(ctx context.Context, owner, repo string) (*site, error) {
-	cfg, state := all.cfg, rundir.State(all.cfg.StateDir)
+	cfg := all.cfg
+	state := rundir.State(all.cfg.StateDir)
 	ws, err := workspace.Open(ctx, workspace.Config{Repo: repo, Dir: state.Workspaces(), Owner: owner, Credentials: cfg.Credentials, Env: cfg.Env})
 	if err != nil {
 		return nil, err

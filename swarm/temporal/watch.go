@@ -47,7 +47,10 @@ func (c *Client) watched(ctx context.Context) (_ context.Context, stop func()) {
 			}
 		}
 	})
-	return ctx, func() { cancel(nil); wg.Wait() }
+	return ctx, func() {
+		cancel(nil)
+		wg.Wait()
+	}
 }
 
 func (c *Client) look(ctx context.Context) error {
@@ -67,7 +70,8 @@ func (c *Client) look(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // the job has ended, and the look proves nothing
 	}
-	if w.looked = time.Now(); away(err) {
+	w.looked = time.Now()
+	if away(err) {
 		if w.awaySince.IsZero() {
 			w.awaySince = began
 		}
@@ -77,7 +81,9 @@ func (c *Client) look(ctx context.Context) error {
 		return w.err
 	}
 	returned := !w.awaySince.IsZero() // and its workers have yet to find it
-	if w.awaySince, w.err = (time.Time{}), nil; err == nil && !returned {
+	w.awaySince = time.Time{}
+	w.err = nil
+	if err == nil && !returned {
 		c.notePollers(queue.GetPollers())
 	}
 	return nil

@@ -65,10 +65,15 @@ func (c *Client) Work(ctx context.Context, cfg WorkerConfig) error {
 		DeadlockDetectionTimeout: time.Minute,
 	}
 	// The two stop in turn, so that a job can be cancelled while it drains.
-	forFlows, forJobs := options, options
-	forFlows.LocalActivityWorkerOnly, forFlows.WorkerStopTimeout = true, 5*time.Second
-	forJobs.DisableWorkflowWorker, forJobs.WorkerStopTimeout, forJobs.MaxConcurrentActivityExecutionSize = true, unlimited, cfg.Slots
-	flows, jobs := worker.New(c.sdk, c.cfg.TaskQueue, forFlows), worker.New(c.sdk, c.cfg.TaskQueue, forJobs)
+	forFlows := options
+	forJobs := options
+	forFlows.LocalActivityWorkerOnly = true
+	forFlows.WorkerStopTimeout = 5 * time.Second
+	forJobs.DisableWorkflowWorker = true
+	forJobs.WorkerStopTimeout = unlimited
+	forJobs.MaxConcurrentActivityExecutionSize = cfg.Slots
+	flows := worker.New(c.sdk, c.cfg.TaskQueue, forFlows)
+	jobs := worker.New(c.sdk, c.cfg.TaskQueue, forJobs)
 	flows.RegisterWorkflowWithOptions(jobWorkflow, workflow.RegisterOptions{Name: workflowName})
 	jobs.RegisterActivityWithOptions(w.activity, activity.RegisterOptions{Name: activityName})
 	for _, part := range []worker.Worker{flows, jobs} {

@@ -93,7 +93,8 @@ func (v *Vault) PutProject(ctx context.Context, p Project) (err error) {
 	if strings.HasPrefix(p.DefaultBranch, "-") || strings.ContainsFunc(p.DefaultBranch, func(r rune) bool { return r <= ' ' }) {
 		return fmt.Errorf("%q is not the name of a branch", p.DefaultBranch)
 	}
-	if p.URL, err = workspace.CleanURL(p.URL); err != nil {
+	p.URL, err = workspace.CleanURL(p.URL)
+	if err != nil {
 		return err
 	}
 	return put(ctx, v, Item{Kind: KindProject, Name: p.ID}, p)

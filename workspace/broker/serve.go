@@ -27,7 +27,8 @@ func Listen(addr, certFile, keyFile string) (l net.Listener, url string, err err
 		if !hosted.Loopback(host) {
 			return nil, "", fmt.Errorf("cannot listen on %s: plain HTTP is for loopback only, so give a TLS certificate and key, or use 127.0.0.1", addr)
 		}
-		if l, err = net.Listen("tcp", addr); err != nil {
+		l, err = net.Listen("tcp", addr)
+		if err != nil {
 			return nil, "", err
 		}
 		return l, "http://" + l.Addr().String(), nil
@@ -36,7 +37,8 @@ func Listen(addr, certFile, keyFile string) (l net.Listener, url string, err err
 	if err != nil {
 		return nil, "", fmt.Errorf("loading the broker's TLS certificate and key: %w", err)
 	}
-	if l, err = tls.Listen("tcp", addr, &tls.Config{Certificates: []tls.Certificate{cert}}); err != nil {
+	l, err = tls.Listen("tcp", addr, &tls.Config{Certificates: []tls.Certificate{cert}})
+	if err != nil {
 		return nil, "", err
 	}
 	return l, "https://" + l.Addr().String(), nil

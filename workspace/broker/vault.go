@@ -122,15 +122,18 @@ func (v *Vault) readKeys() (keyring, error) {
 // load takes no lock, so that a server needs only to read. A rotation that
 // overtakes it changes the key file, and it starts again.
 func (v *Vault) load() (s state, err error) {
-	if s.ring, err = v.readKeys(); err != nil {
+	s.ring, err = v.readKeys()
+	if err != nil {
 		return state{}, err
 	}
 	for {
-		if s.contents, err = v.readContents(); err != nil {
+		s.contents, err = v.readContents()
+		if err != nil {
 			return state{}, err
 		}
 		var unknown error
-		if s.master, unknown = s.ring.find(s.MasterKey); unknown == nil {
+		s.master, unknown = s.ring.find(s.MasterKey)
+		if unknown == nil {
 			return s, nil
 		}
 		ring, err := v.readKeys()
@@ -162,7 +165,8 @@ func (v *Vault) readContents() (contents, error) {
 		return contents{}, fmt.Errorf("%s is not a vault, or is damaged: check the path, or restore it from a backup", v.path)
 	}
 	slices.SortFunc(c.Items, func(a, b envelope) int { return a.compare(b.Item) })
-	v.raw, v.parsed = raw, c
+	v.raw = raw
+	v.parsed = c
 	return c, nil
 }
 
@@ -190,7 +194,8 @@ func replaceFile(path string, data []byte) error {
 		return err
 	}
 	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+	err = errors.Join(err, f.Sync(), f.Close())
+	if err == nil {
 		err = os.Rename(temp, path)
 	}
 	if err != nil {

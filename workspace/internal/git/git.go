@@ -56,7 +56,10 @@ func (c Cmd) Input(s string) Cmd {
 // prompt on the terminal and so that cancelling ctx ends its children too.
 func (c Cmd) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Path, slices.Concat(c.Args, args)...)
-	cmd.Env, cmd.Dir, cmd.Stdin, cmd.ExtraFiles = append([]string{"LC_ALL=C"}, c.Env...), c.Dir, c.Stdin, c.Files
+	cmd.Env = append([]string{"LC_ALL=C"}, c.Env...)
+	cmd.Dir = c.Dir
+	cmd.Stdin = c.Stdin
+	cmd.ExtraFiles = c.Files
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	// On SIGTERM git removes its lock files.
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
@@ -75,7 +78,8 @@ func (c Cmd) Output(ctx context.Context, args ...string) (string, error) {
 func (c Cmd) Stream(ctx context.Context, w io.Writer, args ...string) error {
 	stderr := Capped{Limit: 64 << 10}
 	cmd := c.Command(ctx, args...)
-	cmd.Stdout, cmd.Stderr = w, &stderr
+	cmd.Stdout = w
+	cmd.Stderr = &stderr
 	err := cmd.Run()
 	// A daemon that git started, such as a shared SSH connection, may hold the pipes.
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {

@@ -26,7 +26,8 @@ func Locate(repo string) (*url.URL, error) {
 	if !strings.Contains(clean, "://") {
 		hostEnd := strings.IndexByte(clean, ']') + 1
 		host, rest, found := strings.Cut(clean[hostEnd:], ":")
-		if host = clean[:hostEnd] + host; !found || strings.Contains(host, "/") {
+		host = clean[:hostEnd] + host
+		if !found || strings.Contains(host, "/") {
 			return nil, fmt.Errorf("%q is a local path: give the repository's URL", clean)
 		}
 		clean = "ssh://" + host + "/" + rest

@@ -23,7 +23,8 @@ func (c *Cache[K, V]) Get(key K) (V, bool) {
 	defer c.mu.Unlock()
 	v, ok := c.young[key]
 	if !ok {
-		if v, ok = c.old[key]; ok {
+		v, ok = c.old[key]
+		if ok {
 			c.put(key, v)
 		}
 	}
@@ -39,7 +40,9 @@ func (c *Cache[K, V]) Put(key K, value V, weight int) {
 
 func (c *Cache[K, V]) put(key K, v weighed[V]) {
 	if c.young == nil || c.weight > c.Limit {
-		c.old, c.young, c.weight = c.young, map[K]weighed[V]{}, 0
+		c.old = c.young
+		c.young = map[K]weighed[V]{}
+		c.weight = 0
 	}
 	c.young[key] = v
 	c.weight += v.weight

@@ -155,7 +155,8 @@ func (db *DB) load(ctx context.Context, id ID) (parsed, error) {
 			return fmt.Errorf("%s is a %s, not a commit or tree", id, kind)
 		}
 		data := make([]byte, size)
-		if _, err = io.ReadFull(r, data); err != nil {
+		_, err = io.ReadFull(r, data)
+		if err != nil {
 			return err
 		}
 		if kind == "tree" {

@@ -35,10 +35,12 @@ func (db *DB) Read(ctx context.Context, id ID, use func(kind string, size int64,
 	header, err := r.ask(id)
 	if err != nil { // not started, or it died while idle
 		r.stop()
-		if r, err = db.start(); err != nil {
+		r, err = db.start()
+		if err != nil {
 			return fmt.Errorf("start git cat-file: %w", err)
 		}
-		if header, err = r.ask(id); err != nil {
+		header, err = r.ask(id)
+		if err != nil {
 			return fmt.Errorf("read object %s from %s: %w", id, db.dir, err)
 		}
 	}

@@ -155,14 +155,20 @@ func (db *DB) diff(ctx context.Context, prefix string, from, to ID, visit func(C
 		var old, now Entry
 		switch {
 		case len(a) > 0 && len(b) > 0 && a[0] == b[0]:
-			a, b = a[1:], b[1:]
+			a = a[1:]
+			b = b[1:]
 			continue
 		case len(b) == 0 || len(a) > 0 && Compare(a[0], b[0]) < 0:
-			old, a = a[0], a[1:]
+			old = a[0]
+			a = a[1:]
 		case len(a) == 0 || Compare(a[0], b[0]) > 0:
-			now, b = b[0], b[1:]
+			now = b[0]
+			b = b[1:]
 		default:
-			old, now, a, b = a[0], b[0], a[1:], b[1:]
+			old = a[0]
+			now = b[0]
+			a = a[1:]
+			b = b[1:]
 		}
 		path := prefix + cmp.Or(old.Name, now.Name)
 		if old.Mode == Dir || now.Mode == Dir {
@@ -193,7 +199,8 @@ func (db *DB) edit(ctx context.Context, tree ID, edits []Entry) (ID, error) {
 	if err != nil {
 		return "", err
 	}
-	set, below := map[string]Entry{}, map[string][]Entry{}
+	set := map[string]Entry{}
+	below := map[string][]Entry{}
 	for _, e := range edits {
 		if name, rest, nested := strings.Cut(e.Name, "/"); nested {
 			below[name] = append(below[name], Entry{rest, e.Mode, e.ID})
@@ -210,7 +217,8 @@ func (db *DB) edit(ctx context.Context, tree ID, edits []Entry) (ID, error) {
 		if e.Mode == Dir {
 			sub = e.ID
 		}
-		if sub, err = db.edit(ctx, sub, edits); err != nil {
+		sub, err = db.edit(ctx, sub, edits)
+		if err != nil {
 			return "", err
 		}
 		if sub != "" {
@@ -241,7 +249,8 @@ func splice(old []Entry, set map[string]Entry) []Entry {
 			continue
 		}
 		for len(added) > 0 && Compare(added[0], e) < 0 {
-			entries, added = append(entries, added[0]), added[1:]
+			entries = append(entries, added[0])
+			added = added[1:]
 		}
 		entries = append(entries, e)
 	}

@@ -27,7 +27,8 @@ func (db *DB) Write(kind string, size int64, r io.Reader) (ID, error) {
 		return "", err
 	}
 	id, err := db.deflate(tmp, kind, size, r)
-	if err = errors.Join(err, tmp.Close()); err == nil {
+	err = errors.Join(err, tmp.Close())
+	if err == nil {
 		err = db.install(tmp.Name(), id)
 	}
 	if err != nil {
@@ -105,7 +106,8 @@ func (db *DB) note(id ID, size int64) {
 	path := db.path(id)
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	db.files[path], db.dirs[filepath.Dir(path)] = true, true
+	db.files[path] = true
+	db.dirs[filepath.Dir(path)] = true
 	db.written += max(size, 4096)
 }
 
@@ -153,8 +155,10 @@ func (db *DB) Sync() error {
 	db.syncing.Lock()
 	defer db.syncing.Unlock()
 	db.mu.Lock()
-	files, dirs := db.files, db.dirs
-	db.files, db.dirs = map[string]bool{}, map[string]bool{}
+	files := db.files
+	dirs := db.dirs
+	db.files = map[string]bool{}
+	db.dirs = map[string]bool{}
 	db.mu.Unlock()
 
 	var g errgroup.Group

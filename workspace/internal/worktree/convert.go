@@ -32,13 +32,15 @@ type rules struct {
 var converts = regexp.MustCompile(`\b(eol=crlf|ident|working-tree-encoding)\b`)
 
 func (t *Tree) readRules(ctx context.Context) (r rules, err error) {
-	all, converting := t.store.DB.NewHash(), false
+	all := t.store.DB.NewHash()
+	converting := false
 	t.state.root.each("", func(prefix string, n *node) bool {
 		r.ignores = r.ignores || n.Name == ignoreFile
 		if n.Name == attributesFile && !n.isDir() && err == nil {
 			var text []byte
 			text, err = t.store.DB.Blob(ctx, n.ID, 100<<20)
-			r.attributes, converting = true, converting || converts.Match(text)
+			r.attributes = true
+			converting = converting || converts.Match(text)
 			all.Write([]byte(prefix + "\x00" + string(n.ID)))
 		}
 		return n.Mode == odb.Dir
@@ -108,7 +110,8 @@ func (t *Tree) convertOut(ctx context.Context, written map[string]*node) error {
 		return err
 	}
 	for p, n := range chosen {
-		if n.stat, err = lstat(unix.AT_FDCWD, filepath.Join(t.Dir(), p)); err != nil {
+		n.stat, err = lstat(unix.AT_FDCWD, filepath.Join(t.Dir(), p))
+		if err != nil {
 			return err
 		}
 	}
@@ -119,7 +122,8 @@ func (t *Tree) convertOut(ctx context.Context, written map[string]*node) error {
 // be checked against its blob, so its status has to be beyond doubt.
 func (t *Tree) nextTick() error {
 	start, err := t.now()
-	for now, tries := start, 0; err == nil && now == start && tries < 2500; tries++ {
+	now := start
+	for tries := 0; err == nil && now == start && tries < 2500; tries++ {
 		time.Sleep(time.Millisecond)
 		now, err = t.now()
 	}

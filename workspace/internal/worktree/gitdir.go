@@ -70,9 +70,11 @@ func (t *Tree) writeGitDir(dir string, commit odb.ID, root *node, refs map[strin
 // the time and size, which are all that core.checkStat=minimal compares and,
 // unlike the owner and device, look the same inside a sandbox.
 func (t *Tree) index(root *node) []byte {
-	const header, fixed = 12, 42
+	const header = 12
+	const fixed = 42
 	h := t.store.DB.NewHash()
-	count, size := 0, header+h.Size()
+	count := 0
+	size := header + h.Size()
 	root.each("", func(prefix string, n *node) bool {
 		if n.Mode != odb.Dir {
 			count++

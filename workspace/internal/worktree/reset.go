@@ -49,7 +49,8 @@ func (t *Tree) Reset(ctx context.Context, commit odb.ID, stamp string) error {
 		}
 		return t.Reset(ctx, commit, stamp)
 	}
-	if s.since, err = t.now(); err != nil {
+	s.since, err = t.now()
+	if err != nil {
 		return err
 	}
 	saved := make(chan error, 1)
@@ -70,7 +71,8 @@ func (t *Tree) restore(ctx context.Context) (stale bool, err error) {
 	if err := r.sweep(ctx, func() error { return r.enter(unix.AT_FDCWD, t.Dir(), "", &t.state.root, origin) }); err != nil {
 		return false, err
 	}
-	if t.rules, err = t.readRules(ctx); err != nil {
+	t.rules, err = t.readRules(ctx)
+	if err != nil {
 		return false, err
 	}
 	if t.state.attributes != t.rules.converting {
@@ -99,7 +101,8 @@ func (t *Tree) keptIntact() bool {
 	for _, p := range t.state.kept {
 		n := &t.state.root
 		for name := range strings.SplitSeq(p, "/") {
-			if n = n.kid(name); n == nil || !n.isDir() {
+			n = n.kid(name)
+			if n == nil || !n.isDir() {
 				break
 			}
 		}
@@ -142,7 +145,8 @@ func makeDir(parent int, name string, mode uint32) (fd int, st status, err error
 	switch {
 	case err != nil:
 	case st.kind() != odb.Dir:
-		if err = prune(parent, name, "", nil); err == nil {
+		err = prune(parent, name, "", nil)
+		if err == nil {
 			err = unix.Mkdirat(parent, name, 0o777)
 		}
 		st = status{mode: 0o700}
@@ -185,8 +189,8 @@ func (r *restorer) fill(dir int, prefix string, n *node, listed bool, origin odb
 		}
 		if k := &n.kids[i]; k.isDir() {
 			err = r.enter(dir, k.Name, prefix+k.Name+"/", k, was.ID)
-		} else if err = r.file(dir, prefix, k, was == k.Entry); err != nil {
-			err = pathError("check out", prefix+k.Name, err)
+		} else if failure := r.file(dir, prefix, k, was == k.Entry); failure != nil {
+			err = pathError("check out", prefix+k.Name, failure)
 		}
 		if err != nil {
 			return err
@@ -205,8 +209,10 @@ func (r *restorer) fill(dir int, prefix string, n *node, listed bool, origin odb
 func (r *restorer) retarget(prefix string, n *node) (moved bool, err error) {
 	tree := n.ID
 	if n.Mode == odb.Submodule {
-		if tree, err = r.db.TreeOf(r.ctx, n.ID); errors.Is(err, odb.ErrMissing) {
-			tree, err = "", nil
+		tree, err = r.db.TreeOf(r.ctx, n.ID)
+		if errors.Is(err, odb.ErrMissing) {
+			tree = ""
+			err = nil
 		}
 	}
 	if err != nil || tree == n.tree {
@@ -232,7 +238,8 @@ func (r *restorer) retarget(prefix string, n *node) (moved bool, err error) {
 	if n.Mode == odb.Submodule && r.keep.holds(prefix) {
 		r.stale.Store(true)
 	}
-	n.tree, n.kids = tree, kids
+	n.tree = tree
+	n.kids = kids
 	return true, nil
 }
 

@@ -151,7 +151,8 @@ func (s *scanner) file(dir int, name, p, submodule string, st status, old odb.En
 	}
 	c, err := inspect(s.t.store.DB, dir, name, st)
 	if err == nil && (c.ID != old.ID || c.Mode != old.Mode) {
-		c.Name, c.submodule = p, submodule
+		c.Name = p
+		c.submodule = submodule
 		s.add(c)
 	}
 	return err

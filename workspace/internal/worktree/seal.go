@@ -61,7 +61,8 @@ func (s *sealed) kid(name string) *sealed {
 // find returns the entry at a slash path below s, or nil.
 func (s *sealed) find(path string) *sealed {
 	for name := range strings.SplitSeq(path, "/") {
-		if s = s.kid(name); s == nil {
+		s = s.kid(name)
+		if s == nil {
 			break
 		}
 	}

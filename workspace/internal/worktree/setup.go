@@ -93,7 +93,8 @@ func (t *Tree) sweepToSeal(ctx context.Context) (exact bool, err error) {
 func (t *Tree) resume(ctx context.Context, s *seal) (err error) {
 	t.bySetup = s.bySetup
 	t.exact = true
-	if t.rules, err = t.readRules(ctx); err != nil {
+	t.rules, err = t.readRules(ctx)
+	if err != nil {
 		return err
 	}
 	return os.Chtimes(statePath(t.home), time.Time{}, time.Now()) // for Idle
@@ -108,10 +109,12 @@ func (t *Tree) SetupDone(ctx context.Context, exclude []string) error {
 		return err
 	}
 	s := &seal{bySetup: map[string]setupChange{}}
-	if s.tree, err = record(ctx, t.Dir(), isIndex); err != nil {
+	s.tree, err = record(ctx, t.Dir(), isIndex)
+	if err != nil {
 		return err
 	}
-	if s.home, err = record(ctx, t.HomeDir(), isBookkeeping); err != nil {
+	s.home, err = record(ctx, t.HomeDir(), isBookkeeping)
+	if err != nil {
 		return err
 	}
 	for _, c := range found.changes {

@@ -39,14 +39,16 @@ func (t *Tree) Snapshot(ctx context.Context, exclude []string, check func(path s
 		if c.Mode != 0 && (likeGitDir.MatchString(c.Name) || c.Mode == odb.Symlink && strings.EqualFold(filepath.Base(c.Name), ".gitmodules")) {
 			return "", fault.Errorf(fault.Code, "git would refuse to check out %q: rename or remove it", c.Name)
 		}
-		if edits[i] = c.Entry; c.Mode != 0 && check != nil {
+		edits[i] = c.Entry
+		if c.Mode != 0 && check != nil {
 			if err := t.read(ctx, c.Name, func(_ int64, content io.Reader) error { return check(c.Name, content) }); err != nil {
 				return "", err
 			}
 		}
 	}
 
-	convert, forGit := t.mayConvert(changes), map[string]*odb.Entry{}
+	convert := t.mayConvert(changes)
+	forGit := map[string]*odb.Entry{}
 	for i := range edits {
 		switch e := &edits[i]; {
 		case e.Mode == 0:

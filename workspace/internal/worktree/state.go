@@ -84,7 +84,8 @@ func (t *Tree) save() error {
 	if info, err := file.Stat(); err == nil {
 		size = info.Size()
 	}
-	s, e := &t.state, &encoder{make([]byte, 0, size+4096)}
+	s := &t.state
+	e := &encoder{make([]byte, 0, size+4096)}
 	e.text(stateFormat)
 	e.text(string(s.Commit))
 	e.text(s.Stamp)
@@ -190,7 +191,8 @@ func (d *decoder) summary() Summary {
 }
 
 func (d *decoder) node(n *node) {
-	n.Name, n.ID = d.text(), odb.ID(d.text())
+	n.Name = d.text()
+	n.ID = odb.ID(d.text())
 	n.Mode, n.stat = d.status()
 	if n.isDir() {
 		n.tree = odb.ID(d.text())

@@ -74,7 +74,8 @@ func (n *node) kid(name string) *node {
 // find returns the entry at a slash path below n, or nil.
 func (n *node) find(path string) *node {
 	for name := range strings.SplitSeq(path, "/") {
-		if n = n.kid(name); n == nil {
+		n = n.kid(name)
+		if n == nil {
 			break
 		}
 	}
