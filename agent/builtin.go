@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"time"
 
 	"github.com/muster/muster/agent/internal/tools"
 	"github.com/muster/muster/agent/internal/transcript"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/proof"
 	"github.com/muster/muster/model"
 )
 
@@ -70,8 +70,8 @@ func (builtin) Run(ctx context.Context, t Task) (Result, error) {
 		Dir: t.Dir, ShellDir: t.WorkDir(), ReadOnly: t.ReadOnly, Proofs: t.Proofs, Recorder: rec,
 		CommandTimeout: commandTimeout,
 		MaxOutput:      min(maxToolOutput, window*bytesPerToken/8),
-		Bash: func(ctx context.Context, script string, out io.Writer) (int, error) {
-			return t.Shell.Run(ctx, Command{Args: []string{"bash", "-c", script}, Stdout: out, Stderr: out, Redacted: true})
+		Start: func(ctx context.Context, p proof.Process) (int, error) {
+			return t.Shell.Run(ctx, Command{Args: p.Args, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr, Redacted: true})
 		},
 	})
 	if err != nil {

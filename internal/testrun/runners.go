@@ -2,7 +2,6 @@ package testrun
 
 import (
 	"bytes"
-	"encoding/json"
 	"regexp"
 	"strconv"
 )
@@ -43,15 +42,25 @@ var summaries = []summary{
 	}),
 	on("?", "[no test files]", `\?   \t\S+\t\[no test files\]`, nothing("go test")),
 	on("\t", "\t\tcoverage: ", `\t\S+\t\tcoverage: .*`, nothing("go test")),
-	on("-", "--- ", `--- (PASS|FAIL|SKIP): \S+ \([\d.]+s\)`, func(w *Watcher, m [][]byte) { w.goText.result(string(m[1]) == "SKIP") }),
+	on("t", goWarning, goWarning, func(w *Watcher, _ [][]byte) { w.goText.warned = true }),
+	on("=", "=== RUN ", `=== RUN +(\S+)`, func(w *Watcher, m [][]byte) { w.goStarted(&w.goText, string(m[1])) }),
+	on(" ", ".go:", goLogPattern, func(w *Watcher, m [][]byte) { w.goLog = string(m[1]) }),
+	on("- ", "--- ", ` *--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)`, func(w *Watcher, m [][]byte) {
+		w.goResult(&w.goText, string(m[2]), string(m[1]) == "SKIP")
+	}),
 	on("B \t0123456789", " ns/op", `.*\d ns/op.*`, func(w *Watcher, _ [][]byte) { w.ran = true }),
 
 	on("t", "test result: ", `test result: \w+\. (\d+ passed; .* filtered out).*`, func(w *Watcher, m [][]byte) {
-		w.cargoBinaries = max(w.cargoBinaries-1, 0)
+		if w.cargoStarted > 0 {
+			w.cargoStarted--
+		} else {
+			w.cargoSummed++
+		}
 		counted("cargo test")(w, m)
 	}),
-	on(" ", "  Running ", ` +Running (?:unittests )?\S+ \(.*\)`, func(w *Watcher, _ [][]byte) { w.cargoBinaries++ }),
-	on(" ", "  Doc-tests ", ` +Doc-tests \S+`, func(w *Watcher, _ [][]byte) { w.cargoBinaries++ }),
+	on(" ", "  Running ", ` +Running (?:unittests )?\S+ \(.*\)`, func(w *Watcher, _ [][]byte) { w.cargoStarted++ }),
+	on(" ", "  Doc-tests ", ` +Doc-tests \S+`, func(w *Watcher, _ [][]byte) { w.cargoStarted++ }),
+	on("t", " ... ignored, ", `test .* \.\.\. ignored, (.*)`, reason),
 
 	on("R", "Ran ", `Ran (\d+) tests? in [\d.]+s`, func(w *Watcher, m [][]byte) {
 		w.ran = w.ran || w.unittests > 0
@@ -69,6 +78,7 @@ var summaries = []summary{
 
 	on("=n0123456789", " in ", `(?:=+ )?(no tests ran|(?:\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|rerun|subtests \w+)(?:, )?)+) in [\d.]+s(?: \([\d:]+\))?(?: =+)?`, counted("pytest")),
 	on(".sxXFE", "%]", `([.sxXFE]+) +\[ *\d+%\]`, func(w *Watcher, m [][]byte) { w.said("pytest", len(bytes.Trim(m[1], "s")) > 0) }),
+	on("S", "SKIPPED [", `SKIPPED \[\d+\] \S+: (.*)`, reason),
 
 	on("N", "No tests found", `No tests found(?:, exiting with code \d| related to files changed since .*)`, nothing("Jest")),
 	on("T", "Tests:  ", `Tests: +((?:\d+ \w+, )*\d+ total)`, counted("Jest")),
@@ -78,58 +88,26 @@ var summaries = []summary{
 
 	on("#", "# ", `# (pass|fail|cancelled|duration_ms) +([\d.]+)`, (*Watcher).nodeCount),
 	on("ℹ", "ℹ ", `ℹ (pass|fail|cancelled|duration_ms) ([\d.]+)`, (*Watcher).nodeCount),
+	on("o ", " # SKIP ", ` *ok \d+ - .* # SKIP (.*)`, nodeReason),
+	on("﹣ ", "ms) # ", ` *﹣ .* \([\d.]+ms\) # (.*)`, nodeReason),
+	on("o", "ok ", `ok \d+ - (.*)`, (*Watcher).nodePassed),
+	on("✔", "✔ ", `✔ (.*) \([\d.]+ms\)`, (*Watcher).nodePassed),
+
+	on("[T", "Tests run: ", `(?:\[[A-Z]+\] )?Tests run: (\d+), Failures: \d+, Errors: \d+, Skipped: (\d+)(?:, .*)?`, func(w *Watcher, m [][]byte) {
+		w.said("Maven", number(m[1]) > number(m[2]))
+	}),
+}
+
+// reason reads a line whose first group says why a test was skipped.
+func reason(w *Watcher, m [][]byte) { w.skipped(string(m[1])) }
+
+func nodeReason(w *Watcher, m [][]byte) {
+	if text := string(m[1]); text != "SKIP" && text != "test name does not match pattern" {
+		w.skipped(text)
+	}
 }
 
 func number(digits []byte) int {
 	n, _ := strconv.Atoi(string(digits)) // out of range gives the largest int
 	return n
-}
-
-// goCounts is what go test said of one package, or with -json of all, since
-// their events interleave. Only -v and -json show skips.
-type goCounts struct{ matched, unmatched, skipped, executed bool }
-
-func (c *goCounts) ok(line []byte) {
-	if bytes.Contains(line, []byte("[no tests to run]")) {
-		c.unmatched = true
-	} else {
-		c.matched = true
-	}
-}
-
-func (c *goCounts) result(skipped bool) {
-	c.skipped, c.executed = c.skipped || skipped, c.executed || !skipped
-}
-
-func (w *Watcher) endGo(c *goCounts) {
-	if c.matched || c.unmatched {
-		w.said("go test", c.matched && (c.executed || !c.skipped))
-	}
-	*c = goCounts{}
-}
-
-func (w *Watcher) goEvent(m [][]byte) {
-	var e struct{ Action, Test, Output string }
-	if json.Unmarshal(m[0], &e) != nil {
-		return
-	}
-	switch output := []byte(e.Output); {
-	case bytes.Contains(output, []byte(" ns/op")):
-		w.ran = true
-	case e.Test == "" && bytes.HasPrefix(output, []byte("ok  \t")):
-		w.goJSON.ok(output)
-	case e.Test == "" && (e.Action == "skip" || e.Action == "pass"):
-		w.goJSON.unmatched = true
-	case e.Action == "pass" || e.Action == "fail" || e.Action == "skip":
-		w.goJSON.result(e.Action == "skip")
-	}
-}
-
-func (w *Watcher) nodeCount(m [][]byte) {
-	if string(m[1]) != "duration_ms" {
-		w.nodeSummary = true
-		w.ran = w.ran || number(m[2]) > 0
-	} else if w.nodeSummary {
-		w.said("node --test", false)
-	}
 }

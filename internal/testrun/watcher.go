@@ -3,9 +3,6 @@ package testrun
 import (
 	"bytes"
 	"regexp"
-	"slices"
-
-	"github.com/muster/muster/internal/shell"
 )
 
 // A summary line is within these lengths, colours included.
@@ -14,21 +11,22 @@ const (
 	maxLine = 4 << 10
 )
 
-// Watcher is an [io.Writer] for a command's standard output and error. Its zero
-// value is ready, its memory does not grow, and it is for one goroutine at a time.
+// Watcher is an [io.Writer] for a command's standard output and error. Its
+// memory does not grow, and it is for one goroutine at a time.
 type Watcher struct {
-	// Command, if set, is the command being watched. One that only shows text,
-	// such as `cat test.log`, is never taken for a runner.
-	Command string
+	// isNodeFile, if set, tells a file without tests from a test of that name.
+	isNodeFile func(name string) bool
+	// selectsSubtest says that a Go test with subtests does not count by itself.
+	selectsSubtest bool
 
 	partial []byte // the line so far; longer than maxLine once it has overflowed
-	ran     bool
-	none    string // the first runner that said it ran nothing
+	tally
 
 	goText, goJSON goCounts
-	cargoBinaries  int  // started and not summed up
-	unittests      int  // of a "Ran N tests" whose verdict is still to come
-	nodeSummary    bool // node --test has begun its counts, which end with a duration
+	goLog          string          // the last thing that the running Go test logged
+	goParents      map[string]bool // the Go tests that started a subtest
+	unittests      int             // of a "Ran N tests" whose verdict is still to come
+	node           nodeCounts
 }
 
 // Write never fails.
@@ -55,17 +53,14 @@ func (w *Watcher) keep(p []byte) {
 	w.partial = append(w.partial, p[:min(len(p), maxLine+1-len(w.partial))]...)
 }
 
-// NoTestRan reports whether the output so far says that no test ran, and which
-// runner said so. Output without a runner's summary gives false.
-func (w *Watcher) NoTestRan() (runner string, none bool) {
+// ended returns what the output says if it ends here.
+func (w *Watcher) ended() tally {
 	end := *w
 	end.line(w.partial)
+	end.endGo(&end.goText)
 	end.endGo(&end.goJSON)
-	// A test binary without cargo's harness prints no summary, so it may have run anything.
-	if end.ran || end.unittests > 0 || end.cargoBinaries > 0 || end.none == "" || onlyShowsText(w.Command) {
-		return "", false
-	}
-	return end.none, true
+	end.ran = end.ran || end.unittests > 0
+	return end.tally
 }
 
 var escapes = regexp.MustCompile(`\x1b(\[[0-9;?]*[A-Za-z]|\(B)`)
@@ -92,21 +87,4 @@ func (w *Watcher) line(line []byte) {
 			}
 		}
 	}
-}
-
-// said records a runner's summary.
-func (w *Watcher) said(runner string, ran bool) {
-	w.ran = w.ran || ran
-	if !ran && w.none == "" {
-		w.none = runner
-	}
-}
-
-var viewers = []string{"[", "awk", "cat", "cmp", "cut", "diff", "echo", "egrep", "exit", "fgrep", "git", "grep", "head", "jq", "ls", "printf", "rg", "sed", "set", "sort", "tail", "tee", "test", "tr", "true", "uniq", "wc"}
-
-func onlyShowsText(command string) bool {
-	calls, err := shell.Calls(command)
-	return err == nil && len(calls) > 0 && !slices.ContainsFunc(calls, func(c shell.Call) bool {
-		return !slices.Contains(viewers, c.Args[0])
-	})
 }

@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"testing/fstest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -90,12 +92,12 @@ var cases = []struct{ program, dir, command, none string }{
 }
 
 func verdict(command string, output []byte, chunk int) string {
-	w := testrun.Watcher{Command: command}
+	r := testrun.New(command, fstest.MapFS{}, time.Now())
 	for len(output) > 0 {
-		n, _ := w.Write(output[:min(chunk, len(output))])
+		n, _ := r.Shown.Write(output[:min(chunk, len(output))])
 		output = output[n:]
 	}
-	runner, _ := w.NoTestRan()
+	runner, _, _ := strings.Cut(strings.TrimPrefix(r.NoTestRan(false), "no test ran ("), ")")
 	return runner
 }
 
@@ -161,15 +163,14 @@ func TestQuotedSummariesCondemnNothing(t *testing.T) {
 }
 
 func TestLongLinesAreNotKept(t *testing.T) {
-	var w testrun.Watcher
+	r := testrun.New("", fstest.MapFS{}, time.Now())
+	w := &r.Shown
 	block := bytes.Repeat([]byte("x"), 1<<20)
 	assert.Zero(t, testing.AllocsPerRun(50, func() { _, _ = w.Write(block) }))
 	_, _ = w.Write([]byte("no tests ran in 0.01s\n"))
-	_, none := w.NoTestRan()
-	assert.False(t, none, "the end of a long line is not a line")
+	assert.Empty(t, r.NoTestRan(false), "the end of a long line is not a line")
 	_, _ = w.Write([]byte("no tests ran in 0.01s\n"))
-	_, none = w.NoTestRan()
-	assert.True(t, none)
+	assert.Equal(t, "no test ran (pytest)", r.NoTestRan(false))
 }
 
 func FuzzWatcher(f *testing.F) {

@@ -4,51 +4,48 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/testrun"
+	"github.com/muster/muster/internal/proof"
 )
 
-// maxArgument is under Linux's limit on one argument, which is 128 KiB.
-const maxArgument = 120 << 10
-
-// bash runs one command of the job, and judges how it ended.
+// bash runs one command of the job, and judges how it ended. Setup and the
+// work of a unit have bash's own status; a proof is held to more.
 func (r *run) bash(ctx context.Context, script string, g grant) (Result, error) {
+	start := func(p proof.Process) (int, error) {
+		c := r.command(g, false)
+		c.Args = p.Args
+		c.Stdin = p.Stdin
+		c.Stdout = p.Stdout
+		c.Stderr = p.Stderr
+		if r.tools.NeedsPipUser(script) {
+			c.Env = append(c.Env, "PIP_USER=1")
+		}
+		flush := r.maskOutput(&c)
+		exit, err := r.box.Run(ctx, c)
+		return exit, errors.Join(err, flush())
+	}
 	var output ends
-	tests := &testrun.Watcher{Command: script}
-	sink := io.MultiWriter(&output, r.log)
-	isProof := r.job.Kind == KindProof && !g.setup
-	if isProof {
-		sink = io.MultiWriter(sink, tests)
+	var verdict proof.Verdict
+	var err error
+	if out := io.MultiWriter(&output, r.log); r.job.Kind == KindProof && !g.setup {
+		verdict, err = proof.Run(script, r.dir, out, start)
+	} else {
+		verdict.Exit, err = start(proof.Bash(script, out))
 	}
-	masked := r.secrets.Writer(sink)
-	c := r.command(g, false)
-	c.Args, c.Stdout, c.Stderr = []string{"bash", "-c", script}, masked, masked
-	if len(script) > maxArgument {
-		c.Args[2], c.Stdin = `eval "$(cat)"`, strings.NewReader(script)
-	}
-	if r.tools.NeedsPipUser(script) {
-		c.Env = append(c.Env, "PIP_USER=1")
-	}
-	if isProof {
-		c.Args = append(c.Args, proofShell)
-	}
-	exit, err := r.box.Run(ctx, c)
-	err = errors.Join(err, masked.Flush())
 	res := Result{Output: output.String()}
 	switch {
 	case err != nil && timedOut(ctx):
 		res.Failure = r.timeoutFailure()
 	case err != nil:
 		return res, err
-	case exit != 0:
+	case verdict.Exit != 0:
 		if err := r.diskFull(res.Output); err != nil {
 			return res, err
 		}
-		res.Failure = r.explain(exit, script, res.Output, g)
-	case isProof:
-		res.Failure = hollowPass(script, res.Output, tests)
+		res.Failure = r.explain(verdict, script, res.Output, g)
+	default:
+		res.Failure = verdict.Reason
 	}
 	if res.Failure != "" {
 		res.Origin = fault.Code

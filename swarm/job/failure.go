@@ -12,12 +12,8 @@ import (
 	"syscall"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/testrun"
+	"github.com/muster/muster/internal/proof"
 )
-
-// proofShell is the name, $0, of the shell that runs a proof. It tells that
-// shell's complaints from those of a shell that a test runs.
-const proofShell = "proof"
 
 var errTimeout = errors.New("the job's time is up")
 
@@ -25,9 +21,8 @@ var (
 	// notFound is how bash, zsh, dash, make, env and Go say so.
 	notFound = regexp.MustCompile(`(?m)(?:: (\S+): (?:command )?not found|command not found: (\S+)|` +
 		`^(?:make(?:\[\d+\])?|(?:/usr/bin/)?env): ['‘]?([^\s/'’]+)['’]?: No such file or directory)\r?$|exec: "([^"]+)": executable file not found`)
-	notFoundInProof = regexp.MustCompile(`(?m)^` + proofShell + `: (?:line \d+: )?(\S+): command not found$`)
-	noSpace         = regexp.MustCompile(`(?i)no space left on device|ENOSPC|disk is full`)
-	overQuota       = regexp.MustCompile(`(?i)disk quota exceeded|EDQUOT`)
+	noSpace   = regexp.MustCompile(`(?i)no space left on device|ENOSPC|disk is full`)
+	overQuota = regexp.MustCompile(`(?i)disk quota exceeded|EDQUOT`)
 )
 
 func timedOut(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errTimeout) }
@@ -43,11 +38,14 @@ func (r *run) timeoutFailure() string {
 }
 
 // explain says why a command exited with a status that is not zero.
-func (r *run) explain(exit int, script, output string, g grant) string {
-	failure := fmt.Sprintf("exited with status %d", exit)
+func (r *run) explain(v proof.Verdict, script, output string, g grant) string {
+	failure := fmt.Sprintf("exited with status %d", v.Exit)
+	if v.Reason != "" {
+		failure += ": " + v.Reason
+	}
 	if all := notFound.FindAllStringSubmatch(output, -1); all != nil {
-		missing := notInstalled(slices.Max(all[len(all)-1][1:]))
-		if exit == 127 {
+		missing := proof.NotInstalled(slices.Max(all[len(all)-1][1:]))
+		if v.Exit == 127 {
 			return missing
 		}
 		failure += "; " + missing
@@ -56,23 +54,6 @@ func (r *run) explain(exit int, script, output string, g grant) string {
 		failure += "; " + hint
 	}
 	return failure
-}
-
-func notInstalled(program string) string {
-	return fmt.Sprintf("program `%s` is not installed", clip(program, 200))
-}
-
-// hollowPass says why a proof that exited with zero has proved nothing, or "".
-// `test -z "$(linter)"` passes when there is no linter; only a proof with || is
-// taken to have planned for that.
-func hollowPass(script, output string, tests *testrun.Watcher) string {
-	if m := notFoundInProof.FindStringSubmatch(output); m != nil && !strings.Contains(script, "||") {
-		return notInstalled(m[1])
-	}
-	if runner, none := tests.NoTestRan(); none {
-		return fmt.Sprintf("no test ran (%s)", runner)
-	}
-	return ""
 }
 
 // A disk with less than full is full. One with less than low was full if the

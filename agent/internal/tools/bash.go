@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/transcript"
+	"github.com/muster/muster/internal/proof"
 )
 
 // maxScriptBytes is under Linux's limit on one argument, which is 128 KiB.
@@ -26,7 +27,7 @@ func (b *Box) bash(ctx context.Context, a bashArgs) (string, error) {
 	limited, cancel := context.WithTimeout(ctx, b.cfg.CommandTimeout)
 	defer cancel()
 	out := transcript.NewEnds(b.cfg.MaxOutput)
-	exit, err := b.cfg.Bash(limited, a.Command, out)
+	exit, err := b.cfg.Start(limited, proof.Bash(a.Command, out))
 	switch {
 	case ctx.Err() != nil:
 		return "", fatal{ctx.Err()}
@@ -47,18 +48,26 @@ func (proveArgs) String() string { return "" }
 func (b *Box) prove(ctx context.Context, _ proveArgs) (string, error) {
 	var report strings.Builder
 	failed := false
-	for _, proof := range b.cfg.Proofs {
+	for _, script := range b.cfg.Proofs {
 		out := transcript.NewEnds(b.cfg.MaxOutput / len(b.cfg.Proofs))
-		exit, err := b.cfg.Bash(ctx, proof, out)
+		verdict, err := proof.Run(script, b.cfg.Dir, out, func(p proof.Process) (int, error) { return b.cfg.Start(ctx, p) })
 		if err != nil {
 			return "", fatal{err}
 		}
-		if exit == 0 {
-			fmt.Fprintf(&report, "passed: %s\n%s\n", proof, transcript.Clip(out.String(), 1000))
+		if verdict.Passed() {
+			fmt.Fprintf(&report, "passed: %s\n%s\n", script, transcript.Clip(out.String(), 1000))
 			continue
 		}
 		failed = true
-		fmt.Fprintf(&report, "FAILED with exit status %d: %s\n%s\n", exit, proof, out)
+		report.WriteString("FAILED")
+		if verdict.Exit != 0 {
+			fmt.Fprintf(&report, " with exit status %d", verdict.Exit)
+		}
+		fmt.Fprintf(&report, ": %s\n", script)
+		if verdict.Reason != "" {
+			fmt.Fprintf(&report, "[%s]\n", b.cfg.Recorder.Redact(verdict.Reason))
+		}
+		fmt.Fprintf(&report, "%s\n", out)
 	}
 	if failed {
 		return "", errors.New(report.String())

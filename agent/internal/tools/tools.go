@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/agent/internal/transcript"
+	"github.com/muster/muster/internal/proof"
 	"github.com/muster/muster/model"
 )
 
@@ -31,8 +31,8 @@ type Config struct {
 	ShellDir string
 	ReadOnly bool
 	Proofs   []string
-	// Bash runs a script in the sandbox and writes its redacted output to out.
-	Bash func(ctx context.Context, script string, out io.Writer) (exit int, err error)
+	// Start runs a process in the sandbox, and redacts its output.
+	Start func(ctx context.Context, p proof.Process) (exit int, err error)
 	// CommandTimeout stops a command that the model runs.
 	CommandTimeout time.Duration
 	// MaxOutput bounds each result, in bytes.

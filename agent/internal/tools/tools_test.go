@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	"github.com/muster/muster/agent/internal/agenttest"
 	"github.com/muster/muster/agent/internal/tools"
 	"github.com/muster/muster/agent/internal/transcript"
+	"github.com/muster/muster/internal/proof"
 	"github.com/muster/muster/model"
 )
 
@@ -38,8 +38,8 @@ func open(t *testing.T, content files, change ...func(*tools.Config)) box {
 	cfg := tools.Config{
 		Dir: shell.Dir, MaxOutput: maxOutput, CommandTimeout: time.Minute,
 		Recorder: transcript.New("", nil, nil, strings.NewReplacer("s3cret-value", "[redacted]").Replace),
-		Bash: func(ctx context.Context, script string, out io.Writer) (int, error) {
-			return shell.Run(ctx, agent.Command{Args: []string{"bash", "-c", script}, Stdout: out, Stderr: out})
+		Start: func(ctx context.Context, p proof.Process) (int, error) {
+			return shell.Run(ctx, agent.Command{Args: p.Args, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr})
 		},
 	}
 	for _, f := range change {

@@ -1,0 +1,77 @@
+package proof_test
+
+import (
+	"os"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/tools/txtar"
+
+	"github.com/muster/muster/internal/testenv"
+)
+
+func project(t *testing.T) string {
+	archive, err := txtar.ParseFile("../testrun/testdata/project.txtar")
+	require.NoError(t, err)
+	files, err := txtar.FS(archive)
+	require.NoError(t, err)
+	root := t.TempDir()
+	require.NoError(t, os.CopyFS(root, files))
+	return root
+}
+
+func TestNoTestRan(t *testing.T) {
+	const none, skipped = "no test ran (go test)", "no test ran (go test): skipped: later"
+	root := project(t)
+	for _, c := range []struct{ program, script, reason string }{
+		{"go", "cd some && go test -run TestTypo", none},
+		{"go", "cd some && go test -run TestTypo 2>&1 | tail -1", none},
+		{"go", "cd some; set -o pipefail; go test -run TestTypo | grep ^ok", none},
+		{"go", "go test -run TestTypo ./some >/dev/null", none},
+		{"go", "go test -run TestTypo ./some >log; grep -q ok log", none},
+		{"go", "go test -run TestSkip ./some", skipped},
+		{"go", "timeout 600 go test -C other", skipped},
+		{"go", "go test ./other | head -3", skipped},
+		{"go", "go test -run TestTable/later ./some", skipped},
+		{"go", "go test -run TestTable/now ./some", ""},
+		{"go", "go test -run 'TestSkip|TestNoNewline' ./some", ""},
+		{"go", "go test -run TestHelper ./some", ""},
+		{"go", "go test ./other ./some | tail -1", ""},
+		{"go", "go test ./other | tail -1; go test ./some", ""},
+		{"go", `go test ./some >log; test "$(wc -l <log)" = 1`, ""},
+		{"go", `test "$(go test ./some | wc -l)" = 1`, ""},
+		{"pytest", "cd py; pytest -k later | tail -1", "no test ran (pytest): skipped: later"},
+		{"cargo", "cd rs; cargo test --offline --lib later | tail -1", "no test ran (cargo test)"},
+		{"node", "cd node; node --test --test-name-pattern=nothing", "no test ran (node --test)"},
+		{"node", "cd node; node --test --test-name-pattern=good", ""},
+		{"node", "cd nodefiles; node --test empty.test.js", "no test ran (node --test)"},
+		{"node", "cd nodefiles; node --test --test-reporter=spec empty.test.js skips.test.js", "no test ran (node --test): skipped: no database"},
+		{"node", "cd nodefiles; node --test plain.test.js", ""},
+		{"node", "cd nodefiles; node --test named.test.js", ""},
+	} {
+		t.Run(c.script, func(t *testing.T) {
+			testenv.Program(t, c.program)
+			verdict, out := prove(t, root, c.script)
+			assert.Zero(t, verdict.Exit, out)
+			assert.Equal(t, c.reason, verdict.Reason, out)
+		})
+	}
+}
+
+func TestGoTestPrintsWhatItWouldWithoutV(t *testing.T) {
+	root := project(t)
+	durations := regexp.MustCompile(`[\d.]+s\b`)
+	for _, script := range []string{"go test -count=1 -skip Helper ./...", "cd some && go test -skip Newline", "go test -count=1 -skip Newline -tags broken ./some ./other"} {
+		exit, want := asWritten(t, root, script)
+		verdict, out := prove(t, root, script)
+		assert.Equal(t, exit, verdict.Exit)
+		assert.ElementsMatch(t, lines(durations.ReplaceAllString(want, "")), lines(durations.ReplaceAllString(out, "")), script)
+	}
+	verdict, out := prove(t, root, "go test -tags broken ./some 2>&1 | tail -20")
+	assert.Equal(t, 1, verdict.Exit)
+	assert.Contains(t, out, "got 2")
+}
+
+func lines(text string) []string { return regexp.MustCompile(`\n`).Split(text, -1) }
