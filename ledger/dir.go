@@ -101,7 +101,13 @@ func (s *DirStore) Lease(ctx context.Context, run string) (Lease, error) {
 		return nil, fmt.Errorf("leasing run %s: %w", run, err)
 	}
 	commit := func(ctx context.Context, g *Group) error { return r.commit(context.WithoutCancel(ctx), g) }
-	return NewWriter(run, commit, func() error { r.close(); return nil }), nil
+	release := func() error {
+		r.close()
+		// The kernel tells no watcher of an unlock. If this fails, their probe finds it.
+		_ = s.fs.Touch(filepath.Join(r.dir(), leaseFile))
+		return nil
+	}
+	return NewWriter(run, commit, release), nil
 }
 
 // Leased implements [Store].

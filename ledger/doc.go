@@ -4,6 +4,7 @@
 // when it returns, and can be made conditional on the length of any log of its
 // run, so that rival processes agree on who was first. One runner at a time
 // holds a run's [Lease]; appends that wait on it together share one sync.
+// [Follow] yields a log's records as they commit, for as long as the run has a runner.
 //
 // [Dir] keeps logs as JSON Lines files, [Memory] keeps them in the process, and
 // package postgres keeps them in a database. Another store can be built from

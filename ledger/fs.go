@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,6 +17,7 @@ type fileSystem interface {
 	MkdirAll(path string) error
 	ReadDir(path string) ([]fs.DirEntry, error)
 	SyncDir(path string) error
+	Touch(path string) error
 }
 
 type file interface {
@@ -52,6 +54,8 @@ func (osFS) SyncDir(path string) error {
 	defer dir.Close()
 	return dir.Sync()
 }
+
+func (osFS) Touch(path string) error { return os.Chtimes(path, time.Time{}, time.Now()) }
 
 type osFile struct{ *os.File }
 

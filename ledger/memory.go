@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/muster/muster/ledger/internal/wake"
 )
 
 // MemoryStore is a [Store] that lasts as long as the process.
@@ -15,6 +17,7 @@ type MemoryStore struct {
 	mu     sync.Mutex
 	runs   map[string]map[Log][]Record
 	leased map[string]bool
+	hub    wake.Hub
 }
 
 // Memory returns an empty store.
@@ -67,6 +70,7 @@ func (s *MemoryStore) commit(_ context.Context, g *Group) error {
 		logs := s.create(g.Run)
 		logs[g.Log] = append(logs[g.Log], r)
 	}
+	s.hub.Wake(g.Run)
 	return err
 }
 
@@ -93,6 +97,7 @@ func (s *MemoryStore) Lease(ctx context.Context, run string) (Lease, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.leased, run)
+		s.hub.Wake(run)
 		return nil
 	}), nil
 }
@@ -102,4 +107,13 @@ func (s *MemoryStore) Leased(ctx context.Context, run string) (bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.leased[run], CheckCall(ctx, run)
+}
+
+// Watch implements [Watcher].
+func (s *MemoryStore) Watch(ctx context.Context, run string) (<-chan struct{}, func(), error) {
+	if err := CheckCall(ctx, run); err != nil {
+		return nil, nil, err
+	}
+	changes := s.hub.Add(run)
+	return changes, func() { s.hub.Remove(run, changes) }, nil
 }

@@ -158,6 +158,8 @@ func (s *simFS) ReadDir(dir string) ([]fs.DirEntry, error) {
 	return files.ReadDir(".")
 }
 
+func (s *simFS) Touch(string) error { return nil }
+
 func (s *simFS) SyncDir(dir string) error {
 	if err := s.step(); err != nil {
 		return err

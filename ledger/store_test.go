@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -23,6 +24,10 @@ import (
 
 func TestMemory(t *testing.T) {
 	ledgertest.Run(t, func(*testing.T) ledger.Store { return ledger.Memory() })
+}
+
+func TestStoreThatCannotWatch(t *testing.T) {
+	ledgertest.Run(t, func(*testing.T) ledger.Store { return struct{ ledger.Store }{ledger.Memory()} })
 }
 
 func TestDir(t *testing.T) {
@@ -97,6 +102,76 @@ func TestKilledHolderLosesTheLease(t *testing.T) {
 	l, err := s.Lease(t.Context(), "run")
 	require.NoError(t, err)
 	require.NoError(t, l.Release())
+}
+
+func TestFollowingEndsWhenTheHolderIsKilled(t *testing.T) {
+	dir := t.TempDir()
+	s := ledger.Dir(dir)
+	holder, _ := child(t, dir, "holder")
+	_, err := s.Append(t.Context(), "run", one("events"))
+	require.NoError(t, err)
+	var last uint64
+	for r, err := range ledger.Follow(t.Context(), s, "run", "events", 0) {
+		require.NoError(t, err)
+		last = r.Seq
+		if last < 3 {
+			_, err = s.Append(t.Context(), "run", one("events"))
+		} else {
+			err = holder.Process.Kill()
+		}
+		require.NoError(t, err)
+	}
+	require.Error(t, holder.Wait())
+	assert.EqualValues(t, 3, last)
+}
+
+func TestWatchingAnotherProcess(t *testing.T) {
+	dir := t.TempDir()
+	holder, input := child(t, dir, "holder")
+	link := filepath.Join(t.TempDir(), "link")
+	require.NoError(t, os.Symlink(dir, link))
+	var watches []<-chan struct{}
+	for _, path := range []string{dir, link} {
+		changes, stop, err := ledger.Dir(path).Watch(t.Context(), "run")
+		require.NoError(t, err)
+		defer stop()
+		watches = append(watches, changes)
+	}
+	require.NoError(t, input.Close())
+	for _, changes := range watches {
+		<-changes
+	}
+	held, err := ledger.Dir(dir).Leased(t.Context(), "run")
+	require.NoError(t, err)
+	assert.False(t, held)
+	require.NoError(t, holder.Wait())
+}
+
+// The fake clock never moves, so a follower that waited for a timer would lag.
+func TestFollowingAWatcherWaitsForNoTimer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := ledger.Memory()
+		l, err := s.Lease(t.Context(), "run")
+		require.NoError(t, err)
+		var seen atomic.Uint64
+		var ended atomic.Bool
+		go func() {
+			for r := range ledger.Follow(t.Context(), s, "run", "events", 0) {
+				seen.Store(r.Seq)
+			}
+			ended.Store(true)
+		}()
+		for n := range uint64(3) {
+			synctest.Wait()
+			assert.Equal(t, n, seen.Load())
+			_, err := l.Append(t.Context(), one("events"))
+			require.NoError(t, err)
+		}
+		synctest.Wait()
+		require.NoError(t, l.Release())
+		synctest.Wait()
+		assert.True(t, ended.Load())
+	})
 }
 
 func TestProcessesNeverTakeTheSameTurn(t *testing.T) {

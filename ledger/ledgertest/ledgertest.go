@@ -34,6 +34,10 @@ func Run(t *testing.T, open func(*testing.T) ledger.Store) {
 		{"probing never blocks a lease", probingNeverBlocks},
 		{"a lease sees other writers", leaseSeesOtherWriters},
 		{"concurrent batches stay whole", concurrentBatches},
+		{"an ended run is followed to its end", followingAnEndedRun},
+		{"a live run is followed until its release", followingALiveRun},
+		{"following can be cancelled", followingIsCancelled},
+		{"watchers are told of each change", watchersAreTold},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(t, open(t)) })
 	}

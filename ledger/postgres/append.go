@@ -126,7 +126,9 @@ func (a *appender) insert(ctx context.Context, db executor, log ledger.Log, reco
 		types[i], data[i], hashes[i] = r.Type, r.Data, r.Hash
 	}
 	tag, err := db.Exec(ctx, `
-		WITH run AS (UPDATE muster_runs SET revision = revision + 1 WHERE id = $1 AND revision = $2 RETURNING id)
+		WITH run AS (
+			UPDATE muster_runs SET revision = revision + 1 WHERE id = $1 AND revision = $2
+			RETURNING id, pg_notify('`+channel+`', name))
 		INSERT INTO muster_records (run, log, seq, time, type, data, hash)
 		SELECT run.id, $3, $4::bigint + r.n - 1, $5, r.type, r.data, r.hash
 		FROM run, unnest($6::text[], $7::bytea[], $8::text[]) WITH ORDINALITY AS r (type, data, hash, n)`,

@@ -20,6 +20,8 @@ const handover = 500 * time.Millisecond
 
 // lease is a connection that holds a run's advisory lock.
 type lease struct {
+	run string
+
 	mu       sync.Mutex // guards conn, which the heartbeat shares
 	conn     *pgx.Conn
 	lost     error
@@ -35,7 +37,7 @@ func (s *Store) Lease(ctx context.Context, run string) (ledger.Lease, error) {
 	if err := ledger.CheckCall(ctx, run); err != nil {
 		return nil, err
 	}
-	l := &lease{stop: make(chan struct{})}
+	l := &lease{run: run, stop: make(chan struct{})}
 	err := s.call(ctx, "leasing run "+run, func(ctx context.Context) error {
 		pooled, err := s.pool.Acquire(ctx)
 		if err != nil {
@@ -110,7 +112,7 @@ func (l *lease) release() error {
 	ctx, cancel := context.WithTimeout(context.Background(), l.appender.store.Timeout)
 	defer cancel()
 	// Closing alone would free the lock only a moment after this call returned.
-	_, _ = l.conn.Exec(ctx, `SELECT pg_advisory_unlock_all()`)
+	_, _ = l.conn.Exec(ctx, `SELECT pg_advisory_unlock_all(), pg_notify($1, $2)`, channel, l.run)
 	_ = l.conn.Close(ctx)
 	return nil
 }

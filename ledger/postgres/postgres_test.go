@@ -216,6 +216,41 @@ func TestDeadRunnerLosesTheLeaseBeforeItExpires(t *testing.T) {
 	lease(t, s)
 }
 
+func TestFollowingEndsWhenTheRunnerIsKilled(t *testing.T) {
+	t.Parallel()
+	url := emptySchema(t)
+	s := open(t, url)
+	cmd, _, _ := runner(t, url, "1h")
+	_, err := s.Append(t.Context(), "run", event)
+	require.NoError(t, err)
+	for _, err := range ledger.Follow(t.Context(), s, "run", "events", 0) {
+		require.NoError(t, err)
+		require.NoError(t, cmd.Process.Kill())
+	}
+	require.Error(t, cmd.Wait())
+}
+
+func TestWatchingAgainAfterALostConnection(t *testing.T) {
+	t.Parallel()
+	url := emptySchema(t)
+	name := rand.Text()
+	s := open(t, withOption(t, url, "application_name", name))
+	lost, stop, err := s.Watch(t.Context(), name)
+	require.NoError(t, err)
+	defer stop()
+	execute(t, url, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query LIKE '%LISTEN%' AND application_name = '"+name+"'")
+	_, stillOpen := <-lost
+	assert.False(t, stillOpen)
+
+	changes, stop, err := s.Watch(t.Context(), name)
+	require.NoError(t, err)
+	defer stop()
+	_, err = open(t, url).Append(t.Context(), name, event)
+	require.NoError(t, err)
+	_, stillOpen = <-changes
+	assert.True(t, stillOpen)
+}
+
 func TestPausedRunnerIsFenced(t *testing.T) {
 	t.Parallel()
 	url := emptySchema(t)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -35,6 +36,9 @@ type Store struct {
 
 	pool     *pgxpool.Pool
 	ownsPool bool
+
+	mu       sync.Mutex
+	listener *listener
 }
 
 // New returns a store on the caller's pool, and creates its tables if they are
