@@ -95,9 +95,13 @@ func (s *session) lease(ctx context.Context) error {
 func leaseRun(ctx context.Context, store ledger.Store, run string, seen func(ledger.Record)) (*journal.Writer, error) {
 	w, err := journal.Open(ctx, store, run, seen)
 	if errors.Is(err, ledger.ErrLeased) {
-		return nil, kindError{invalid("run %s is live in another process: wait for it to end, or stop it", run), err}
+		return nil, liveElsewhere(run, err)
 	}
 	return w, err
+}
+
+func liveElsewhere(run string, err error) error {
+	return kindError{invalid("run %s is live in another process: wait for it to end, or stop it", run), err}
 }
 
 // begin stores a new run, or the start of a resume, the first time it is called.
