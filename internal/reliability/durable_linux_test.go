@@ -128,6 +128,10 @@ func TestObjectsAreDurableBeforeTheLedgerNamesThem(t *testing.T) {
 			cut.finish(s.call, s.args, s.line, i+1)
 		}
 	}
-	require.GreaterOrEqual(t, len(checked), 1+2*len(opts.Units), "the base, and each unit's snapshot and commit")
+	delivered := strings.Fields(repo.Git("rev-list", "--branches=muster/*"))
+	require.Len(t, delivered, 1+len(opts.Units), "the base, and a commit for each unit")
+	for _, commit := range delivered {
+		require.True(t, checked[commit], "the trace does not show %s being recorded", commit)
+	}
 	t.Logf("%d commits were named, with %d uses of loose objects", len(checked), loose)
 }

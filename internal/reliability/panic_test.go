@@ -125,8 +125,9 @@ func TestPanics(t *testing.T) {
 		"Confirm of a question": {spoil: nthConfirm(1), unstored: true},
 		"Confirm of a mission":  {spoil: nthConfirm(2)},
 		"credential source": {remote: true, spoil: func(c *mission.Config) {
+			var pushes atomic.Int32 // the first only checks the branch, before the run is stored
 			c.Credentials = workspace.CredentialFunc(func(_ context.Context, r workspace.CredentialRequest) (workspace.Credential, error) {
-				if r.Push {
+				if r.Push && pushes.Add(1) > 1 {
 					explode()
 				}
 				return workspace.Credential{}, nil
