@@ -142,6 +142,9 @@ type Hooks struct {
 	Meter model.Meter
 	// Agent is used in place of the one that [Config.Agents] finds by name.
 	Agent agent.Agent
+	// BeforeWork is called after Setup, just before the command or the agent
+	// starts. Its error ends the job with nothing started, and is Run's error.
+	BeforeWork func(context.Context) error
 }
 
 // ErrEarlier is in the chain, with origin infra, when a runner that remembers

@@ -89,6 +89,11 @@ func (r *run) work(ctx, limited context.Context, g grant) (Result, error) {
 		}
 	}
 	res, err := r.with(g, func() (Result, error) {
+		if r.hooks.BeforeWork != nil {
+			if err := r.hooks.BeforeWork(ctx); err != nil {
+				return Result{}, err
+			}
+		}
 		if r.job.Agent != nil {
 			return r.callAgent(limited, g)
 		}

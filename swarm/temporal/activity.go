@@ -59,7 +59,10 @@ func (w *workshop) activity(ctx context.Context, packedOrder converter.RawValue)
 	if o.Metered {
 		hooks.Meter = meter
 	}
-	result, err := w.run(running, x, o.Job, hooks)
+	if o.Job.Effect {
+		hooks.BeforeWork = x.awaitGoAhead
+	}
+	result, err := w.run(running, o.Job, hooks)
 	if err != nil && running.Err() != nil && !errors.Is(err, errNotStarted) {
 		err = fault.Wrap(fault.Infra, context.Cause(running))
 	}
@@ -89,7 +92,7 @@ func outcome(result job.Result, err error) string {
 }
 
 // run fetches the job's commit, runs the job, and pushes its snapshot.
-func (w *workshop) run(ctx context.Context, x execution, j job.Job, h job.Hooks) (_ job.Result, err error) {
+func (w *workshop) run(ctx context.Context, j job.Job, h job.Hooks) (_ job.Result, err error) {
 	defer fault.Recover(&err, "the worker")
 	s, err := w.sites.acquire(ctx, j.Owner, j.Repo)
 	if err != nil {
@@ -98,11 +101,6 @@ func (w *workshop) run(ctx context.Context, x execution, j job.Job, h job.Hooks)
 	defer w.sites.release(s)
 	if err := s.obtain.do(ctx, j.Run, j.Commit); err != nil {
 		return job.Result{}, fault.Errorf(fault.Infra, "fetching %.12s: %w", j.Commit, err)
-	}
-	if j.Effect {
-		if err := x.awaitGoAhead(ctx); err != nil {
-			return job.Result{}, err
-		}
 	}
 	result, err := s.local.Run(ctx, j, h)
 	if result.Commit != "" && result.Commit != j.Commit {

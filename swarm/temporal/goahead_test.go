@@ -89,6 +89,23 @@ func testEffectOnAnotherCommit(t *testing.T, r *rig) {
 	assert.Equal(t, later.Commit, r.runOnce(g, j).From)
 }
 
+func testCoordinatorDiesInSetup(t *testing.T, r *rig) {
+	setup := newGate(t)
+	g := newGate(t)
+	j := r.effect(g)
+	j.Setup.Commands = []string{setup.command}
+	r.cfg.Patience = 2 * time.Second
+	r.worker(temporal.WorkerConfig{})
+	coordinator := r.client
+	done := r.launch(t.Context(), j, job.Hooks{})
+	inSetup := receive(t, setup.starts, "the setup")
+	r.reconnect()
+	coordinator.Close()
+	require.Error(t, receive(t, done, "the coordinator's end").err)
+	require.NoError(t, inSetup.Close())
+	r.requireNeverStarts(g, j.ID)
+}
+
 // requireNeverStarts waits for the end of a gated job, which its worker must have turned away.
 func (r *rig) requireNeverStarts(g *gate, id string) {
 	history := make(chan string, 1)

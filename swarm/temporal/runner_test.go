@@ -47,6 +47,7 @@ func TestRunner(t *testing.T) {
 		"an effect needs a live coordinator":  testAbandonedEffect,
 		"a resume lets an effect start":       testAttachedEffect,
 		"an effect keeps to its commit":       testEffectOnAnotherCommit,
+		"the go-ahead comes after setup":      testCoordinatorDiesInSetup,
 		"a queued job of version 1":           testQueuedOldJob,
 		"an ended job of version 1":           testEndedOldJob,
 		"a job's fields travel":               testFieldsTravel,
