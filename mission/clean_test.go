@@ -167,6 +167,7 @@ func TestWhoseFaultAFailedSetupIs(t *testing.T) {
 		require.NoError(t, os.Remove(dir+"/down"))
 		r.cfg.Resume = report.Run
 		assert.Equal(t, 1, r.deliver(opts).Units[0].Attempts)
+		assert.Empty(t, worker.called(), "its work was kept")
 	})
 	t.Run("so does one that only a new dependency meets", func(t *testing.T) {
 		r := newRig(t, nil)

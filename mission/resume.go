@@ -86,10 +86,12 @@ func (c Config) differences(run event.Created) []string {
 // recoverCommits fetches what this machine lacks of the run.
 func (s *session) recoverCommits(ctx context.Context, d event.Delivered) error {
 	repo := s.draft.site.repo
+	fetch := repo.Store.FetchTags
 	if s.cfg.Portable {
-		if err := obtain(ctx, repo.Store, s.draft.created); err != nil {
-			return err
-		}
+		fetch = func(ctx context.Context) error { return obtain(ctx, repo.Store, s.draft.created) } // which brings the tags too
+	}
+	if err := fetch(ctx); err != nil {
+		return err
 	}
 	// gc frees the commits of a delivered run, which its branch still has.
 	if d.Commit == "" || repo.Has(ctx, d.Commit) {

@@ -213,6 +213,8 @@ func (r *simRepo) Share(context.Context, string, ...string) error  { return errN
 func (r *simRepo) Obtain(context.Context, string, ...string) error { return errNoRemote }
 func (r *simRepo) Unshare(context.Context, string) error           { return errNoRemote }
 
+func (r *simRepo) FetchTags(context.Context) error { return nil }
+
 func (r *simRepo) CheckBranch(context.Context, string) error { return nil }
 
 func (r *simRepo) Deliver(_ context.Context, branch, commit string) error {

@@ -146,5 +146,8 @@ func (r *Runs) rerun(ctx context.Context, s *journal.State, missions spec.Missio
 		return 0, err
 	}
 	defer site.close()
+	if err := site.repo.Store.FetchTags(ctx); err != nil {
+		return 0, err
+	}
 	return engine.Rerun(ctx, site.forEngine(s.Created, cfg.Parallel), missions, s.Passed, s.Delivered.Commit)
 }

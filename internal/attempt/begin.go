@@ -16,6 +16,9 @@ type History struct {
 	Accepted event.Change
 	// Latest is the last change on record from any of its attempts, failed ones too.
 	Latest event.Change
+	// Interrupted says that its worker had finished Latest when a kill or an
+	// outage ended the attempt.
+	Interrupted bool
 	// Approved is set if a person let it start, and Done if they also said that
 	// its command has had its effect.
 	Approved, Done bool
@@ -66,6 +69,8 @@ type Plan struct {
 func Begin(u *spec.Unit, h History) Plan {
 	var kept event.Retry
 	switch {
+	case h.Interrupted:
+		kept = event.Retry{Change: h.Latest, Intact: true}
 	case h.Retry != nil:
 		kept = *h.Retry
 	case !h.Accepted.Empty():

@@ -23,6 +23,16 @@ const (
 
 // accept readies a worker's change for its proofs, or sends it back.
 func (w *worker) accept(ctx context.Context, change event.Change) (event.Change, error) {
+	// What was paid for, or has had its effect, is recorded before setup runs on it.
+	costly := w.unit.IsEffect() || w.unit.IsPrompt() && !change.Reused
+	if costly && !change.Empty() && len(w.x.mission.Setup.Commands) > 0 {
+		if err := w.x.engine.keep(ctx, change.Snapshot); err != nil {
+			return change, err
+		}
+		if err := w.x.engine.record(ctx, event.Worked{Change: change}); err != nil {
+			return change, err
+		}
+	}
 	change, refused, err := w.screen(ctx, change)
 	if refused != nil {
 		return w.setback(ctx, *refused)

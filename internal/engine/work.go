@@ -56,7 +56,8 @@ func (x *execution) work(ctx context.Context, u *spec.Unit, a swarm.Attempt) (ev
 }
 
 func (x *execution) history(u *spec.Unit, a swarm.Attempt) (attempt.History, error) {
-	h := attempt.History{Skipped: x.skipped[u.ID], Latest: x.engine.stateOf(u).Change}
+	state := x.engine.stateOf(u)
+	h := attempt.History{Skipped: x.skipped[u.ID], Latest: state.Change, Interrupted: state.Interrupted}
 	if a.Approval != nil {
 		h.Approved = true
 		h.Done = a.Approval.Done

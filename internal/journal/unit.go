@@ -47,6 +47,9 @@ type Unit struct {
 
 	// Change is the last on record from any of its attempts, failed ones too.
 	Change event.Change
+	// Interrupted says that the worker made Change, and was stopped before it
+	// could hand that on.
+	Interrupted bool
 	// Cached says that the change that it is handing on came from the cache.
 	Cached   bool
 	OwnTests []string
@@ -70,6 +73,8 @@ func (s *State) applyToUnit(payload event.Payload, at time.Time) {
 	case event.Working:
 		s.Unmetered = s.Unmetered || e.Unmetered
 		with(e.Task.Unit(), func(u *Unit) { u.work(e) })
+	case event.Worked:
+		with(e.Unit, func(u *Unit) { u.worked(e) })
 	case event.TaskDone:
 		with(e.Task.Unit(), func(u *Unit) { u.done(e, at) })
 	case event.Vetted:
@@ -135,6 +140,7 @@ func (u *Unit) setStatus(status event.Status) {
 func (u *Unit) reset() {
 	u.setStatus(event.StatusPending)
 	u.Cached = false
+	u.Interrupted = false
 	u.OwnTests = nil
 	u.Ended = time.Time{}
 }
@@ -164,7 +170,13 @@ func (u *Unit) work(e event.Working) {
 	u.CacheMiss = cmp.Or(e.CacheMiss, u.CacheMiss)
 }
 
+func (u *Unit) worked(e event.Worked) {
+	u.Change = e.Change
+	u.Interrupted = true
+}
+
 func (u *Unit) done(e event.TaskDone, at time.Time) {
+	u.Interrupted = false
 	if !u.IsLastTask(e.Task) {
 		if e.Task.Step() == ids.WorkStep {
 			u.Change = e.Change
@@ -202,6 +214,7 @@ func (u *Unit) fail(e event.TaskFailed, at time.Time) {
 	u.Origin = e.Origin
 	u.Cause = e.Cause
 	u.Exhausted = e.Exhausted
+	u.Interrupted = u.Interrupted && !e.Exhausted
 	u.Ended = at
 }
 

@@ -15,6 +15,7 @@ type Store interface {
 	ID() string
 	URL() string
 	Fetch(ctx context.Context, ref string) (workspace.Base, error)
+	FetchTags(ctx context.Context) error
 	Tree(ctx context.Context, commit string) (string, error)
 	Files(ctx context.Context, commit string) ([]string, error)
 	ReadFile(ctx context.Context, commit, path string) ([]byte, error)

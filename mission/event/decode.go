@@ -61,6 +61,7 @@ var decoders = map[string]func([]byte) (Payload, error){
 	TaskParked{}.Type():    decodeAs[TaskParked],
 	TaskRejected{}.Type():  decodeAs[TaskRejected],
 	Working{}.Type():       decodeAs[Working],
+	Worked{}.Type():        decodeAs[Worked],
 	Vetted{}.Type():        decodeAs[Vetted],
 	Notified{}.Type():      decodeAs[Notified],
 	Moved{}.Type():         decodeAs[Moved],
@@ -91,6 +92,7 @@ func (TaskHeld) Type() string      { return swarm.EventHeld }
 func (TaskParked) Type() string    { return swarm.EventParked }
 func (TaskRejected) Type() string  { return swarm.EventRejected }
 func (Working) Type() string       { return "unit.working" }
+func (Worked) Type() string        { return "unit.worked" }
 func (Vetted) Type() string        { return "unit.vetted" }
 func (Notified) Type() string      { return "unit.notified" }
 func (Moved) Type() string         { return "tip.moved" }

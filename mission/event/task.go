@@ -130,6 +130,10 @@ type Working struct {
 	Unmetered bool   `json:"unmetered,omitempty"`
 }
 
+// Worked is what an agent or an effect has made, recorded before setup is run on
+// it. That can be slow or fail, and the work must not be done again for it.
+type Worked struct{ Change }
+
 // Vetted lists the proofs of a unit that fail without the tests that it wrote.
 type Vetted struct {
 	Unit     ids.Unit `json:"task"`
