@@ -25,7 +25,7 @@ func (r *run) toolchains() toolchain.Job {
 	}
 	return toolchain.Job{
 		Host:      r.tools,
-		Checkout:  folder(r.dir, "/muster/checkout"),
+		Checkout:  folder(r.dir, r.checkoutMount(grant{}).At),
 		Home:      folder(r.home(), "/muster/home"),
 		Cache:     folder(r.cache.data(), "/muster/cache"),
 		Temp:      r.temp.path,

@@ -40,11 +40,18 @@ type Project struct {
 	notes string
 }
 
+// plainPath matches a path that needs no quotes, in a command or in YAML.
+var plainPath = regexp.MustCompile(`^[\w.][\w./-]*$`)
+
 // Detect recognises the projects at the root of a tree.
 func Detect(t Tree) Project {
 	p := Project{Languages: []string{}, Setup: []string{}, Guards: []string{}, notes: "AGENTS.md"}
 	if !t.has("AGENTS.md") && t.has("CLAUDE.md") {
 		p.notes = "CLAUDE.md" // a new AGENTS.md would hide it
+	}
+	// A link reads as its target, which is the file that a change would reach.
+	if target := path.Clean(t.Read(p.notes)); plainPath.MatchString(target) && t.has(target) {
+		p.notes = target
 	}
 	for _, language := range []struct {
 		name      string

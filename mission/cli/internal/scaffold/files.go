@@ -81,16 +81,19 @@ func (p Project) Go(sdk goplan.SDK) ([]File, error) {
 
 func (p Project) fill(paths ...string) (files []File, err error) {
 	const heading = "## Checking a change"
-	lines := slices.Concat([]string{"", heading, "", "```sh"}, p.Setup, p.Guards, []string{"```"})
+	lines := slices.Concat([]string{heading, "", "```sh"}, p.Setup, p.Guards, []string{"```"})
 	if len(p.Guards) == 0 {
-		lines = []string{"", heading, "", "Add a test that fails without the change."}
+		lines = []string{heading, "", "Add a test that fails without the change."}
 	}
 	// No line holds a single quote.
 	present := fmt.Sprintf("grep -qF '%s' %s", heading, p.notes)
+	// The project's own checks may hold the file to a Markdown formatter's rules.
+	start := fmt.Sprintf("test -s %s || echo '# Notes for agents'", p.notes)
+	command := fmt.Sprintf("%s 2>/dev/null || { %s; printf '%%s\\n' '' '%s'; } >> %s", present, start, strings.Join(lines, "' '"), p.notes)
 	data := struct {
 		Project
 		Hint, Notes, Command, Proof, Example string
-	}{p, SchemaHint, p.notes, fmt.Sprintf("%s 2>/dev/null || printf '%%s\\n' '%s' >> %s", present, strings.Join(lines, "' '"), p.notes), present, cmp.Or(p.proof, "./test.sh feature")}
+	}{p, SchemaHint, p.notes, command, present, cmp.Or(p.proof, "./test.sh feature")}
 	t, err := template.New("").Funcs(template.FuncMap{"quote": strconv.Quote}).ParseFS(templates, "templates/*")
 	if err != nil {
 		return nil, err
