@@ -4,8 +4,8 @@ import (
 	"context"
 	"iter"
 
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
-	"github.com/muster/muster/swarm"
 )
 
 // Follow is [Runs.Events] that goes on with each new event as it commits,
@@ -40,7 +40,7 @@ func (r *Runs) awaitStored(ctx context.Context, run string) error {
 
 func follow(ctx context.Context, store ledger.Store, run string, after uint64) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		for record, err := range ledger.Follow(ctx, store, run, swarm.EventsLog, after) {
+		for record, err := range ledger.Follow(ctx, store, run, tasklog.EventsLog, after) {
 			if !yield(Event{Run: run, Record: record}, err) {
 				return
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/swarm"
 	"github.com/muster/muster/tier"
@@ -133,7 +134,7 @@ func TestWaitTakesDecisionsLive(t *testing.T) {
 	second := r.cfg
 	r.cfg.Wait = true
 	r.cfg.Observe = func(e mission.Event) {
-		if e.Type != swarm.EventParked {
+		if e.Type != tasklog.Parked {
 			return
 		}
 		second.Resume = e.Run
@@ -186,7 +187,7 @@ func TestInterruptThenResume(t *testing.T) {
 	defer interrupt()
 	cfg := r.cfg
 	cfg.Observe = func(e mission.Event) {
-		if e.Type == swarm.EventStarted && strings.Contains(string(e.Data), "second") {
+		if e.Type == tasklog.Started && strings.Contains(string(e.Data), "second") {
 			interrupt()
 		}
 	}

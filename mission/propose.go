@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission/event"
-	"github.com/muster/muster/swarm"
 )
 
 // Propose closes a run that is not live, and returns its successor, which is
@@ -78,17 +78,17 @@ func (r *Runs) inherit(ctx context.Context, from string, meta event.Created) err
 		return err
 	}
 	own := []string{event.Created{}.Type(), event.Ended{}.Type(), event.Closed{}.Type(), event.Inherited{}.Type(), event.TaskRejected{}.Type()}
-	for _, log := range []ledger.Log{journal.SpecsLog, journal.AnswersLog, swarm.ParkedLog, swarm.ApprovalsLog, swarm.EventsLog} {
+	for _, log := range []ledger.Log{journal.SpecsLog, journal.AnswersLog, tasklog.ParkedLog, tasklog.ApprovalsLog, tasklog.EventsLog} {
 		var entries []ledger.Entry
 		for rec, err := range store.Read(ctx, from, log, 0) {
 			if err != nil {
 				return err
 			}
-			if log != swarm.EventsLog || !slices.Contains(own, rec.Type) {
+			if log != tasklog.EventsLog || !slices.Contains(own, rec.Type) {
 				entries = append(entries, ledger.Entry{Type: rec.Type, Data: rec.Data})
 			}
 		}
-		if log == swarm.EventsLog {
+		if log == tasklog.EventsLog {
 			entries = slices.Concat([]ledger.Entry{first}, entries, []ledger.Entry{last})
 		}
 		var copied uint64

@@ -12,10 +12,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
-	"github.com/muster/muster/swarm"
 )
 
 // Runs reads stored runs and takes decisions on them, also while they are
@@ -37,7 +37,7 @@ func (r *Runs) meta(ctx context.Context, run string) (meta event.Created, err er
 	if err := ledger.CheckName(run); err != nil {
 		return meta, invalid("%w: %w", ErrUnknownRun, err)
 	}
-	for rec, err := range r.cfg.Ledger.Read(ctx, run, swarm.EventsLog, 0) {
+	for rec, err := range r.cfg.Ledger.Read(ctx, run, tasklog.EventsLog, 0) {
 		if err != nil {
 			return meta, err
 		}
@@ -61,7 +61,7 @@ func (r *Runs) Events(ctx context.Context, run string, after uint64) iter.Seq2[E
 			yield(Event{}, err)
 			return
 		}
-		for rec, err := range r.cfg.Ledger.Read(ctx, run, swarm.EventsLog, after) {
+		for rec, err := range r.cfg.Ledger.Read(ctx, run, tasklog.EventsLog, after) {
 			if !yield(Event{Run: run, Record: rec}, err) || err != nil {
 				return
 			}
@@ -80,7 +80,7 @@ func (r *Runs) fold(ctx context.Context, run string, wanted func(eventType strin
 		return nil, err
 	}
 	s := new(journal.State)
-	for rec, err := range r.cfg.Ledger.Read(ctx, run, swarm.EventsLog, 0) {
+	for rec, err := range r.cfg.Ledger.Read(ctx, run, tasklog.EventsLog, 0) {
 		if err != nil {
 			return nil, err
 		}

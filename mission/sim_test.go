@@ -21,11 +21,11 @@ import (
 	"github.com/muster/muster/cache"
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/model"
-	"github.com/muster/muster/swarm"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
 )
@@ -112,11 +112,11 @@ func (l crashingLease) Append(ctx context.Context, b ledger.Batch) (records []le
 		records, err = l.Lease.Append(ctx, b)
 	}
 	for _, r := range records {
-		var e swarm.Event
+		var e tasklog.Event
 		if strings.HasPrefix(r.Type, "task.") && assert.NoError(w.t, json.Unmarshal(r.Data, &e)) {
 			w.last[e.Task] = r.Type
 			for _, task := range e.Reset {
-				w.last[task] = swarm.EventRedo
+				w.last[task] = tasklog.Redo
 			}
 		}
 		w.cleared = w.cleared || r.Type == "council.ruled" && strings.Contains(string(r.Data), `"decision":{"verdict":"GO"`)
@@ -140,7 +140,7 @@ func (w *world) admit(j job.Job) (unit mission.Unit, err error) {
 	}
 	unit = w.plan.unit(strings.Split(j.ID, "/")[2])
 	task := "mission-1/" + unit.ID
-	assert.NotEqual(w.t, swarm.EventDone, w.last[task], "%s ran although the ledger has it as done", task)
+	assert.NotEqual(w.t, tasklog.Done, w.last[task], "%s ran although the ledger has it as done", task)
 	if unit.Tier == tier.T4 || len(unit.Markers) > 0 {
 		grants := w.approved[task]
 		if assert.NotEmpty(w.t, grants, "%s started with no approval to spend", task) && unit.Command != "" {
@@ -184,7 +184,7 @@ func (w *world) flake(j job.Job) bool {
 	defer w.mu.Unlock()
 	// Before its landing starts, a unit's commit is its snapshot.
 	last := w.last["mission-1/"+unit+"/land"]
-	landing := (last == swarm.EventStarted || last == swarm.EventDone) && j.Command != "true"
+	landing := (last == tasklog.Started || last == tasklog.Done) && j.Command != "true"
 	if landing && w.flakes > 0 && w.r.IntN(4) == 0 {
 		w.flakes--
 		return true
@@ -277,7 +277,7 @@ func newWorld(t *testing.T, r *rand.Rand, parking bool) (*world, mission.Config)
 		t.Logf("plan: %+v", w.plan.Options)
 		ids, _ := w.Runs(context.Background())
 		for _, run := range ids {
-			for rec := range w.Read(context.Background(), run, swarm.EventsLog, 0) {
+			for rec := range w.Read(context.Background(), run, tasklog.EventsLog, 0) {
 				t.Logf("%s %s %s", run, rec.Type, rec.Data)
 			}
 		}

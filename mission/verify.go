@@ -11,8 +11,8 @@ import (
 	"github.com/muster/muster/internal/engine"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
-	"github.com/muster/muster/swarm"
 )
 
 // Verification counts what [Runs.Verify] found to hold.
@@ -38,7 +38,7 @@ func (r *Runs) Verify(ctx context.Context, run string, rerun bool) (Verification
 	if err != nil {
 		return v, err
 	}
-	for _, log := range []ledger.Log{swarm.EventsLog, swarm.ParkedLog, swarm.ApprovalsLog, swarm.RejectionsLog, journal.SpecsLog, journal.AnswersLog} {
+	for _, log := range []ledger.Log{tasklog.EventsLog, tasklog.ParkedLog, tasklog.ApprovalsLog, tasklog.RejectionsLog, journal.SpecsLog, journal.AnswersLog} {
 		for _, err := range r.cfg.Ledger.Read(ctx, run, log, 0) {
 			if err != nil {
 				return v, err

@@ -4,14 +4,16 @@ import (
 	"bytes"
 	"encoding/json"
 	"unicode/utf8"
+
+	"github.com/muster/muster/internal/tasklog"
 )
 
-// eventVersion is the format of the records that follow an EventOpened.
+// eventVersion is the format of the records that follow a tasklog.Opened.
 const eventVersion = 2
 
-// encode appends what json.Marshal would, but without reflection and with
+// encodeEvent appends what json.Marshal would, but without reflection and with
 // Output and State byte for byte, so that a resume sees what the live run saw.
-func (e *Event) encode(buf []byte) []byte {
+func encodeEvent(e *tasklog.Event, buf []byte) []byte {
 	o := object{buf: append(buf, '{')}
 	o.text("task", e.Task)
 	o.int("attempt", int64(e.Attempt))
@@ -32,17 +34,17 @@ func (e *Event) encode(buf []byte) []byte {
 	return append(o.buf, '}')
 }
 
-func decodeEvent(data []byte) (Event, error) {
+func decodeEvent(data []byte) (tasklog.Event, error) {
 	if e, ok := decodePlainEvent(data); ok {
 		return e, nil
 	}
-	var e Event
+	var e tasklog.Event
 	err := json.Unmarshal(data, &e)
 	return e, err
 }
 
 // decodePlainEvent reads the starts and ends that make up nearly all of a log.
-func decodePlainEvent(data []byte) (e Event, ok bool) {
+func decodePlainEvent(data []byte) (e tasklog.Event, ok bool) {
 	rest, ok := bytes.CutPrefix(data, []byte(`{"task":"`))
 	if !ok {
 		return e, false

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 )
 
@@ -18,7 +19,7 @@ type desk struct {
 	approvals  map[string]*Decision // by digest
 	rejections map[string]*Decision // by task, since a rejection is final
 	parkedOn   map[string]string    // by task, the digest that no redo has reset
-	echoed     map[string]bool      // the digests that EventsLog names
+	echoed     map[string]bool      // the digests that tasklog.EventsLog names
 }
 
 func newDesk(store ledger.Store, run string) *desk {
@@ -69,22 +70,22 @@ func (k *desk) markWithdrawn(ctx context.Context) error {
 	if !slices.ContainsFunc(k.parks, func(p Park) bool { return p.Decision == nil }) {
 		return nil
 	}
-	for r, err := range k.store.Read(ctx, k.run, EventsLog, k.events) {
+	for r, err := range k.store.Read(ctx, k.run, tasklog.EventsLog, k.events) {
 		if err != nil {
 			return err
 		}
 		k.events = r.Seq
-		if r.Type != EventParked && r.Type != EventRedo && r.Type != EventFailed {
+		if r.Type != tasklog.Parked && r.Type != tasklog.Redo && r.Type != tasklog.Failed {
 			continue
 		}
-		var e Event
+		var e tasklog.Event
 		if err := json.Unmarshal(r.Data, &e); err != nil {
-			return corrupt(k.run, EventsLog, r.Seq, err)
+			return corrupt(k.run, tasklog.EventsLog, r.Seq, err)
 		}
 		for _, id := range append(e.Reset, e.Task) {
 			delete(k.parkedOn, id)
 		}
-		if r.Type == EventParked {
+		if r.Type == tasklog.Parked {
 			k.parkedOn[e.Task] = e.Digest
 			k.echoed[e.Digest] = true
 		}
@@ -97,7 +98,7 @@ func (k *desk) markWithdrawn(ctx context.Context) error {
 }
 
 func (k *desk) lengths() map[ledger.Log]uint64 {
-	return map[ledger.Log]uint64{ParkedLog: k.parked, ApprovalsLog: k.approved, RejectionsLog: k.rejected}
+	return map[ledger.Log]uint64{tasklog.ParkedLog: k.parked, tasklog.ApprovalsLog: k.approved, tasklog.RejectionsLog: k.rejected}
 }
 
 // undecided returns the digest of the record that d may decide.

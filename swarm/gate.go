@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/tasklog"
 )
 
 // gate is the state of a task that needs approval.
@@ -13,7 +14,7 @@ type gate struct {
 	// From the events:
 	digest  string // of the record that it last parked on
 	started bool   // ever
-	echoed  bool   // an EventRejected is its latest word
+	echoed  bool   // a tasklog.Rejected is its latest word
 	held    string // the reason of its [Hold], until it is reset
 	asking  bool   // it has not started since that Hold
 
@@ -182,7 +183,7 @@ func (s *scheduler) park(wave []int32, checkpoint string) error {
 		if err != nil {
 			return err
 		}
-		s.out.records = append(s.out.records, record{kind: EventParked, park: p})
+		s.out.records = append(s.out.records, record{kind: tasklog.Parked, park: p})
 	}
 	for _, i := range wave {
 		s.emitParked(i)
@@ -204,7 +205,7 @@ func (s *scheduler) file(i int32, p *Park) (string, error) {
 
 func (s *scheduler) emitParked(i int32) {
 	p := s.nodes[i].gate.record
-	s.emit(EventParked, i, Event{Error: p.Reason, Digest: p.Digest, Uncertain: p.Uncertain})
+	s.emit(tasklog.Parked, i, tasklog.Event{Error: p.Reason, Digest: p.Digest, Uncertain: p.Uncertain})
 }
 
 // restoreGates joins the replayed events with the other three logs.
@@ -227,7 +228,7 @@ func (s *scheduler) restoreGates(parks []Park, decisions []Decision) error {
 		g := n.gate
 		switch {
 		case g.record == nil && g.digest != "":
-			return fault.Errorf(fault.Infra, "task %q has parked, but the log %s has no record of it; restore that log", s.spec.Tasks[i].ID, ParkedLog)
+			return fault.Errorf(fault.Infra, "task %q has parked, but the log %s has no record of it; restore that log", s.spec.Tasks[i].ID, tasklog.ParkedLog)
 		case g.record != nil && g.record.Digest != g.digest && n.phase == pending && n.unmet == 0:
 			s.emitParked(i)
 		}
@@ -255,7 +256,7 @@ func (s *scheduler) decide(decisions []Decision) {
 		case !d.Approved:
 			g.rejection = &d
 			if !g.echoed {
-				s.emit(EventRejected, i, Event{Origin: fault.Policy, Error: d.String(), Digest: d.Digest})
+				s.emit(tasklog.Rejected, i, tasklog.Event{Origin: fault.Policy, Error: d.String(), Digest: d.Digest})
 			}
 		case d.Digest == g.digest && d.Digest == g.record.Digest && (n.phase == parked || s.standing(i)):
 			g.approval = &Approval{Checkpoint: g.record.Checkpoint, Done: d.Done}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 )
 
@@ -88,11 +89,11 @@ func Decide(ctx context.Context, store ledger.Store, run string, d Decision) (De
 	if d.Done && !d.Approved {
 		return Decision{}, fmt.Errorf("task %q cannot be both rejected and marked as done", d.Task)
 	}
-	log := RejectionsLog
-	kind := EventRejected
+	log := tasklog.RejectionsLog
+	kind := tasklog.Rejected
 	if d.Approved {
-		log = ApprovalsLog
-		kind = "task.approved"
+		log = tasklog.ApprovalsLog
+		kind = tasklog.Approved
 	}
 	if d.Time.IsZero() {
 		d.Time = time.Now().UTC()

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 )
 
@@ -45,7 +46,7 @@ func TestOnlyTheApprovedTaskRuns(t *testing.T) {
 	require.ErrorIs(t, err, ErrParked)
 	require.Equal(t, []Status{Parked, Done}, statuses(report))
 	require.Equal(t, []string{"us"}, executor.ids)
-	require.Len(t, records(t, cfg.Ledger, "run", ParkedLog), 2)
+	require.Len(t, records(t, cfg.Ledger, "run", tasklog.ParkedLog), 2)
 
 	parks, err := Parks(t.Context(), cfg.Ledger, "run")
 	require.NoError(t, err)
@@ -91,8 +92,8 @@ func TestDecideRefusesAndAppendsNothing(t *testing.T) {
 	require.ErrorIs(t, try("run", Decision{Task: "us"}), ErrDecided)
 	require.ErrorContains(t, try("run", Decision{Task: "eu", Approved: true, Done: true}), "never started")
 	require.ErrorContains(t, try("run", Decision{Task: "eu", Done: true}), "both rejected and")
-	require.Len(t, records(t, cfg.Ledger, "run", ApprovalsLog), 1)
-	require.Empty(t, records(t, cfg.Ledger, "run", RejectionsLog))
+	require.Len(t, records(t, cfg.Ledger, "run", tasklog.ApprovalsLog), 1)
+	require.Empty(t, records(t, cfg.Ledger, "run", tasklog.RejectionsLog))
 }
 
 func TestAnApprovalDoesNotCoverAnotherCommandUnderTheSameHash(t *testing.T) {
@@ -244,7 +245,7 @@ func TestRivalProcessesLeaveOneDecision(t *testing.T) {
 				refusals = append(refusals, string(said))
 			}
 		}
-		approvals, rejections := records(t, cfg.Ledger, "run", ApprovalsLog), records(t, cfg.Ledger, "run", RejectionsLog)
+		approvals, rejections := records(t, cfg.Ledger, "run", tasklog.ApprovalsLog), records(t, cfg.Ledger, "run", tasklog.RejectionsLog)
 		require.Equal(t, 1, len(approvals)+len(rejections))
 		winner := []string{"rejected by rejecter", "approved by approver"}[len(approvals)]
 		require.Equal(t, []string{`task "eu" is already decided: ` + winner}, refusals)

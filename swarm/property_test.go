@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/muster/muster/internal/tasklog"
 )
 
 var lockNames = []string{".", "a", "a/x", "a/y", "a/x/1", "ab", "b", "c"}
@@ -91,14 +93,14 @@ func (w *witness) read(r record) {
 	}
 	e := r.event
 	for _, id := range append(slices.Clone(e.Reset), e.Task) {
-		if r.kind != EventStarted && r.kind != EventRejected {
+		if r.kind != tasklog.Started && r.kind != tasklog.Rejected {
 			delete(w.outputs, id)
 		}
 	}
 	switch r.kind {
-	case EventDone:
+	case tasklog.Done:
 		w.outputs[e.Task] = string(e.Output)
-	case EventStarted:
+	case tasklog.Started:
 		require.NotContains(w.t, w.outputs, e.Task, "done work is repeated")
 		w.started[e.Task] = true
 		if t := w.task(e.Task); t.Gate != "" {
@@ -113,7 +115,7 @@ func (w *witness) read(r record) {
 func (w *witness) step(st step) {
 	firstStart := map[string]bool{}
 	for _, r := range st.records {
-		if r.kind == EventStarted {
+		if r.kind == tasklog.Started {
 			firstStart[r.event.Task] = w.starts[r.event.Digest] == 0
 		}
 		w.read(r)

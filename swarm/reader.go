@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 )
 
@@ -17,17 +18,17 @@ type reader struct {
 }
 
 func (r *reader) newParks(ctx context.Context) ([]Park, error) {
-	return readLog(ctx, r, ParkedLog, &r.parked, func(p *Park, rec ledger.Record) { p.Time = rec.Time })
+	return readLog(ctx, r, tasklog.ParkedLog, &r.parked, func(p *Park, rec ledger.Record) { p.Time = rec.Time })
 }
 
 // newDecisions reads rejections last, so that no approval is seen without the
 // rejections that came before it.
 func (r *reader) newDecisions(ctx context.Context) ([]Decision, error) {
-	yes, err := readLog(ctx, r, ApprovalsLog, &r.approved, func(d *Decision, _ ledger.Record) { d.Approved = true })
+	yes, err := readLog(ctx, r, tasklog.ApprovalsLog, &r.approved, func(d *Decision, _ ledger.Record) { d.Approved = true })
 	if err != nil {
 		return nil, err
 	}
-	no, err := readLog(ctx, r, RejectionsLog, &r.rejected, func(d *Decision, _ ledger.Record) { d.Approved = false })
+	no, err := readLog(ctx, r, tasklog.RejectionsLog, &r.rejected, func(d *Decision, _ ledger.Record) { d.Approved = false })
 	return append(yes, no...), err
 }
 
@@ -50,14 +51,14 @@ func readLog[T any](ctx context.Context, r *reader, log ledger.Log, seq *uint64,
 
 // restore replays the logs into s, and opens it.
 func (r *reader) restore(ctx context.Context, s *scheduler) error {
-	var mine bool // whether the latest EventOpened was of this spec
-	for rec, err := range r.store.Read(ctx, r.run, EventsLog, 0) {
+	var mine bool // whether the latest tasklog.Opened was of this spec
+	for rec, err := range r.store.Read(ctx, r.run, tasklog.EventsLog, 0) {
 		if err != nil {
 			return err
 		}
 		switch rec.Type {
-		case EventOpened:
-		case EventStarted, EventDone, EventFailed, EventRedo, EventRequeued, EventHeld, EventParked, EventRejected:
+		case tasklog.Opened:
+		case tasklog.Started, tasklog.Done, tasklog.Failed, tasklog.Redo, tasklog.Requeued, tasklog.Held, tasklog.Parked, tasklog.Rejected:
 			if !mine {
 				continue
 			}
@@ -66,9 +67,9 @@ func (r *reader) restore(ctx context.Context, s *scheduler) error {
 		}
 		e, err := decodeEvent(rec.Data)
 		if err != nil {
-			return corrupt(r.run, EventsLog, rec.Seq, err)
+			return corrupt(r.run, tasklog.EventsLog, rec.Seq, err)
 		}
-		if rec.Type == EventOpened {
+		if rec.Type == tasklog.Opened {
 			mine = e.Spec == s.spec.ID
 			if !mine {
 				continue

@@ -51,16 +51,6 @@ type Report struct {
 	Tasks []TaskReport `json:"tasks"`
 }
 
-// Task searches the report for a task.
-func (r Report) Task(id string) (TaskReport, bool) {
-	for i := range r.Tasks {
-		if r.Tasks[i].ID == id {
-			return r.Tasks[i], true
-		}
-	}
-	return TaskReport{}, false
-}
-
 // Count returns how many tasks have the status.
 func (r Report) Count(s Status) int {
 	n := 0

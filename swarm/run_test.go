@@ -18,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 )
 
@@ -86,7 +87,7 @@ func TestAChainCostsOneAppendATaskAndStartsAfterIt(t *testing.T) {
 	appends := 0
 	cfg := tap(t, nil, func(ledger.Batch) error { appends++; return nil })
 	cfg.Executor = doing(func(_ context.Context, a Attempt) error {
-		log := records(t, cfg.Ledger, "run", EventsLog)
+		log := records(t, cfg.Ledger, "run", tasklog.EventsLog)
 		last := log[len(log)-1]
 		assert.Equal(t, `task.started {"task":"`+a.Task.ID+`","attempt":1}`, last.Type+" "+string(last.Data))
 		assert.Equal(t, KindWorker, a.Task.Kind)
@@ -282,7 +283,7 @@ func TestResumeAfterHalfALine(t *testing.T) {
 	_, err = Run(t.Context(), chain(3), Config{Ledger: ledger.Dir(dir), Executor: again})
 	require.NoError(t, err)
 	require.Equal(t, []string{"t2"}, again.ids)
-	require.Len(t, records(t, ledger.Dir(dir), "chain", EventsLog), 6+3)
+	require.Len(t, records(t, ledger.Dir(dir), "chain", tasklog.EventsLog), 6+3)
 }
 
 func TestSpecsTakeTurnsInOneRun(t *testing.T) {
@@ -293,17 +294,17 @@ func TestSpecsTakeTurnsInOneRun(t *testing.T) {
 	for _, spec := range []Spec{one, two, one, two} {
 		_, err := Run(t.Context(), spec, cfg)
 		require.NoError(t, err)
-		_, err = cfg.Ledger.Append(t.Context(), "run", ledger.Batch{Log: EventsLog, Entries: []ledger.Entry{{Type: "note", Data: raw(`{"task":7}`)}}})
+		_, err = cfg.Ledger.Append(t.Context(), "run", ledger.Batch{Log: tasklog.EventsLog, Entries: []ledger.Entry{{Type: "note", Data: raw(`{"task":7}`)}}})
 		require.NoError(t, err)
 	}
 	require.Equal(t, []string{"a", "a"}, executor.ids)
 
 	one.Tasks[0].Command = "changed"
-	before := len(records(t, cfg.Ledger, "run", EventsLog))
+	before := len(records(t, cfg.Ledger, "run", tasklog.EventsLog))
 	report, err := Run(t.Context(), one, cfg)
 	require.ErrorIs(t, err, ErrMismatch)
 	require.Equal(t, []Status{Pending}, statuses(report))
-	require.Len(t, records(t, cfg.Ledger, "run", EventsLog), before)
+	require.Len(t, records(t, cfg.Ledger, "run", tasklog.EventsLog), before)
 }
 
 func TestRunRefuses(t *testing.T) {
@@ -313,7 +314,7 @@ func TestRunRefuses(t *testing.T) {
 	require.ErrorIs(t, err, ledger.ErrLeased)
 
 	newer := ledger.Memory()
-	_, err = newer.Append(t.Context(), "swarm", ledger.Batch{Log: EventsLog, Entries: []ledger.Entry{{Type: EventOpened, Data: raw(`{"version":99}`)}}})
+	_, err = newer.Append(t.Context(), "swarm", ledger.Batch{Log: tasklog.EventsLog, Entries: []ledger.Entry{{Type: tasklog.Opened, Data: raw(`{"version":99}`)}}})
 	require.NoError(t, err)
 	for want, cfg := range map[string]Config{
 		"no Executor":    {},

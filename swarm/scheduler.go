@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/tasklog"
 )
 
 // scheduler decides what runs. It does no IO and has no clock: results and
@@ -43,10 +44,10 @@ func (s *step) empty() bool {
 	return len(s.records) == 0 && len(s.cancel) == 0 && len(s.start) == 0 && s.check == nil
 }
 
-// record is a line of ParkedLog if park is set, and otherwise of EventsLog.
+// record is a line of tasklog.ParkedLog if park is set, and otherwise of tasklog.EventsLog.
 type record struct {
 	kind  string
-	event Event
+	event tasklog.Event
 	park  *Park
 }
 
@@ -83,8 +84,8 @@ func newScheduler(g *graph, parallel int) *scheduler {
 // open ends the replay, and begins the live run.
 func (s *scheduler) open(parks []Park, decisions []Decision) error {
 	s.reopen(s.keepFailed)
-	opened := Event{Spec: s.spec.ID, Hash: s.spec.Hash, Version: eventVersion, KeepFailed: s.keepFailed}
-	s.out.records = append(s.out.records, record{kind: EventOpened, event: opened})
+	opened := tasklog.Event{Spec: s.spec.ID, Hash: s.spec.Hash, Version: eventVersion, KeepFailed: s.keepFailed}
+	s.out.records = append(s.out.records, record{kind: tasklog.Opened, event: opened})
 	s.changed = s.review
 	if err := s.restoreGates(parks, decisions); err != nil {
 		return err
@@ -96,7 +97,7 @@ func (s *scheduler) open(parks []Park, decisions []Decision) error {
 }
 
 // emit applies an event and queues its record.
-func (s *scheduler) emit(kind string, i int32, e Event) {
+func (s *scheduler) emit(kind string, i int32, e tasklog.Event) {
 	e.Task = s.spec.Tasks[i].ID
 	e.Reset = s.apply(kind, i, &e)
 	s.out.records = append(s.out.records, record{kind: kind, event: e})
@@ -200,12 +201,12 @@ func (s *scheduler) startFrom(q *queue) bool {
 	if !a.Task.NoSlot {
 		s.slots--
 	}
-	e := Event{Attempt: a.Number}
+	e := tasklog.Event{Attempt: a.Number}
 	if s.gated(i) {
 		e.Digest = n.gate.digest
 	}
 	n.busy = true
-	s.emit(EventStarted, i, e)
+	s.emit(tasklog.Started, i, e)
 	s.out.start = append(s.out.start, start{i, a})
 	return true
 }
@@ -242,7 +243,7 @@ func (s *scheduler) finish(i int32, r result) {
 	switch {
 	case n.phase != running: // it was reset meanwhile
 	case r.err == nil && len(r.redos) == 0:
-		s.emit(EventDone, i, Event{Attempt: int(n.number), Output: r.output})
+		s.emit(tasklog.Done, i, tasklog.Event{Attempt: int(n.number), Output: r.output})
 	case s.stopping:
 		n.phase = pending
 	default:
@@ -257,7 +258,7 @@ func (s *scheduler) setBack(i int32, r result) {
 		r = result{err: err}
 	}
 	if hold, ok := errors.AsType[*Hold](r.err); ok && hold.Reason != "" {
-		s.emit(EventHeld, i, Event{Attempt: int(n.number), Error: validText(hold.Reason)})
+		s.emit(tasklog.Held, i, tasklog.Event{Attempt: int(n.number), Error: validText(hold.Reason)})
 	} else if r.err != nil {
 		s.fail(i, r.err)
 	}
@@ -275,7 +276,7 @@ func (s *scheduler) setBack(i int32, r result) {
 		s.fail(i, errFruitless(r.redos))
 		return
 	}
-	s.emit(EventRequeued, i, Event{Attempt: int(n.number)})
+	s.emit(tasklog.Requeued, i, tasklog.Event{Attempt: int(n.number)})
 }
 
 func errFruitless(redos []Redo) error {
@@ -283,7 +284,7 @@ func errFruitless(redos []Redo) error {
 }
 
 func (s *scheduler) fail(i int32, err error) {
-	s.emit(EventFailed, i, Event{Attempt: int(s.nodes[i].number), Origin: fault.OriginOf(err), Cause: fault.CauseOf(err), Error: validText(err.Error())})
+	s.emit(tasklog.Failed, i, tasklog.Event{Attempt: int(s.nodes[i].number), Origin: fault.OriginOf(err), Cause: fault.CauseOf(err), Error: validText(err.Error())})
 }
 
 func (s *scheduler) checkRedos(redos []Redo) error {
@@ -305,14 +306,14 @@ func (s *scheduler) redo(redos []Redo) (applied bool) {
 		}
 		applied = true
 		group := &s.groups[n.group]
-		e := Event{
+		e := tasklog.Event{
 			Attempt: group.spent + 1, Origin: cmp.Or(r.Origin, fault.Code), Cause: r.Cause,
 			Error: validText(r.Feedback), State: r.State, Free: r.Free,
 		}
 		e.Exhausted = !r.Free && e.Attempt >= group.limit
-		kind := EventRedo
+		kind := tasklog.Redo
 		if e.Exhausted {
-			kind = EventFailed
+			kind = tasklog.Failed
 		}
 		s.emit(kind, i, e)
 		s.cancel(i)

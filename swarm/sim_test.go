@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 )
 
@@ -105,7 +106,7 @@ func (m *sim) propose() {
 }
 
 func copyRun(t require.TestingT, store ledger.Store, from, to string) {
-	for _, log := range []ledger.Log{EventsLog, ParkedLog, ApprovalsLog} {
+	for _, log := range []ledger.Log{tasklog.EventsLog, tasklog.ParkedLog, tasklog.ApprovalsLog} {
 		batch := ledger.Batch{Log: log}
 		for _, r := range records(t, store, from, log) {
 			batch.Entries = append(batch.Entries, ledger.Entry{Type: r.Type, Data: r.Data})

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/internal/testenv"
 )
 
@@ -185,13 +186,13 @@ func TestValidate(t *testing.T) {
 
 func TestEventsSurviveTheLog(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		full := drawStruct[Event](t, false)
-		for _, want := range []Event{full, {Task: full.Task, Attempt: full.Attempt}, {Task: "t", Attempt: 1, Output: full.Output}, {Task: "t", Attempt: 1, Output: full.Output, Free: true}} {
-			data := want.encode(nil)
+		full := drawStruct[tasklog.Event](t, false)
+		for _, want := range []tasklog.Event{full, {Task: full.Task, Attempt: full.Attempt}, {Task: "t", Attempt: 1, Output: full.Output}, {Task: "t", Attempt: 1, Output: full.Output, Free: true}} {
+			data := encodeEvent(&want, nil)
 			got, err := decodeEvent(data)
 			require.NoError(t, err)
 			require.Equal(t, want, got)
-			var plain Event
+			var plain tasklog.Event
 			require.NoError(t, json.Unmarshal(data, &plain))
 			require.Equal(t, want, plain)
 		}

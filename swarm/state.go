@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/tasklog"
 )
 
 // phase is what the events say of a task. Whether it is blocked, approved or
@@ -27,7 +28,7 @@ type state struct {
 	groups []group // indexed by node.group
 	gates  []int32 // the gated tasks
 
-	unsettled []int32 // tasks that started or failed since EventOpened
+	unsettled []int32 // tasks that started or failed since tasklog.Opened
 	failures  int
 	changed   func(task int32) // told of each task that may have become ready, or ceased to be
 }
@@ -137,8 +138,8 @@ func (s *state) groupOf(i int32, named map[string]int32) int32 {
 }
 
 // replay applies an event from the log.
-func (s *state) replay(kind string, e *Event) error {
-	if kind == EventOpened {
+func (s *state) replay(kind string, e *tasklog.Event) error {
+	if kind == tasklog.Opened {
 		if e.Version > eventVersion {
 			return fmt.Errorf("its events are of version %d and this build reads up to %d; upgrade Muster", e.Version, eventVersion)
 		}
@@ -149,7 +150,7 @@ func (s *state) replay(kind string, e *Event) error {
 		return nil
 	}
 	i, ok := s.index[e.Task]
-	if !ok || s.nodes[i].gate == nil && (kind == EventParked || kind == EventRejected) {
+	if !ok || s.nodes[i].gate == nil && (kind == tasklog.Parked || kind == tasklog.Rejected) {
 		return s.mismatch(fmt.Sprintf("no longer has the task %q as it was recorded", e.Task))
 	}
 	s.apply(kind, i, e)
@@ -183,10 +184,10 @@ func (s *state) reopen(keepFailed bool) {
 }
 
 // apply folds in an event of task i, and returns the descendants that it reset.
-func (s *state) apply(kind string, i int32, e *Event) (reset []string) {
+func (s *state) apply(kind string, i int32, e *tasklog.Event) (reset []string) {
 	n := &s.nodes[i]
 	switch kind {
-	case EventStarted:
+	case tasklog.Started:
 		n.phase = running
 		n.used = true
 		n.number = int32(e.Attempt)
@@ -196,7 +197,7 @@ func (s *state) apply(kind string, i int32, e *Event) (reset []string) {
 			n.gate.asking = false
 			s.revoke(i)
 		}
-	case EventDone:
+	case tasklog.Done:
 		n.phase = done
 		n.output = e.Output
 		n.setback = nil
@@ -206,19 +207,19 @@ func (s *state) apply(kind string, i int32, e *Event) (reset []string) {
 				s.changed(child)
 			}
 		}
-	case EventRequeued:
+	case tasklog.Requeued:
 		n.phase = pending
 		n.used = false
 		n.serial++
-	case EventHeld:
+	case tasklog.Held:
 		n.phase = pending
 		s.holdForApproval(i, e.Error)
-	case EventRedo:
+	case tasklog.Redo:
 		reset = s.sendBack(i, e.Free)
 		b := n.note()
 		b.feedback = e.Error
 		b.state = e.State
-	case EventFailed:
+	case tasklog.Failed:
 		if e.Exhausted {
 			reset = s.sendBack(i, false)
 		} else {
@@ -234,11 +235,11 @@ func (s *state) apply(kind string, i int32, e *Event) (reset []string) {
 		b.err = e.Error
 		b.exhausted = e.Exhausted
 		b.order = s.failures
-	case EventParked:
+	case tasklog.Parked:
 		n.phase = parked
 		n.gate.digest = e.Digest
 		n.gate.echoed = false
-	case EventRejected:
+	case tasklog.Rejected:
 		n.gate.echoed = true
 	}
 	s.changed(i)

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/tier"
 )
 
@@ -164,7 +165,7 @@ func (tr *transcript) short(digest string) string {
 func (tr *transcript) print(st step) {
 	for _, r := range st.records {
 		if p := r.park; p != nil {
-			tr.line("%s: %s %s%s", ParkedLog, p.Task, tr.short(p.Digest), fields("checkpoint", p.Checkpoint, "uncertain", p.Uncertain))
+			tr.line("%s: %s %s%s", tasklog.ParkedLog, p.Task, tr.short(p.Digest), fields("checkpoint", p.Checkpoint, "uncertain", p.Uncertain))
 			continue
 		}
 		e := r.event

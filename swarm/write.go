@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 )
 
@@ -33,7 +34,7 @@ func nextBatch(records []record) (ledger.Batch, error) {
 			break
 		}
 		if r.park == nil {
-			buf = r.event.encode(buf[len(buf):])
+			buf = encodeEvent(&r.event, buf[len(buf):])
 			batch.Entries = append(batch.Entries, ledger.Entry{Type: r.kind, Data: buf[:len(buf):len(buf)]})
 			continue
 		}
@@ -48,7 +49,7 @@ func nextBatch(records []record) (ledger.Batch, error) {
 
 func (r *record) log() ledger.Log {
 	if r.park != nil {
-		return ParkedLog
+		return tasklog.ParkedLog
 	}
-	return EventsLog
+	return tasklog.EventsLog
 }

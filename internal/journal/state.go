@@ -7,10 +7,10 @@ import (
 
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/internal/land"
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
-	"github.com/muster/muster/swarm"
 )
 
 // State is a run, as its events leave it. The zero value is a run with none.
@@ -168,7 +168,7 @@ func (s *State) store(e event.MissionStored) {
 // Load reads the state of a run. It hands each event to seen, if that is set.
 func Load(ctx context.Context, store ledger.Store, run string, seen func(ledger.Record)) (*State, error) {
 	s := new(State)
-	for r, err := range store.Read(ctx, run, swarm.EventsLog, 0) {
+	for r, err := range store.Read(ctx, run, tasklog.EventsLog, 0) {
 		if err != nil {
 			return nil, err
 		}

@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"sync"
 
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission/event"
-	"github.com/muster/muster/swarm"
 )
 
 // Writer is a run's lease, which also folds each event that it commits into
@@ -47,7 +47,7 @@ func Open(ctx context.Context, store ledger.Store, run string, seen func(ledger.
 // Append implements [ledger.Lease].
 func (w *Writer) Append(ctx context.Context, b ledger.Batch) ([]ledger.Record, error) {
 	records, err := w.lease.Append(ctx, b)
-	if err != nil || b.Log != swarm.EventsLog || len(records) == 0 {
+	if err != nil || b.Log != tasklog.EventsLog || len(records) == 0 {
 		return records, err
 	}
 	w.mu.Lock()
@@ -73,7 +73,7 @@ func (w *Writer) Release() error { return w.lease.Release() }
 
 // Record appends events, even if ctx is done: what has happened is recorded.
 func (w *Writer) Record(ctx context.Context, events ...event.Payload) error {
-	return w.RecordIn(ctx, swarm.EventsLog, events...)
+	return w.RecordIn(ctx, tasklog.EventsLog, events...)
 }
 
 // RecordIn is Record for any log.

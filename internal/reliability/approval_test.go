@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/swarm"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
 	"github.com/muster/muster/workspace"
@@ -72,7 +72,7 @@ func TestSecondApprovalStartsOnItsOwnCommit(t *testing.T) {
 		}), nil
 	}
 	cfg.Observe = func(e mission.Event) {
-		if e.Type == swarm.EventDone && bytes.Contains(e.Data, []byte("other/land")) {
+		if e.Type == tasklog.Done && bytes.Contains(e.Data, []byte("other/land")) {
 			cancel()
 		}
 	}

@@ -24,10 +24,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/gittest"
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/model/modeltest"
-	"github.com/muster/muster/swarm"
 	"github.com/muster/muster/tier"
 )
 
@@ -273,13 +273,13 @@ func (s *saga) check(r mission.Report) {
 	done, spent := map[string]bool{}, map[string]bool{}
 	for e, err := range s.runs.Events(t.Context(), r.Run, 0) {
 		require.NoError(t, err)
-		if e.Type != swarm.EventStarted && e.Type != swarm.EventDone {
+		if e.Type != tasklog.Started && e.Type != tasklog.Done {
 			continue
 		}
-		var data swarm.Event
+		var data tasklog.Event
 		require.NoError(t, json.Unmarshal(e.Data, &data))
 		require.False(t, done[data.Task], "%s was repeated after it was done", data.Task)
-		if done[data.Task] = e.Type == swarm.EventDone; e.Type == swarm.EventStarted {
+		if done[data.Task] = e.Type == tasklog.Done; e.Type == tasklog.Started {
 			require.Equal(t, 1, data.Attempt, "a kill cost %s an attempt", data.Task)
 			require.False(t, data.Task == shipTask && spent[data.Digest], "one approval was used twice")
 			spent[data.Digest] = true

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
-	"github.com/muster/muster/swarm"
 )
 
 // phase is what a process was doing, by the last record that it wrote.
@@ -108,7 +108,7 @@ func (w *watcher) apply(eventType, task, unit string) {
 		if w.phase = landing; unit == "" {
 			w.phase = proving // the baseline
 		}
-	case swarm.EventStarted:
+	case tasklog.Started:
 		w.phase = map[ids.Step]phase{ids.WorkStep: working, ids.ProofStep: proving, ids.LandStep: landing}[ids.Task(task).Step()]
 		if task == shipTask {
 			w.phase, w.shipped = shipping, true
@@ -121,7 +121,7 @@ func (w *watcher) apply(eventType, task, unit string) {
 		if w.phase = parking; w.shipped {
 			w.phase = ending
 		}
-	case swarm.EventParked:
+	case tasklog.Parked:
 		w.phase = parking
 	case (event.Closed{}).Type():
 		w.phase = proposing

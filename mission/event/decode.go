@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
-	"github.com/muster/muster/swarm"
 )
 
 // Payload is the data of one record. Switch on its Go type to read it.
@@ -80,17 +80,17 @@ func (Delivered) Type() string     { return "run.delivered" }
 func (Warning) Type() string       { return "run.warning" }
 func (MissionStored) Type() string { return "mission.stored" }
 func (Baseline) Type() string      { return "mission.baseline" }
-func (MissionOpened) Type() string { return swarm.EventOpened }
+func (MissionOpened) Type() string { return tasklog.Opened }
 func (Finished) Type() string      { return "mission.finished" }
 func (Ruling) Type() string        { return "council.ruled" }
-func (TaskStarted) Type() string   { return swarm.EventStarted }
-func (TaskDone) Type() string      { return swarm.EventDone }
-func (TaskRedo) Type() string      { return swarm.EventRedo }
-func (TaskFailed) Type() string    { return swarm.EventFailed }
-func (TaskRequeued) Type() string  { return swarm.EventRequeued }
-func (TaskHeld) Type() string      { return swarm.EventHeld }
-func (TaskParked) Type() string    { return swarm.EventParked }
-func (TaskRejected) Type() string  { return swarm.EventRejected }
+func (TaskStarted) Type() string   { return tasklog.Started }
+func (TaskDone) Type() string      { return tasklog.Done }
+func (TaskRedo) Type() string      { return tasklog.Redo }
+func (TaskFailed) Type() string    { return tasklog.Failed }
+func (TaskRequeued) Type() string  { return tasklog.Requeued }
+func (TaskHeld) Type() string      { return tasklog.Held }
+func (TaskParked) Type() string    { return tasklog.Parked }
+func (TaskRejected) Type() string  { return tasklog.Rejected }
 func (Working) Type() string       { return "unit.working" }
 func (Worked) Type() string        { return "unit.worked" }
 func (Vetted) Type() string        { return "unit.vetted" }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/council"
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/event"
@@ -51,8 +52,8 @@ func (s *story) unit(task string, needs ...string) *mission.UnitReport {
 }
 
 func (s *story) ran(task string, from, to int) {
-	s.at(from, swarm.EventStarted, swarm.Event{Task: task})
-	s.at(to, swarm.EventDone, swarm.Event{Task: task})
+	s.at(from, tasklog.Started, tasklog.Event{Task: task})
+	s.at(to, tasklog.Done, tasklog.Event{Task: task})
 }
 
 func (s *story) log(text string) string {
@@ -101,7 +102,7 @@ func hostile(t *testing.T, text string) *story {
 	u := s.unit("m1/a")
 	u.Status, u.Error, u.Model, u.CacheMiss, u.Proofs, u.OwnTests = mission.Failed, text, text, text, []string{text}, []string{text}
 	s.ran("m1/a", 1, 2)
-	s.at(3, swarm.EventRedo, swarm.Event{Task: "m1/a", Error: text})
+	s.at(3, tasklog.Redo, tasklog.Event{Task: "m1/a", Error: text})
 	s.diffs["m1/a"], s.logs["m1/a"], s.logs["m1/a/proof-1"], s.logs["guards"] = "@@\n+"+text, s.log(text), s.log(text), s.log(text)
 	return s
 }
@@ -113,9 +114,9 @@ func TestTheCriticalPathFollowsWhatEndedLast(t *testing.T) {
 	s.unit("m1/slow")
 	s.unit("m2/next")
 	s.unit("m2/never", "next")
-	s.at(1, swarm.EventStarted, swarm.Event{Task: "m1/slow"})
+	s.at(1, tasklog.Started, tasklog.Event{Task: "m1/slow"})
 	s.ran("m1/quick", 1, 2)
-	s.at(5, swarm.EventDone, swarm.Event{Task: "m1/slow"})
+	s.at(5, tasklog.Done, tasklog.Event{Task: "m1/slow"})
 	s.ran("m1/join", 5, 6)
 	s.ran("m2/next", 7, 8)
 	p := newPage(&s.evidence)
@@ -135,12 +136,12 @@ func TestTheCriticalPathFollowsWhatEndedLast(t *testing.T) {
 func TestTimeBetweenResumesIsLeftOut(t *testing.T) {
 	s := newStory(t)
 	s.unit("m1/a")
-	s.at(0, swarm.EventStarted, swarm.Event{Task: "m1/a"})
+	s.at(0, tasklog.Started, tasklog.Event{Task: "m1/a"})
 	s.at(5, (event.Working{}).Type(), event.Working{Task: "m1/a"})
 	s.at(90_000, (event.Opened{}).Type(), event.Opened{})
 	s.ran("m1/a", 90_000, 90_003)
-	s.at(90_003, swarm.EventStarted, swarm.Event{Task: "m1/a/proof-1"})
-	s.at(90_005, swarm.EventRedo, swarm.Event{Task: "m1/a", Reset: []string{"m1/a/proof-1"}})
+	s.at(90_003, tasklog.Started, tasklog.Event{Task: "m1/a/proof-1"})
+	s.at(90_005, tasklog.Redo, tasklog.Event{Task: "m1/a", Reset: []string{"m1/a/proof-1"}})
 	line := newPage(&s.evidence).Timeline
 	assert.Equal(t, []float64{50}, line.Resumes)
 	assert.Equal(t, []bar{
