@@ -128,7 +128,7 @@ func TestObjectsAreDurableBeforeTheLedgerNamesThem(t *testing.T) {
 			cut.finish(s.call, s.args, s.line, i+1)
 		}
 	}
-	delivered := strings.Fields(repo.Git("rev-list", "--branches=muster/*"))
+	delivered := strings.Fields(repo.Git("rev-list", "--branches=muster/*", "--not", "main^@"))
 	require.Len(t, delivered, 1+len(opts.Units), "the base, and a commit for each unit")
 	for _, commit := range delivered {
 		require.True(t, checked[commit], "the trace does not show %s being recorded", commit)

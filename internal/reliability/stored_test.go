@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"context"
 	"flag"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,21 +15,22 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/internal/gittest"
+	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/tier"
 )
 
-var update = flag.Bool("update", false, "write testdata/v1.zip again; only while version 1 is what Muster writes")
+var update = flag.Bool("update", false, "write the archive of today's version again; never once that is released")
 
-// The archive has a state dir, and the repository as its runs left it. What
-// follows describes those runs, and cannot change without them.
-const (
-	archive = "testdata/v1.zip"
-	// A run is tied to its repository's address. This one is the same on every
-	// machine: git reaches it through the test's server, as its proxy.
-	storedRepo = "http://git.invalid/app.git"
-)
+// There is an archive for each version of a run. It has a state dir, and the
+// repository as its runs left it. What follows describes those runs, and cannot
+// change without them.
+func archive(version int) string { return fmt.Sprintf("testdata/v%d.zip", version) }
+
+// A run is tied to its repository's address. This one is the same on every
+// machine: git reaches it through the test's server, as its proxy.
+const storedRepo = "http://git.invalid/app.git"
 
 var storedRuns = []mission.Status{mission.Delivered, mission.Failed, mission.Parked, mission.Refused, mission.Interrupted}
 
@@ -73,7 +75,7 @@ func writeArchive(t *testing.T) {
 			} else if b && status == mission.Interrupted {
 				cancel()
 			}
-			return "written in version 1", ctx.Err()
+			return fmt.Sprint("written in version ", journal.Version), ctx.Err()
 		})
 		if status == mission.Refused {
 			cfg.Budget = cents(5)
@@ -82,14 +84,14 @@ func writeArchive(t *testing.T) {
 		cancel()
 		require.Equal(t, status, report.Status, report.Error)
 	}
-	for _, pattern := range []string{"jobs", "workspaces/*/checkouts.v*"} {
+	// The last is a link, which an archive cannot hold and a fetch makes again.
+	for _, pattern := range []string{"jobs", "workspaces/*/checkouts.v*", "workspaces/*/store.v1/packed-refs"} {
 		paths, _ := filepath.Glob(filepath.Join(dir, "state", pattern))
 		for _, path := range paths {
 			require.NoError(t, os.RemoveAll(path))
 		}
 	}
-	require.NoError(t, os.MkdirAll(filepath.Dir(archive), 0o755))
-	file, err := os.Create(archive)
+	file, err := os.Create(archive(journal.Version))
 	require.NoError(t, err)
 	w := zip.NewWriter(file)
 	require.NoError(t, w.AddFS(os.DirFS(dir)))
@@ -98,8 +100,8 @@ func writeArchive(t *testing.T) {
 }
 
 // unpack returns a fresh copy of the archive.
-func unpack(t *testing.T) string {
-	r, err := zip.OpenReader(archive)
+func unpack(t *testing.T, version int) string {
+	r, err := zip.OpenReader(archive(version))
 	require.NoError(t, err)
 	defer r.Close()
 	dir := t.TempDir()
@@ -125,14 +127,21 @@ func recordFiles(cfg *mission.Config) map[string]bool {
 	return asked
 }
 
-func TestVersion1(t *testing.T) {
+func TestStoredRuns(t *testing.T) {
 	if *update {
 		writeArchive(t)
 	}
+	for version := 1; version <= journal.Version; version++ {
+		t.Run(fmt.Sprint("version ", version), func(t *testing.T) { testArchive(t, version) })
+	}
+}
+
+func testArchive(t *testing.T, version int) {
+	written := fmt.Sprint("version ", version)
 	for _, status := range storedRuns {
 		t.Run(string(status), func(t *testing.T) {
 			t.Parallel()
-			cfg, repo := storedConfig(t, unpack(t), status)
+			cfg, repo := storedConfig(t, unpack(t, version), status)
 			runs := open(t, cfg)
 			listed, err := runs.List(t.Context())
 			require.NoError(t, err)
@@ -145,7 +154,12 @@ func TestVersion1(t *testing.T) {
 			stored, err := runs.Status(t.Context(), cfg.Resume)
 			require.NoError(t, err)
 			require.Equal(t, status, stored.Status)
-			_, err = runs.Verify(t.Context(), stored.Run, false)
+			if stored.Commit != "" {
+				require.Equal(t, []mission.PassedProof{
+					{Mission: "mission-1", Command: "test -s README.md"}, {Mission: "mission-1", Unit: "a", Command: "grep written a.txt"},
+				}, stored.Passed[:2])
+			}
+			_, err = runs.Verify(t.Context(), stored.Run, true)
 			require.NoError(t, err)
 			if status == mission.Parked {
 				require.NoError(t, runs.Approve(t.Context(), stored.Run, mission.Decision{Task: "b", Digest: stored.Parked[0].Digest, By: "test"}))
@@ -156,7 +170,7 @@ func TestVersion1(t *testing.T) {
 			report, err := mission.Run(t.Context(), cfg, storedPlan(status))
 			require.NoError(t, err)
 			requireDelivered(t, repo, report, "a", "b")
-			require.Contains(t, repo.Read(report.Branch, "a.txt"), "version 1")
+			require.Contains(t, repo.Read(report.Branch, "a.txt"), written)
 			if delete(asked, "b.txt"); status == mission.Delivered {
 				require.Equal(t, stored.Commit, report.Commit)
 				require.Equal(t, stored.Cost.String(), report.Cost.String())
@@ -168,22 +182,22 @@ func TestVersion1(t *testing.T) {
 	}
 	t.Run("patch cache", func(t *testing.T) {
 		t.Parallel()
-		cfg, repo := storedConfig(t, unpack(t), mission.Delivered)
+		cfg, repo := storedConfig(t, unpack(t, version), mission.Delivered)
 		asked := recordFiles(&cfg)
 		report, err := mission.Run(t.Context(), cfg, storedPlan(mission.Delivered))
 		require.NoError(t, err)
 		require.Equal(t, map[string]bool{"question": true}, asked)
 		require.True(t, report.Units[0].Cached && report.Units[1].Cached)
-		require.Contains(t, repo.Read(report.Branch, "b.txt"), "version 1")
+		require.Contains(t, repo.Read(report.Branch, "b.txt"), written)
 	})
 	t.Run("no path of a machine", func(t *testing.T) {
-		files := os.DirFS(unpack(t))
+		files := os.DirFS(unpack(t, version))
 		require.NoError(t, fs.WalkDir(files, ".", func(path string, d fs.DirEntry, err error) error {
 			if err != nil || d.IsDir() {
 				return err
 			}
 			data, err := fs.ReadFile(files, path)
-			require.NotRegexp(t, `/(tmp|home|root|var|Users)/|TestVersion1|127\.0\.0\.1`, string(data), path)
+			require.NotRegexp(t, `/(tmp|home|root|var|Users)/|TestVersion1|TestStoredRuns|127\.0\.0\.1`, string(data), path)
 			return err
 		}))
 	})
