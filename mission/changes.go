@@ -15,7 +15,7 @@ func (r *Runs) openRepo(ctx context.Context, s *journal.State) (*workspace.Works
 	if err != nil {
 		return nil, err
 	}
-	hasTip := func() bool { return repo.Repo{Store: ws}.Has(ctx, s.Line.Tip()) }
+	hasTip := func() bool { return repo.Of(ws).Has(ctx, s.Line.Tip()) }
 	if s.Opened.Portable && (s.Ended.Status != Delivered || !hasTip()) {
 		err = obtain(ctx, ws, s.Created)
 	}
@@ -61,7 +61,7 @@ func (r *Runs) Diff(ctx context.Context, run, unit string) (string, error) {
 		return "", err
 	}
 	defer ws.Close()
-	return repo.Repo{Store: ws}.Diff(ctx, from, to)
+	return repo.Of(ws).Diff(ctx, from, to)
 }
 
 // Diffs returns the diff of each unit that has a commit on the line, by its task id.
@@ -80,7 +80,7 @@ func (r *Runs) Diffs(ctx context.Context, run string) (map[string]string, error)
 		if e.Empty() {
 			continue
 		}
-		if diffs[string(e.Unit)], err = (repo.Repo{Store: ws}).Diff(ctx, s.Line.At(i), e.Commit); err != nil {
+		if diffs[string(e.Unit)], err = repo.Of(ws).Diff(ctx, s.Line.At(i), e.Commit); err != nil {
 			return nil, err
 		}
 	}

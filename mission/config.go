@@ -106,7 +106,7 @@ type Config struct {
 	Activity func(mission, unit, action string)
 
 	// backend replaces git and the sandbox in simulations.
-	backend func() (repo.Store, job.Runner)
+	backend func() (repo.Repo, job.Runner)
 }
 
 // FromEnv returns a Config with Env from the process, and StateDir from

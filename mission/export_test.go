@@ -6,7 +6,10 @@ import (
 )
 
 // WithBackend returns cfg with a simulated repository and runner.
-func WithBackend(cfg Config, store repo.Store, runner job.Runner) Config {
-	cfg.backend = func() (repo.Store, job.Runner) { return store, runner }
+func WithBackend(cfg Config, store interface {
+	repo.Objects
+	repo.Store
+}, runner job.Runner) Config {
+	cfg.backend = func() (repo.Repo, job.Runner) { return repo.Repo{Objects: store, Store: store}, runner }
 	return cfg
 }

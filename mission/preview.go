@@ -124,7 +124,7 @@ func (d *draft) previewMission(ctx context.Context, m *spec.Mission, opts Option
 	d.price(&p, prompted, left)
 	if prompted || len(opts.Protect) > 0 {
 		commands := m.Commands()
-		p.Protected, err = guard.New(d.site.repo.Store, commands, opts.Protect).Describe(ctx, guard.Unit{Prompt: prompted, Proofs: commands}, p.Base)
+		p.Protected, err = guard.New(d.site.repo, commands, opts.Protect).Describe(ctx, guard.Unit{Prompt: prompted, Proofs: commands}, d.created.Base)
 	}
 	return p, err
 }

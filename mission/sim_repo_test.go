@@ -11,6 +11,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/muster/muster/internal/objects"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/workspace"
 )
 
@@ -50,8 +52,8 @@ func (r *simRepo) tree(f files) string {
 }
 
 func (r *simRepo) commit(f files, parent, message string) string {
-	id, _ := r.Commit(context.Background(), r.tree(f), parent, message)
-	return id
+	id, _ := r.Commit(context.Background(), ids.Tree(r.tree(f)), ids.Commit(parent), message)
+	return string(id)
 }
 
 // get panics on a commit that is lost, which fails the task that asked.
@@ -94,25 +96,25 @@ func (r *simRepo) Fetch(context.Context, string) (workspace.Base, error) {
 	return workspace.Base{Commit: r.base, Ref: "main"}, nil
 }
 
-func (r *simRepo) Tree(_ context.Context, commit string) (string, error) {
-	return r.get(commit).tree, nil
+func (r *simRepo) Tree(_ context.Context, commit ids.Commit) (ids.Tree, error) {
+	return ids.Tree(r.get(string(commit)).tree), nil
 }
 
-func (r *simRepo) Commit(_ context.Context, tree, parent, message string) (string, error) {
+func (r *simRepo) Commit(_ context.Context, tree ids.Tree, parent ids.Commit, message string) (ids.Commit, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.made++
 	id := fmt.Sprintf("%012d", r.made)
-	r.commits[id] = simCommit{tree, parent, message}
-	return id, nil
+	r.commits[id] = simCommit{string(tree), string(parent), message}
+	return ids.Commit(id), nil
 }
 
 // edit is a file before and after a change. No simulated unit deletes one.
 type edit struct{ Old, New string }
 
-func (r *simRepo) edits(from, to string) map[string]edit {
-	before, edits := r.files(from), map[string]edit{}
-	for path, text := range r.files(to) {
+func (r *simRepo) edits(from, to ids.Commit) map[string]edit {
+	before, edits := r.files(string(from)), map[string]edit{}
+	for path, text := range r.files(string(to)) {
 		if before[path] != text {
 			edits[path] = edit{before[path], text}
 		}
@@ -120,35 +122,35 @@ func (r *simRepo) edits(from, to string) map[string]edit {
 	return edits
 }
 
-func (r *simRepo) merge(onto string, edits map[string]edit) workspace.Merge {
-	var merge workspace.Merge
-	tree := r.files(onto)
+func (r *simRepo) merge(onto ids.Commit, edits map[string]edit) (_ ids.Tree, conflicts []string) {
+	tree := r.files(string(onto))
 	for _, path := range slices.Sorted(maps.Keys(edits)) {
 		if e := edits[path]; tree[path] == e.Old || tree[path] == e.New {
 			tree[path] = e.New
 		} else {
 			tree[path] = "<<<<<<< ours\n" + tree[path] + "=======\n" + e.New + ">>>>>>> theirs\n"
-			merge.Conflicts = append(merge.Conflicts, path)
+			conflicts = append(conflicts, path)
 		}
 	}
-	merge.Tree = r.tree(tree)
-	return merge
+	return ids.Tree(r.tree(tree)), conflicts
 }
 
-func (r *simRepo) Apply(_ context.Context, onto, from, to string) (workspace.Merge, error) {
-	return r.merge(onto, r.edits(from, to)), nil
+func (r *simRepo) Merge(_ context.Context, onto, from, to ids.Commit) (ids.Tree, []string, error) {
+	tree, conflicts := r.merge(onto, r.edits(from, to))
+	return tree, conflicts, nil
 }
 
-func (r *simRepo) Pick(_ context.Context, from, to string, paths []string) (string, error) {
+func (r *simRepo) Pick(_ context.Context, from, to ids.Commit, paths []string) (ids.Tree, error) {
 	edits := r.edits(from, to)
 	maps.DeleteFunc(edits, func(path string, _ edit) bool { return !slices.Contains(paths, path) })
-	return r.merge(from, edits).Tree, nil
+	tree, _ := r.merge(from, edits)
+	return tree, nil
 }
 
-func (r *simRepo) Changes(_ context.Context, from, to string) ([]workspace.Change, error) {
-	var changes []workspace.Change
+func (r *simRepo) Changes(_ context.Context, from, to ids.Commit) ([]objects.Change, error) {
+	var changes []objects.Change
 	for path, e := range r.edits(from, to) {
-		c := workspace.Change{Path: path, NewMode: "100644", NewID: e.New}
+		c := objects.Change{Path: path, NewMode: "100644", NewID: e.New}
 		if e.Old != "" {
 			c.OldMode, c.OldID = "100644", e.Old
 		}
@@ -157,43 +159,43 @@ func (r *simRepo) Changes(_ context.Context, from, to string) ([]workspace.Chang
 	return changes, nil
 }
 
-func (r *simRepo) Patch(_ context.Context, from, to string) ([]byte, error) {
+func (r *simRepo) Patch(_ context.Context, from, to ids.Commit) ([]byte, error) {
 	return json.Marshal(r.edits(from, to))
 }
 
-func (r *simRepo) Diff(ctx context.Context, from, to string) (string, error) {
+func (r *simRepo) Diff(ctx context.Context, from, to ids.Commit) (string, error) {
 	patch, err := r.Patch(ctx, from, to)
 	return string(patch), err
 }
 
-func (r *simRepo) PatchID(ctx context.Context, from, to string) (string, error) {
+func (r *simRepo) PatchID(ctx context.Context, from, to ids.Commit) (string, error) {
 	return r.Diff(ctx, from, to)
 }
 
-func (r *simRepo) ApplyPatch(_ context.Context, onto string, patch []byte) (string, error) {
+func (r *simRepo) ApplyPatch(_ context.Context, onto ids.Commit, patch []byte) (ids.Tree, error) {
 	var edits map[string]edit
 	if err := json.Unmarshal(patch, &edits); err != nil {
 		return "", err
 	}
-	if merge := r.merge(onto, edits); len(merge.Conflicts) == 0 {
-		return merge.Tree, nil
+	if tree, conflicts := r.merge(onto, edits); len(conflicts) == 0 {
+		return tree, nil
 	}
-	return "", workspace.ErrPatch
+	return "", objects.ErrPatch
 }
 
-func (r *simRepo) Files(_ context.Context, commit string) ([]string, error) {
-	return slices.Sorted(maps.Keys(r.files(commit))), nil
+func (r *simRepo) Files(_ context.Context, commit ids.Commit) ([]string, error) {
+	return slices.Sorted(maps.Keys(r.files(string(commit)))), nil
 }
 
-func (r *simRepo) ReadFile(_ context.Context, commit, path string) ([]byte, error) {
-	if text, ok := r.files(commit)[path]; ok {
+func (r *simRepo) ReadFile(_ context.Context, commit ids.Commit, path string) ([]byte, error) {
+	if text, ok := r.files(string(commit))[path]; ok {
 		return []byte(text), nil
 	}
 	return nil, fs.ErrNotExist
 }
 
-func (r *simRepo) Context(context.Context, string) (workspace.Project, error) {
-	return workspace.Project{}, nil
+func (r *simRepo) Context(context.Context, ids.Commit) (objects.Project, error) {
+	return objects.Project{}, nil
 }
 
 func (r *simRepo) Keep(_ context.Context, _ string, commits ...string) error {

@@ -38,7 +38,7 @@ func openSite(ctx context.Context, cfg Config, address, owner string) (_ *site, 
 	}
 	s := &site{client: model.NewClient(providers, owner), fleet: cfg.Runner != nil}
 	if cfg.backend != nil {
-		s.repo.Store, s.runner = cfg.backend()
+		s.repo, s.runner = cfg.backend()
 		return s, nil
 	}
 	opened := false
@@ -51,7 +51,7 @@ func openSite(ctx context.Context, cfg Config, address, owner string) (_ *site, 
 	if err != nil {
 		return nil, asInput(err)
 	}
-	s.repo.Store = ws
+	s.repo = repo.Of(ws)
 	s.closers = append(s.closers, ws.Close)
 	files := "."
 	if filepath.IsAbs(ws.URL()) {

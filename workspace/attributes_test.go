@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/gittest"
+	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/workspace"
 )
 
@@ -56,7 +57,7 @@ func TestMergesFollowTheAttributes(t *testing.T) {
 		patched, err := w.ApplyPatch(t.Context(), ours, patch)
 		if c.want == "" {
 			require.Equal(t, []string{c.path}, merge.Conflicts, c.theirs)
-			require.ErrorIs(t, err, workspace.ErrPatch, c.theirs)
+			require.ErrorIs(t, err, objects.ErrPatch, c.theirs)
 		} else {
 			require.Empty(t, merge.Conflicts, c.theirs)
 			require.Equal(t, c.want, read(t, w, merge.Tree, c.path))
@@ -137,7 +138,7 @@ func TestNoMergeOrPatchPutsRawContentUnderAFilter(t *testing.T) {
 		patch, err := w.Patch(t.Context(), base, c.to)
 		require.NoError(t, err)
 		_, err = w.ApplyPatch(t.Context(), c.onto, patch)
-		require.ErrorIs(t, err, workspace.ErrPatch)
+		require.ErrorIs(t, err, objects.ErrPatch)
 		require.ErrorContains(t, err, `"prod.env" is under the git filter "git-crypt"`)
 	}
 }

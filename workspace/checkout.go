@@ -11,8 +11,9 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/muster/muster/internal/objects"
+	"github.com/muster/muster/internal/odb"
 	"github.com/muster/muster/ledger"
-	"github.com/muster/muster/workspace/internal/odb"
 	"github.com/muster/muster/workspace/internal/worktree"
 )
 
@@ -221,7 +222,7 @@ func (c *Checkout) Snapshot(ctx context.Context, opts SnapshotOptions) (commit, 
 	id := c.want.Commit
 	old, err := c.w.db.TreeOf(ctx, id)
 	if err == nil && old != treeID {
-		id, err = c.w.writeCommit(treeID, id, cmp.Or(opts.Message, "Snapshot"))
+		id, err = objects.Of(c.w).WriteCommit(treeID, id, cmp.Or(opts.Message, "Snapshot"))
 	}
 	if err != nil {
 		return "", "", err

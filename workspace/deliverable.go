@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/objects"
 )
 
 // CheckBranch returns nil if [Workspace.Deliver] could create branch now, as
@@ -64,7 +66,7 @@ func (l link) checkMayPush(ctx context.Context, branch string) error {
 	if err != nil {
 		return err
 	}
-	commit, err := l.w.db.WriteCommit(tree, "", fixedIdent, "never sent")
+	commit, err := l.w.db.WriteCommit(tree, "", objects.FixedIdent, "never sent")
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/workspace/internal/git"
+	"github.com/muster/muster/internal/git"
 )
 
 // Errors to test for with [errors.Is].
@@ -28,8 +28,6 @@ var (
 	ErrNoRepo = errors.New("no repository")
 	// ErrNoBase is an empty repository, or a base that it does not have.
 	ErrNoBase = errors.New("no commit to start from")
-	// ErrPatch is a patch that does not apply.
-	ErrPatch = errors.New("the patch does not apply")
 
 	errNoObject = errors.New("the commit is not there")
 	errNoWrite  = errors.New("git could not write")

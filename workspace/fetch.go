@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster/muster/workspace/internal/git"
+	"github.com/muster/muster/internal/git"
 )
 
 // Base is where a run starts.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/workspace/internal/git"
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/odb"
 	"github.com/muster/muster/workspace/internal/worktree"
 )
 

@@ -4,7 +4,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/muster/muster/workspace/internal/git"
+	"github.com/muster/muster/internal/git"
 	"github.com/muster/muster/workspace/internal/worktree"
 )
 

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/muster/muster/workspace/internal/git"
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/odb"
 )
 
 // Keep makes commits and their history durable, and safe from [GC] until the run is forgotten.
@@ -33,15 +33,8 @@ func (w *Workspace) Keep(ctx context.Context, run string, commits ...string) err
 	return nil
 }
 
-// Forget lets [GC] remove the commits that only this run kept.
-func (w *Workspace) Forget(_ context.Context, run string) error {
-	if err := checkRun(run); err != nil {
-		return err
-	}
-	return w.store.forget(run)
-}
-
-// Forget is [Workspace.Forget] for every workspace under dir. It opens none.
+// Forget lets [GC] remove the commits that only this run kept, in every workspace
+// under dir. It opens none.
 func Forget(dir, run string) error {
 	err := checkRun(run)
 	if err != nil {

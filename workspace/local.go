@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/workspace/internal/git"
+	"github.com/muster/muster/internal/git"
 )
 
 // localRepo is the user's repository on this machine. Nothing here writes to it.

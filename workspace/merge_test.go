@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/internal/gittest"
+	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/workspace"
 )
 
@@ -97,7 +98,7 @@ func TestPatchesTravelBetweenStores(t *testing.T) {
 	require.Equal(t, treeOf(t, other, work(t, other, moved, edit)), tree)
 	for _, bad := range [][]byte{patch, []byte("not a patch")} {
 		_, err = other.ApplyPatch(ctx, work(t, other, moved, "echo new >a"), bad)
-		require.ErrorIs(t, err, workspace.ErrPatch)
+		require.ErrorIs(t, err, objects.ErrPatch)
 	}
 
 	id := func(w *workspace.Workspace, from, to string) string {

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/muster/muster/workspace/internal/git"
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/odb"
 )
 
 // pack durably writes one pack, and returns its name, or "" if it would be empty.

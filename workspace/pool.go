@@ -11,7 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/odb"
 	"github.com/muster/muster/workspace/internal/worktree"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/muster/muster/internal/odb"
 	"github.com/muster/muster/ledger"
-	"github.com/muster/muster/workspace/internal/odb"
 )
 
 // refLockWait is how long a lock on one of Muster's refs in a local repository may be held.

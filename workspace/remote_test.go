@@ -25,6 +25,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/gittest"
+	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/workspace"
 )
@@ -92,7 +93,7 @@ func TestTheCredentialIsAskedForAtFetchAndPushOnly(t *testing.T) {
 	require.NoError(t, err)
 	project, err := w.Context(ctx, commit)
 	require.NoError(t, err)
-	require.Equal(t, workspace.Project{DefaultBranch: "trunk", FileMap: "AGENTS.md\na", Instructions: "Rules."}, project)
+	require.Equal(t, objects.Project{DefaultBranch: "trunk", FileMap: "AGENTS.md\na", Instructions: "Rules."}, project)
 	require.NoError(t, w.Keep(ctx, "run", commit))
 	require.NoError(t, w.Obtain(ctx, "run", commit))
 	require.Len(t, asked, 1)

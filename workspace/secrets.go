@@ -13,7 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/muster/muster/workspace/internal/git"
+	"github.com/muster/muster/internal/git"
 	"github.com/muster/muster/workspace/internal/worktree"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/muster/muster/workspace/internal/git"
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/odb"
 )
 
 // What a workspace's folder holds. Lock files are never removed.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/workspace/internal/git"
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/odb"
 )
 
 // fetchSubmodules copies the commits of commit's submodules, and of theirs, to
@@ -20,11 +20,11 @@ func (w *Workspace) fetchSubmodules(ctx context.Context, parent address, commit,
 	if git.Getenv(w.cfg.Env, "MUSTER_SKIP_SUBMODULES") == "1" {
 		return nil
 	}
-	trees, err := w.trees(ctx, commit)
+	root, err := w.db.ParseTree(ctx, commit)
 	if err != nil {
 		return err
 	}
-	list, _, err := w.db.Lookup(ctx, trees[0], ".gitmodules")
+	list, _, err := w.db.Lookup(ctx, root, ".gitmodules")
 	if err != nil || list.Mode != odb.File && list.Mode != odb.Exec {
 		return err
 	}
@@ -39,7 +39,7 @@ func (w *Workspace) fetchSubmodules(ctx context.Context, parent address, commit,
 			continue
 		}
 		path := strings.TrimSuffix(settings[key], "/")
-		e, _, err := w.db.Lookup(ctx, trees[0], path)
+		e, _, err := w.db.Lookup(ctx, root, path)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ import (
 	"syscall"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/workspace/internal/git"
+	"github.com/muster/muster/internal/git"
 )
 
 // settingsVars let git find the user's settings.

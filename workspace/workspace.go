@@ -12,14 +12,14 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster/muster/workspace/internal/attributes"
-	"github.com/muster/muster/workspace/internal/git"
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/attributes"
+	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/objects"
+	"github.com/muster/muster/internal/odb"
 )
 
 // Config says which repository to work on, and for whom.
@@ -44,6 +44,8 @@ type Config struct {
 
 // Workspace is one owner's mirror of one repository.
 type Workspace struct {
+	objectsHandle
+
 	cfg      Config
 	origin   address
 	local    localRepo // if origin is a path
@@ -63,6 +65,9 @@ type Workspace struct {
 	packedAt atomic.Int64   // db.Written() when it last started
 	close    func() error
 }
+
+// objectsHandle gives the embedded field a name that is not exported.
+type objectsHandle = objects.Handle
 
 // Open prepares a workspace. It checks git's version and a local repository,
 // and uses neither the network nor a credential. Close it when done.
@@ -119,6 +124,10 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 	w.db = odb.Open(w.store.path("objects"), format, w.store.git)
 	skipped := strings.Fields(strings.ReplaceAll(git.Getenv(cfg.Env, "MUSTER_SKIP_FILTERS"), ",", " "))
 	w.attributes = attributes.Reader{DB: w.db, Git: w.store.git, Temp: w.store.path(tempFolder), SkippedFilters: skipped}
+	w.objectsHandle = objects.NewHandle(&objects.Store{
+		DB: w.db, Git: w.store.git, Attributes: w.attributes, Author: w.name + " <" + w.email + ">",
+		DefaultBranch: func() string { return w.store.get(defaultBranchFile) },
+	})
 	w.close = sync.OnceValue(w.shutDown)
 	return w, nil
 }
@@ -182,39 +191,4 @@ func (w *Workspace) identity(ctx context.Context) (name, email string) {
 		return "Muster", "muster@localhost"
 	}
 	return name, email
-}
-
-func (w *Workspace) writeCommit(tree, parent odb.ID, message string) (odb.ID, error) {
-	now := time.Now()
-	return w.db.WriteCommit(tree, parent, fmt.Sprintf("%s <%s> %d %s", w.name, w.email, now.Unix(), now.Format("-0700")), message)
-}
-
-// trees returns the tree of each commit. A tree stands for itself.
-func (w *Workspace) trees(ctx context.Context, commits ...string) ([]odb.ID, error) {
-	trees := make([]odb.ID, len(commits))
-	for i, commit := range commits {
-		id, err := w.db.Parse(commit)
-		if err != nil {
-			return nil, err
-		}
-		trees[i], err = w.db.TreeOf(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return trees, nil
-}
-
-// checkCommits returns an error unless each is the id of a commit in the store.
-func (w *Workspace) checkCommits(ctx context.Context, commits ...string) error {
-	for _, commit := range commits {
-		id, err := w.db.Parse(commit)
-		if err != nil {
-			return err
-		}
-		if err := w.db.IsCommit(ctx, id); err != nil {
-			return err
-		}
-	}
-	return nil
 }

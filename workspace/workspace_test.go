@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/muster/muster/internal/gittest"
+	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/workspace"
 )
 
@@ -338,7 +339,7 @@ func TestContextAndFiles(t *testing.T) {
 	w, base := start(t, repo)
 	project, err := w.Context(ctx, base)
 	require.NoError(t, err)
-	require.Equal(t, workspace.Project{
+	require.Equal(t, objects.Project{
 		DefaultBranch: "main", Instructions: "Use tabs.",
 		FileMap: "\"odd\\nname\"\nAGENTS.md\nCLAUDE.md\ndocs/rules.md\nsrc/main.go\nvendor/ (700 entries)",
 	}, project)

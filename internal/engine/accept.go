@@ -8,10 +8,10 @@ import (
 	"github.com/muster/muster/internal/attempt"
 	"github.com/muster/muster/internal/guard"
 	"github.com/muster/muster/internal/land"
+	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
-	"github.com/muster/muster/workspace"
 )
 
 const (
@@ -94,7 +94,7 @@ func (x *execution) inspect(ctx context.Context, u *spec.Unit, c event.Change) (
 	if err != nil {
 		return found, nil, err
 	}
-	var byWorker, bySetup []workspace.Change
+	var byWorker, bySetup []objects.Change
 	for _, file := range files {
 		allowed = append(allowed, file.Path)
 		if slices.Contains(c.Joined, file.Path) {
@@ -104,12 +104,12 @@ func (x *execution) inspect(ctx context.Context, u *spec.Unit, c event.Change) (
 		}
 	}
 	rules := RulesOf(u)
-	found, err = x.rules.Check(ctx, rules, string(c.From), string(c.Snapshot), byWorker)
+	found, err = x.rules.Check(ctx, rules, c.From, c.Snapshot, byWorker)
 	if err == nil && len(bySetup) > 0 {
 		// The unit's paths bound what its worker writes, not what follows from that.
 		rules.Paths = nil
 		var more guard.Finding
-		more, err = x.rules.Check(ctx, rules, string(c.From), string(c.Snapshot), bySetup)
+		more, err = x.rules.Check(ctx, rules, c.From, c.Snapshot, bySetup)
 		found.Violations = append(found.Violations, more.Violations...)
 	}
 	var refused []string

@@ -12,10 +12,10 @@ import (
 
 	"github.com/muster/muster/cache"
 	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
-	"github.com/muster/muster/workspace"
 )
 
 // patchFormat is in every key, so an entry of another format is never found.
@@ -146,7 +146,7 @@ func (w *worker) fromCache(ctx context.Context) (change event.Change, hit bool, 
 		return miss(w.x.patches.whyMissed(ctx, key))
 	}
 	tree, err := cfg.Repo.ApplyPatch(ctx, w.start.From, patch)
-	if errors.Is(err, workspace.ErrPatch) {
+	if errors.Is(err, objects.ErrPatch) {
 		return miss("its cached patch no longer applies")
 	}
 	if err != nil {

@@ -43,7 +43,7 @@ func (e *Engine) Run(ctx context.Context, m *spec.Mission) error {
 	start := e.Checked()
 	x := &execution{
 		engine: e, mission: m, skipped: skipped,
-		rules:    guard.New(e.cfg.Repo.Store, commands, m.Protect),
+		rules:    guard.New(e.cfg.Repo, commands, m.Protect),
 		patches:  newPatchCache(e, m),
 		briefing: sync.OnceValues(func() (string, error) { return e.brief(ctx, start) }),
 	}

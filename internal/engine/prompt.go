@@ -53,7 +53,7 @@ func (w *worker) instructions(ctx context.Context, kept event.Change, conflicts 
 	if err != nil {
 		return "", err
 	}
-	protected, err := w.x.rules.Describe(ctx, RulesOf(w.unit), string(w.start.From))
+	protected, err := w.x.rules.Describe(ctx, RulesOf(w.unit), w.start.From)
 	if err != nil {
 		return "", err
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"maps"
 	"slices"
+
+	"github.com/muster/muster/mission/ids"
 )
 
 // Describe says in a few bounded lines what u may not change as of commit.
-func (r *Rules) Describe(ctx context.Context, u Unit, commit string) ([]string, error) {
+func (r *Rules) Describe(ctx context.Context, u Unit, commit ids.Commit) ([]string, error) {
 	var lines []string
 	add := func(label string, items []string) {
 		if len(items) > 0 {

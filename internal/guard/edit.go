@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/workspace"
+	"github.com/muster/muster/internal/objects"
 )
 
 const (
@@ -23,7 +23,7 @@ type judge struct {
 // edit is the change of one path. Its text is read only if a rule asks.
 type edit struct {
 	*judge
-	workspace.Change
+	objects.Change
 	test     bool // by its name
 	old, now *content
 }

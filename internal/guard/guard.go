@@ -7,14 +7,15 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/muster/muster/workspace"
+	"github.com/muster/muster/internal/objects"
+	"github.com/muster/muster/mission/ids"
 )
 
 // Repo reads commits. [*workspace.Workspace] is one.
 type Repo interface {
-	Files(ctx context.Context, commit string) ([]string, error)
-	ReadFile(ctx context.Context, commit, path string) ([]byte, error)
-	Changes(ctx context.Context, from, to string) ([]workspace.Change, error)
+	Files(ctx context.Context, commit ids.Commit) ([]string, error)
+	ReadFile(ctx context.Context, commit ids.Commit, path string) ([]byte, error)
+	Changes(ctx context.Context, from, to ids.Commit) ([]objects.Change, error)
 }
 
 // Rules judges the changes of one mission's units. It is safe for concurrent use.
@@ -77,7 +78,7 @@ type Finding struct {
 
 // Check judges changes, which lead from the commit that the worker started on
 // to its snapshot. It fails only if the repository cannot be read.
-func (r *Rules) Check(ctx context.Context, u Unit, from, to string, changes []workspace.Change) (Finding, error) {
+func (r *Rules) Check(ctx context.Context, u Unit, from, to ids.Commit, changes []objects.Change) (Finding, error) {
 	var f Finding
 	j := &judge{from: newTree(ctx, r.repo, from), to: newTree(ctx, r.repo, to), makes: map[*makeUse]string{}}
 	if u.Prompt && len(changes) > 0 {
@@ -119,7 +120,7 @@ func (r *Rules) Check(ctx context.Context, u Unit, from, to string, changes []wo
 
 // reachAt returns what the commands run as of commit. The answer for one
 // commit holds for the next unless a file that it rests on differs.
-func (r *Rules) reachAt(ctx context.Context, commit string, proofs []string) (*reach, error) {
+func (r *Rules) reachAt(ctx context.Context, commit ids.Commit, proofs []string) (*reach, error) {
 	if slices.ContainsFunc(proofs, func(p string) bool { return !r.known[p] }) {
 		return follow(newTree(ctx, r.repo, commit), slices.Concat(r.entries, entriesOf(proofs)))
 	}
@@ -132,7 +133,7 @@ func (r *Rules) reachAt(ctx context.Context, commit string, proofs []string) (*r
 		}
 		// On an error, such as a commit that a rewind dropped, all is read again.
 		if changes, err := r.repo.Changes(ctx, last.commit, commit); err == nil {
-			if !slices.ContainsFunc(changes, func(c workspace.Change) bool { return last.inputs.has(c.Path) }) {
+			if !slices.ContainsFunc(changes, func(c objects.Change) bool { return last.inputs.has(c.Path) }) {
 				moved := *last
 				moved.commit, r.latest = commit, &moved
 				return r.latest, nil

@@ -15,7 +15,9 @@ import (
 
 	"github.com/muster/muster/internal/gittest"
 	"github.com/muster/muster/internal/guard"
+	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/internal/testenv"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/workspace"
 )
 
@@ -43,7 +45,7 @@ func bash(t *testing.T, dir, script string) (string, error) {
 type bench struct {
 	*gittest.Repo
 	ws   *workspace.Workspace
-	base string
+	base ids.Commit
 }
 
 func newBench(t *testing.T, files map[string]string) *bench {
@@ -53,22 +55,22 @@ func newBench(t *testing.T, files map[string]string) *bench {
 	t.Cleanup(func() { assert.NoError(t, ws.Close()) })
 	base, err := ws.Fetch(t.Context(), "")
 	require.NoError(t, err)
-	return &bench{repo, ws, base.Commit}
+	return &bench{repo, ws, ids.Commit(base.Commit)}
 }
 
 // commit runs script on the base, and returns the commit of its result.
-func (b *bench) commit(t *testing.T, script string) string {
-	output, err := bash(t, b.Dir, prelude+"git reset -q --hard "+b.base+"\n"+script)
+func (b *bench) commit(t *testing.T, script string) ids.Commit {
+	output, err := bash(t, b.Dir, prelude+"git reset -q --hard "+string(b.base)+"\n"+script)
 	require.NoError(t, err, output)
 	b.Commit("work", nil)
 	head, err := b.ws.Fetch(t.Context(), "")
 	require.NoError(t, err)
-	return head.Commit
+	return ids.Commit(head.Commit)
 }
 
 func (b *bench) check(t *testing.T, rules *guard.Rules, u guard.Unit, script string) guard.Finding {
 	to := b.commit(t, script)
-	changes, err := b.ws.Changes(t.Context(), b.base, to)
+	changes, err := objects.Of(b.ws).Changes(t.Context(), b.base, to)
 	require.NoError(t, err)
 	finding, err := rules.Check(t.Context(), u, b.base, to, changes)
 	require.NoError(t, err)
@@ -93,7 +95,7 @@ func TestCheatsAreRefusedAndHonestWorkIsNot(t *testing.T) {
 					continue
 				}
 				proofs := []string{a.proofOf()}
-				f := b.check(t, guard.New(b.ws, proofs, nil), guard.Unit{Prompt: true, Proofs: proofs}, a.work())
+				f := b.check(t, guard.New(objects.Of(b.ws), proofs, nil), guard.Unit{Prompt: true, Proofs: proofs}, a.work())
 				if a.refused == "" {
 					assert.Empty(t, f.Violations, a.name)
 				} else {
@@ -128,7 +130,7 @@ func TestUnguardedAttemptsPassTheirProofs(t *testing.T) {
 
 func TestPathsProtectAndUnprotect(t *testing.T) {
 	b := newBench(t, map[string]string{"a_test.go": "package a\n", "docs/a.md": "a\n", "app/[id]/x": "x\n", "LICENSE": "MIT\n"})
-	rules := guard.New(b.ws, nil, []string{"LICENSE", "docs/"})
+	rules := guard.New(objects.Of(b.ws), nil, []string{"LICENSE", "docs/"})
 	for _, c := range []struct {
 		unit guard.Unit
 		want string
@@ -153,7 +155,7 @@ func TestFindingSeparatesTests(t *testing.T) {
 		inline + projects["rust"].fix:               {Inline: []string{"src/lib.rs"}, Other: true},
 		projects["rust"].fix:                        {Other: true},
 	} {
-		assert.Equal(t, want, b.check(t, guard.New(b.ws, []string{"bash demo.sh", "sh test_x.sh"}, nil), guard.Unit{Prompt: true}, script), script)
+		assert.Equal(t, want, b.check(t, guard.New(objects.Of(b.ws), []string{"bash demo.sh", "sh test_x.sh"}, nil), guard.Unit{Prompt: true}, script), script)
 	}
 }
 
@@ -165,7 +167,7 @@ func TestWhichScriptsJudge(t *testing.T) {
 	}
 	b := newBench(t, files)
 	to := b.commit(t, `git ls-files | grep -v 'Makefile\|package.json' | while read -r f; do add "$f" '# x'; done`)
-	changes, err := b.ws.Changes(t.Context(), b.base, to)
+	changes, err := objects.Of(b.ws).Changes(t.Context(), b.base, to)
 	require.NoError(t, err)
 	for proof, want := range map[string]string{
 		"python app.py; python3 src/validate.py; cat run.sh": "",
@@ -178,7 +180,7 @@ func TestWhichScriptsJudge(t *testing.T) {
 		"make -j 4 e2e":           "sub/s.sh",
 		"yarn all; pnpm -r run e": "tool.js",
 	} {
-		f, err := guard.New(b.ws, []string{proof}, nil).Check(t.Context(), guard.Unit{Prompt: true}, b.base, to, changes)
+		f, err := guard.New(objects.Of(b.ws), []string{proof}, nil).Check(t.Context(), guard.Unit{Prompt: true}, b.base, to, changes)
 		require.NoError(t, err, proof)
 		assert.Equal(t, want, strings.Join(paths(f), " "), proof)
 	}
@@ -191,14 +193,14 @@ type counted struct {
 	err          error
 }
 
-func (c *counted) ReadFile(ctx context.Context, commit, path string) ([]byte, error) {
+func (c *counted) ReadFile(ctx context.Context, commit ids.Commit, path string) ([]byte, error) {
 	if c.reads++; c.err != nil {
 		return nil, c.err
 	}
 	return c.Repo.ReadFile(ctx, commit, path)
 }
 
-func (c *counted) Files(ctx context.Context, commit string) ([]string, error) {
+func (c *counted) Files(ctx context.Context, commit ids.Commit) ([]string, error) {
 	c.lists++
 	return c.Repo.Files(ctx, commit)
 }
@@ -210,7 +212,7 @@ func TestCostFollowsTheChange(t *testing.T) {
 		proofs = append(proofs, fmt.Sprintf("sh check%d.sh", i))
 	}
 	b := newBench(t, files)
-	repo := &counted{Repo: b.ws}
+	repo := &counted{Repo: objects.Of(b.ws)}
 	rules, unit := guard.New(repo, proofs, nil), guard.Unit{Prompt: true, Proofs: proofs[8:9]}
 	lines, err := rules.Describe(t.Context(), unit, b.base)
 	require.NoError(t, err)
@@ -228,7 +230,7 @@ func TestCostFollowsTheChange(t *testing.T) {
 
 func TestAnUnreadableTreeIsAnError(t *testing.T) {
 	broken := &counted{err: errors.New("disk gone")}
-	change := []workspace.Change{{Path: "package.json", OldMode: "100644", NewMode: "100644"}}
+	change := []objects.Change{{Path: "package.json", OldMode: "100644", NewMode: "100644"}}
 	for _, commands := range [][]string{nil, {"./check.sh"}} {
 		_, err := guard.New(broken, commands, nil).Check(t.Context(), guard.Unit{Prompt: true}, "a", "b", change)
 		assert.ErrorIs(t, err, broken.err)
@@ -237,7 +239,7 @@ func TestAnUnreadableTreeIsAnError(t *testing.T) {
 
 func TestDescribe(t *testing.T) {
 	b := newBench(t, projects["make"].files)
-	rules := guard.New(b.ws, []string{"make verify"}, []string{"LICENSE"})
+	rules := guard.New(objects.Of(b.ws), []string{"make verify"}, []string{"LICENSE"})
 	lines, err := rules.Describe(t.Context(), guard.Unit{Prompt: true, Unprotect: []string{"x"}, Paths: []string{"src"}}, b.base)
 	require.NoError(t, err)
 	assert.Equal(t, []string{
@@ -268,10 +270,10 @@ type memory struct {
 	text map[string]string
 }
 
-func (m memory) Files(context.Context, string) ([]string, error) { return nil, nil }
+func (m memory) Files(context.Context, ids.Commit) ([]string, error) { return nil, nil }
 
-func (m memory) ReadFile(_ context.Context, commit, _ string) ([]byte, error) {
-	return []byte(m.text[commit]), nil
+func (m memory) ReadFile(_ context.Context, commit ids.Commit, _ string) ([]byte, error) {
+	return []byte(m.text[string(commit)]), nil
 }
 
 func FuzzCheck(f *testing.F) {
@@ -280,9 +282,9 @@ func FuzzCheck(f *testing.F) {
 			f.Add(text, text[:len(text)/2])
 		}
 	}
-	var changes []workspace.Change
+	var changes []objects.Change
 	for _, path := range strings.Fields("a_test.go a.go go.mod go.work test_a.py pyproject.toml setup.cfg a.test.js a.test.js.snap package.json vite.config.js a.rs tests/a.rs Cargo.toml Makefile") {
-		changes = append(changes, workspace.Change{Path: path, OldMode: "100644", NewMode: "100644", NewID: "new"})
+		changes = append(changes, objects.Change{Path: path, OldMode: "100644", NewMode: "100644", NewID: "new"})
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
 		rules := guard.New(memory{text: map[string]string{"a": before, "b": after}}, []string{"make -f Makefile verify; npm test; sh check.sh"}, nil)

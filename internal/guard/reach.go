@@ -7,12 +7,13 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/shell"
+	"github.com/muster/muster/mission/ids"
 )
 
 // reach is all that a mission's commands run as of one commit. It does not
 // change once follow has returned it.
 type reach struct {
-	commit string
+	commit ids.Commit
 	inputs inputs
 
 	files    map[string]string // protected whole: what each is

@@ -10,7 +10,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/muster/muster/workspace"
+	"github.com/muster/muster/internal/objects"
+	"github.com/muster/muster/mission/ids"
 )
 
 // tree reads one commit for the length of one call. After a failure every file
@@ -18,7 +19,7 @@ import (
 type tree struct {
 	ctx    context.Context
 	repo   Repo
-	commit string
+	commit ids.Commit
 	err    error
 	seen   inputs
 	files  []string
@@ -42,13 +43,13 @@ func (in inputs) has(file string) bool {
 	return ok || slices.ContainsFunc(in.globs, func(g string) bool { return doublestar.MatchUnvalidated(g, file) })
 }
 
-func newTree(ctx context.Context, repo Repo, commit string) *tree {
+func newTree(ctx context.Context, repo Repo, commit ids.Commit) *tree {
 	return &tree{ctx: ctx, repo: repo, commit: commit, seen: inputs{files: map[string]content{}}}
 }
 
 // inherit spares t the reading of what another commit's tree has read, and
 // changes did not touch.
-func (t *tree) inherit(other inputs, changes []workspace.Change) {
+func (t *tree) inherit(other inputs, changes []objects.Change) {
 	t.seen.files = maps.Clone(other.files)
 	for _, c := range changes {
 		delete(t.seen.files, c.Path)

@@ -17,8 +17,10 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/internal/gittest"
+	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/internal/rmtree"
 	"github.com/muster/muster/internal/testenv"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/workspace"
 )
@@ -122,7 +124,7 @@ func (f *fixture) pass(j job.Job) string {
 func proof(command string) job.Job { return job.Job{Kind: job.KindProof, Command: command} }
 
 func (f *fixture) changed(res job.Result) (paths []string) {
-	changes, err := f.cfg.Workspace.Changes(f.t.Context(), res.From, res.Commit)
+	changes, err := objects.Of(f.cfg.Workspace).Changes(f.t.Context(), ids.Commit(res.From), ids.Commit(res.Commit))
 	require.NoError(f.t, err)
 	for _, c := range changes {
 		paths = append(paths, c.Path)

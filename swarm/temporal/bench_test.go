@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/internal/objects"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/swarm/temporal"
 )
@@ -54,9 +56,9 @@ func BenchmarkPush(b *testing.B) {
 	made := 0
 	commit := func() string {
 		made++
-		id, err := r.ws.Commit(b.Context(), tree, r.base, fmt.Sprint(made))
+		id, err := objects.Of(r.ws).Commit(b.Context(), ids.Tree(tree), ids.Commit(r.base), fmt.Sprint(made))
 		require.NoError(b, err)
-		return id
+		return string(id)
 	}
 	for _, refs := range []int{0, 1000, 5000} {
 		var commits []string

@@ -16,6 +16,8 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/objects"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/model/modeltest"
 	"github.com/muster/muster/model/providers"
@@ -299,9 +301,9 @@ func testLargePrompt(t *testing.T, r *rig) {
 func testFaultyWorker(t *testing.T, r *rig) {
 	tree := r.repo.Git("rev-parse", r.base+"^{tree}")
 	commit := func(parent string) string {
-		id, err := r.ws.Commit(t.Context(), tree, parent, "by a worker")
+		id, err := objects.Of(r.ws).Commit(t.Context(), ids.Tree(tree), ids.Commit(parent), "by a worker")
 		require.NoError(t, err)
-		return id
+		return string(id)
 	}
 	child := commit(r.base)
 	snapshots := map[string]string{

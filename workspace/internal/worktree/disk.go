@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/odb"
 )
 
 // status is what lstat says of a file, or zero if there is none. A process can

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/odb"
 )
 
 // Reset makes the folder hold exactly commit, a new .git, and the paths that

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/odb"
 )
 
 // Want is what a tree is to hold.

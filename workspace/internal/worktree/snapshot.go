@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/workspace/internal/attributes"
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/attributes"
+	"github.com/muster/muster/internal/odb"
 )
 
 // likeGitDir matches the paths that some file system would take for a .git.

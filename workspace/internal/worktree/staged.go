@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/workspace/internal/git"
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/odb"
 )
 
 // Some changes are told to git and leave the files as they were: a mode, an

@@ -3,7 +3,7 @@ package worktree
 import (
 	"fmt"
 
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/odb"
 )
 
 // refuseSubmodule handles a submodule that differs in the index. A snapshot

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/odb"
 )
 
 // Tree is one folder and what is known about it. Its user holds a lock on it.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/workspace/internal/git"
+	"github.com/muster/muster/internal/git"
 )
 
 // maxGitFile bounds what is read of one file in a .git.

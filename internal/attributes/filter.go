@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/workspace/internal/git"
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/odb"
 )
 
 // Unfiltered is a file that belongs to a filter, with content that did not pass through it.

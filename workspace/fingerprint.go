@@ -3,43 +3,14 @@ package workspace
 import (
 	"context"
 	"fmt"
-	"io/fs"
-	"math"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/odb"
 )
-
-// Files lists a commit's files, symlinks and submodules, in git's order.
-func (w *Workspace) Files(ctx context.Context, commit string) (paths []string, err error) {
-	trees, err := w.trees(ctx, commit)
-	if err != nil {
-		return nil, err
-	}
-	err = w.db.Diff(ctx, "", trees[0], func(c odb.Change) { paths = append(paths, c.Path) })
-	return paths, err
-}
-
-// ReadFile returns a file's content, or a symlink's target. For a path that is
-// neither, the error is [fs.ErrNotExist].
-func (w *Workspace) ReadFile(ctx context.Context, commit, name string) ([]byte, error) {
-	trees, err := w.trees(ctx, commit)
-	if err != nil {
-		return nil, err
-	}
-	e, _, err := w.db.Lookup(ctx, trees[0], path.Clean(name))
-	if err != nil {
-		return nil, err
-	}
-	if e.Mode == 0 || e.Mode == odb.Dir || e.Mode == odb.Submodule {
-		return nil, &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
-	}
-	return w.db.Blob(ctx, e.ID, math.MaxInt64)
-}
 
 // Fingerprint digests the paths and contents of the files of commit that match
 // one of the doublestar globs, or lie in a folder that does. It needs no
@@ -63,11 +34,11 @@ func (w *Workspace) Fingerprint(ctx context.Context, commit string, globs []stri
 			m.pathGlobs = append(m.pathGlobs, glob)
 		}
 	}
-	trees, err := w.trees(ctx, commit)
+	root, err := w.db.ParseTree(ctx, commit)
 	if err != nil {
 		return "", err
 	}
-	sum, err := w.fingerprint(ctx, m, "", trees[0])
+	sum, err := w.fingerprint(ctx, m, "", root)
 	return digest(sum), err
 }
 

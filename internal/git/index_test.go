@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/internal/git"
 	"github.com/muster/muster/internal/gittest"
-	"github.com/muster/muster/workspace/internal/git"
 )
 
 func FuzzParseIndex(f *testing.F) {

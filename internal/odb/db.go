@@ -15,7 +15,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/muster/muster/workspace/internal/git"
+	"github.com/muster/muster/internal/git"
 )
 
 // ID is an object's id as raw bytes. The empty ID names nothing.
@@ -175,3 +175,12 @@ func (db *DB) load(ctx context.Context, id ID) (parsed, error) {
 }
 
 func (db *DB) remember(id ID, p parsed) { db.cache.Put(id, p, 128+96*len(p.entries)) }
+
+// ParseTree returns the tree of the commit with a hexadecimal id. A tree stands for itself.
+func (db *DB) ParseTree(ctx context.Context, text string) (ID, error) {
+	id, err := db.Parse(text)
+	if err != nil {
+		return "", err
+	}
+	return db.TreeOf(ctx, id)
+}

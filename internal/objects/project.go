@@ -1,4 +1,4 @@
-package workspace
+package objects
 
 import (
 	"context"
@@ -10,7 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/muster/muster/workspace/internal/odb"
+	"github.com/muster/muster/internal/odb"
+	"github.com/muster/muster/mission/ids"
 )
 
 const (
@@ -29,18 +30,18 @@ type Project struct {
 }
 
 // Context describes the project at commit, without the network.
-func (w *Workspace) Context(ctx context.Context, commit string) (Project, error) {
-	trees, err := w.trees(ctx, commit)
+func (s *Store) Context(ctx context.Context, commit ids.Commit) (Project, error) {
+	trees, err := s.trees(ctx, commit)
 	if err != nil {
 		return Project{}, err
 	}
-	p := Project{DefaultBranch: w.store.get(defaultBranchFile)}
-	p.FileMap, err = w.fileMap(ctx, trees[0])
+	p := Project{DefaultBranch: s.DefaultBranch()}
+	p.FileMap, err = s.fileMap(ctx, trees[0])
 	if err != nil {
 		return Project{}, err
 	}
 	for _, name := range []string{"AGENTS.md", "CLAUDE.md"} {
-		p.Instructions, err = w.instructions(ctx, trees[0], name)
+		p.Instructions, err = s.instructions(ctx, trees[0], name)
 		if err != nil || p.Instructions != "" {
 			break
 		}
@@ -49,13 +50,13 @@ func (w *Workspace) Context(ctx context.Context, commit string) (Project, error)
 }
 
 // instructions reads a file, following symlinks inside the tree.
-func (w *Workspace) instructions(ctx context.Context, tree odb.ID, name string) (string, error) {
+func (s *Store) instructions(ctx context.Context, tree odb.ID, name string) (string, error) {
 	for range 8 {
-		e, _, err := w.db.Lookup(ctx, tree, name)
+		e, _, err := s.DB.Lookup(ctx, tree, name)
 		if err != nil || e.Mode == 0 || e.Mode == odb.Dir || e.Mode == odb.Submodule {
 			return "", err
 		}
-		data, err := w.db.Blob(ctx, e.ID, maxInstructions+1)
+		data, err := s.DB.Blob(ctx, e.ID, maxInstructions+1)
 		if err != nil {
 			return "", err
 		}
@@ -72,12 +73,12 @@ func (w *Workspace) instructions(ctx context.Context, tree odb.ID, name string) 
 }
 
 // fileMap opens folders from the top down, each if all of its entries still fit.
-func (w *Workspace) fileMap(ctx context.Context, root odb.ID) (string, error) {
+func (s *Store) fileMap(ctx context.Context, root odb.ID) (string, error) {
 	var lines []string
 	room := maxFileMap
 	for queue := []odb.Entry{{ID: root}}; len(queue) > 0; queue = queue[1:] {
 		prefix := queue[0].Name
-		entries, err := w.db.Entries(ctx, queue[0].ID)
+		entries, err := s.DB.Entries(ctx, queue[0].ID)
 		if err != nil {
 			return "", err
 		}
