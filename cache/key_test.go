@@ -100,7 +100,7 @@ func TestBlurredValuesAreErrors(t *testing.T) {
 		{cycle, "cycle"},
 	} {
 		_, err := cache.Key("p", c.opts)
-		assert.ErrorIs(t, err, cache.ErrBlurred, c.want)
+		assert.ErrorIs(t, err, cache.ErrLossy, c.want)
 		assert.ErrorContains(t, err, c.want)
 	}
 	_, err := cache.Key("\xff", nil)

@@ -38,47 +38,47 @@ func Convene(ctx context.Context, cfg Config, pack Pack) (Decision, error) {
 		return d, nil
 	}
 
-	var sittings []*sitting
+	var ballots []*ballot
 	for i, member := range cfg.Members {
 		switch member.(type) {
 		case Rules, *Rules:
 			continue // it has had its say, and must not count toward a majority
 		}
-		s := &sitting{cfg: cfg, member: member}
+		s := &ballot{cfg: cfg, member: member}
 		s.seat, s.err = seatOf(member)
 		s.seat.Name = cmp.Or(printable(s.seat.Name), fmt.Sprintf("member %d", i+1))
 		if s.err == nil && !s.seat.Local && pack.Diff != "" && len(pack.Units) > 0 && pack.Units[0].Local {
 			d.Recused = append(d.Recused, s.seat.Name)
 			continue
 		}
-		sittings = append(sittings, s)
+		ballots = append(ballots, s)
 	}
 	var wg sync.WaitGroup
-	for _, s := range sittings {
+	for _, s := range ballots {
 		if s.err == nil {
 			wg.Go(func() { s.vote, s.err = s.consider(ctx, pack) })
 		}
 	}
 	wg.Wait()
 
-	var ayes, missing int
+	var goVotes, missing int
 	var budget error
-	for _, s := range sittings {
+	for _, s := range ballots {
 		vote := Vote{Member: s.seat.Name, Verdict: s.vote.Verdict, Reason: printable(s.vote.Reason)}
 		if s.err != nil {
 			vote = Vote{Member: s.seat.Name, Error: printable(s.err.Error())}
 			missing++
 		} else if vote.Verdict == Go {
-			ayes++
+			goVotes++
 		}
 		if errors.Is(s.err, model.ErrBudget) {
 			budget = s.err
 		}
 		d.Votes = append(d.Votes, vote)
 	}
-	if majority := len(sittings)/2 + 1; len(sittings) > 0 && ayes < majority {
+	if majority := len(ballots)/2 + 1; len(ballots) > 0 && goVotes < majority {
 		d.Verdict = NoGo
-		d.Unreached = ayes+missing >= majority
+		d.Unreached = goVotes+missing >= majority
 	}
 	if d.Unreached {
 		return d, cmp.Or(ctx.Err(), budget)
@@ -91,8 +91,8 @@ func seatOf(m Member) (_ Seat, err error) {
 	return m.Seat(), nil
 }
 
-// sitting is one member's part in one decision.
-type sitting struct {
+// ballot is one member's part in one decision.
+type ballot struct {
 	cfg    Config
 	member Member
 	seat   Seat
@@ -102,7 +102,7 @@ type sitting struct {
 
 // consider gets the member's vote on the whole pack. Bytes only estimate
 // tokens, so a model that finds a question too long gets shorter ones.
-func (s *sitting) consider(ctx context.Context, pack Pack) (Vote, error) {
+func (s *ballot) consider(ctx context.Context, pack Pack) (Vote, error) {
 	if !s.seat.Local {
 		pack = withhold(pack)
 	}
@@ -115,7 +115,7 @@ func (s *sitting) consider(ctx context.Context, pack Pack) (Vote, error) {
 }
 
 // askAll gives GO only if every part has it.
-func (s *sitting) askAll(ctx context.Context, parts []Question) (Vote, error) {
+func (s *ballot) askAll(ctx context.Context, parts []Question) (Vote, error) {
 	if len(parts) == 1 {
 		return s.ask(ctx, parts[0])
 	}
@@ -135,7 +135,7 @@ func (s *sitting) askAll(ctx context.Context, parts []Question) (Vote, error) {
 	return Vote{Verdict: Go, Reason: strings.Join(reasons, "; ")}, nil
 }
 
-func (s *sitting) ask(ctx context.Context, q Question) (Vote, error) {
+func (s *ballot) ask(ctx context.Context, q Question) (Vote, error) {
 	timeout := cmp.Or(s.cfg.Timeout, defaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
 	defer cancel()
@@ -163,7 +163,7 @@ func (s *sitting) ask(ctx context.Context, q Question) (Vote, error) {
 	case err != nil:
 		return Vote{}, err
 	case vote.Verdict != Go && vote.Verdict != NoGo:
-		return Vote{}, errors.New(cmp.Or(vote.Error, fmt.Sprintf("its verdict %q is neither GO nor NO_GO", clip(string(vote.Verdict), 80))))
+		return Vote{}, errors.New(cmp.Or(vote.Error, fmt.Sprintf("its verdict %q is neither GO nor NO_GO", keepEnds(string(vote.Verdict), 80))))
 	}
 	return vote, nil
 }
@@ -183,7 +183,7 @@ func withhold(pack Pack) Pack {
 
 // printable makes a member's words one bounded line that is safe for a terminal.
 func printable(text string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(clip(text, maxReason), "?"), func(r rune) bool {
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(keepEnds(text, maxReason), "?"), func(r rune) bool {
 		return r == ' ' || !unicode.IsPrint(r)
 	}), " ")
 }

@@ -102,7 +102,7 @@ func parseVote(answer string) (Vote, error) {
 		Reason  string  `json:"reason"`
 	}
 	if err := json.Unmarshal([]byte(text), &v); err != nil || v.Verdict != Go && v.Verdict != NoGo {
-		return Vote{}, fault.Errorf(fault.Model, "the answer is not a vote: %q", clip(answer, 240))
+		return Vote{}, fault.Errorf(fault.Model, "the answer is not a vote: %q", keepEnds(answer, 240))
 	}
 	return Vote{Verdict: v.Verdict, Reason: v.Reason}, nil
 }

@@ -39,11 +39,11 @@ func questions(pack Pack, size int) []Question {
 			commands []string
 		}{{"SETUP", pack.Setup}, {"GUARDS", pack.Guards}} {
 			if len(list.commands) > 0 {
-				head += fence(list.name, clip(encode(list.commands), size/16))
+				head += fence(list.name, keepEnds(encode(list.commands), size/16))
 			}
 		}
 		if len(pack.Env) > 0 {
-			head += fence("ENV", clip(encode(pack.Env), size/16))
+			head += fence("ENV", keepEnds(encode(pack.Env), size/16))
 		}
 		return []Question{{Pack: pack, Text: head + listUnits(pack.Units, size-len(head)-reserved)}}
 	}
@@ -60,7 +60,7 @@ func questions(pack Pack, size int) []Question {
 			note = fmt.Sprintf("\nThis is part %d of %d of the diff. Each part is reviewed and each must pass. Judge what is here: what seems missing may be in another part.\n", i+1, len(parts))
 		}
 		if part.file != "" {
-			note += fence("FILE CONTINUED", clip(part.file, 200))
+			note += fence("FILE CONTINUED", keepEnds(part.file, 200))
 		}
 		pack.Diff = part.text
 		out[i] = Question{Pack: pack, Text: head + note + fence("DIFF", part.text)}
@@ -74,9 +74,9 @@ func opening(task string, pack Pack, each int) string {
 	if pack.SpecHash != "" {
 		text += fmt.Sprintf("\nSpec: %.64q\n", pack.SpecHash)
 	}
-	text += fence("GOAL", clip(pack.Goal, each))
+	text += fence("GOAL", keepEnds(pack.Goal, each))
 	if pack.Contract != "" {
-		text += fence("CONTRACT", clip(pack.Contract, each))
+		text += fence("CONTRACT", keepEnds(pack.Contract, each))
 	}
 	return text
 }
@@ -88,8 +88,8 @@ func fence(name, text string) string {
 	return fmt.Sprintf("\nBEGIN %s %x\n%s\nEND %[1]s %[2]x\n", name, sum[:8], strings.TrimSuffix(text, "\n"))
 }
 
-// clip returns at most size bytes: text, or its two ends and a note of the gap.
-func clip(text string, size int) string {
+// keepEnds returns at most size bytes: text, or its two ends and a note of the gap.
+func keepEnds(text string, size int) string {
 	if len(text) <= size {
 		return text
 	}
@@ -128,23 +128,23 @@ func encodeWithin(u Unit, size int) string {
 	line := encode(u)
 	for each := size / 2; len(line) > size && each >= 48; each /= 2 {
 		short := u
-		short.Prompt = clip(u.Prompt, each)
-		short.Command = clip(u.Command, each)
-		short.Proofs = clipList(u.Proofs, each)
-		short.Needs = clipList(u.Needs, each/2)
+		short.Prompt = keepEnds(u.Prompt, each)
+		short.Command = keepEnds(u.Command, each)
+		short.Proofs = shortenList(u.Proofs, each)
+		short.Needs = shortenList(u.Needs, each/2)
 		line = encode(short)
 	}
-	return clip(line, size)
+	return keepEnds(line, size)
 }
 
-func clipList(list []string, size int) []string {
+func shortenList(list []string, size int) []string {
 	var out []string
 	left := size
 	for i, item := range list {
 		if left <= 0 {
 			return append(out, fmt.Sprintf("[%d more left out]", len(list)-i))
 		}
-		out = append(out, clip(item, size))
+		out = append(out, keepEnds(item, size))
 		left -= len(item) + 3
 	}
 	return out

@@ -90,7 +90,7 @@ func objection(command string, access bool) string {
 	}
 	for _, call := range calls {
 		if irreversible(call, access) {
-			return fmt.Sprintf("runs `%s`, which cannot be undone, and would not park", clip(call.String(), 160))
+			return fmt.Sprintf("runs `%s`, which cannot be undone, and would not park", keepEnds(call.String(), 160))
 		}
 	}
 	return ""

@@ -19,7 +19,7 @@ func execute(ctx context.Context, executor Executor, a Attempt) result {
 		ctx, cancel = context.WithTimeoutCause(ctx, a.Task.Timeout, errTimeout)
 		defer cancel()
 	}
-	r := protect(ctx, "task", a.Task.ID, func() (result, error) {
+	r := callUser(ctx, "task", a.Task.ID, func() (result, error) {
 		outcome, err := executor.Execute(ctx, a)
 		if err != nil {
 			return result{}, err
@@ -40,15 +40,15 @@ func checkpoint(ctx context.Context, f func(context.Context, []Task) (string, er
 	if f == nil {
 		return result{}
 	}
-	return protect(ctx, "Checkpoint", "", func() (result, error) {
+	return callUser(ctx, "Checkpoint", "", func() (result, error) {
 		text, err := f(ctx, wave)
 		return result{checkpoint: text}, err
 	})
 }
 
-// protect calls a user's code, unless ctx is done already, and sorts its error
+// callUser calls a user's code, unless ctx is done already, and sorts its error
 // or panic into redos and the rest. self is the task that an empty redo names.
-func protect(ctx context.Context, what, self string, f func() (result, error)) (r result) {
+func callUser(ctx context.Context, what, self string, f func() (result, error)) (r result) {
 	r.err = ctx.Err()
 	if r.err != nil {
 		return r

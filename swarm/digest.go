@@ -19,7 +19,7 @@ func (s Spec) Digest() (string, error) {
 }
 
 // Canonical returns the spec's JSON in RFC 8785 form, without Hash and empty
-// fields. A value that the form would blur, such as invalid UTF-8 or an integer
+// fields. A value that the form would change, such as invalid UTF-8 or an integer
 // past 2^53, is an error.
 func (s Spec) Canonical() ([]byte, error) {
 	var buf bytes.Buffer

@@ -14,7 +14,7 @@ type gate struct {
 	// From the events:
 	digest  string // of the record that it last parked on
 	started bool   // ever
-	echoed  bool   // a tasklog.Rejected is its latest word
+	echoed  bool   // a tasklog.Rejected is its latest event
 	held    string // the reason of its [Hold], until it is reset
 	asking  bool   // it has not started since that Hold
 
@@ -59,9 +59,9 @@ func (s *state) holdForApproval(i int32, reason string) {
 	n.gate.approval = nil
 }
 
-// standing reports whether task i's approval outlasts a start. That of a
+// approvalLasts reports whether task i's approval outlasts a start. That of a
 // repeatable task outlasts a reset too.
-func (s *state) standing(i int32) bool {
+func (s *state) approvalLasts(i int32) bool {
 	t := &s.spec.Tasks[i]
 	g := s.nodes[i].gate
 	mayRepeat := t.Repeatable
@@ -72,7 +72,7 @@ func (s *state) standing(i int32) bool {
 }
 
 func (s *state) revoke(i int32) {
-	if !s.standing(i) {
+	if !s.approvalLasts(i) {
 		s.nodes[i].gate.approval = nil
 	}
 }
@@ -147,7 +147,7 @@ func (s *scheduler) finishCheck(r result) error {
 		}
 	}()
 	if r.err == nil && len(r.redos) == 0 {
-		s.fruitless = 0
+		s.dropped = 0
 		return s.park(wave, validText(r.checkpoint))
 	}
 	s.checked = false
@@ -158,12 +158,12 @@ func (s *scheduler) finishCheck(r result) error {
 	if err := s.checkRedos(named); err != nil {
 		return err
 	}
-	s.fruitless++
+	s.dropped++
 	if s.redo(named) {
-		s.fruitless = 0
+		s.dropped = 0
 	}
-	if s.fruitless >= maxFruitless {
-		return errFruitless(r.redos)
+	if s.dropped >= maxDropped {
+		return errAllDropped(r.redos)
 	}
 	return r.err
 }
@@ -179,7 +179,7 @@ func (s *scheduler) park(wave []int32, checkpoint string) error {
 			Uncertain: g.started && !g.asking, Command: t.Command, Prompt: t.Prompt,
 		}
 		var err error
-		p.Digest, err = s.file(i, p)
+		p.Digest, err = s.setRecord(i, p)
 		if err != nil {
 			return err
 		}
@@ -191,15 +191,15 @@ func (s *scheduler) park(wave []int32, checkpoint string) error {
 	return nil
 }
 
-// file makes p the latest record of task i, and returns the digest due to it.
-func (s *scheduler) file(i int32, p *Park) (string, error) {
+// setRecord makes p the latest record of task i, and returns the digest due to it.
+func (s *scheduler) setRecord(i int32, p *Park) (string, error) {
 	g := s.nodes[i].gate
 	g.record = p
 	g.records++
 	header := fmt.Appendf(nil, "muster park 1\n%x\n%x\n%d\n", p.Spec, p.Checkpoint, g.records)
 	text, err := s.spec.Tasks[i].encode(&canonicalizer{}, header)
 	digest := sum(text)
-	s.owners[digest] = i
+	s.taskOfDigest[digest] = i
 	return digest, err
 }
 
@@ -215,7 +215,7 @@ func (s *scheduler) restoreGates(parks []Park, decisions []Decision) error {
 		if !ok || p.Spec != s.spec.Hash || s.nodes[i].gate == nil {
 			continue
 		}
-		digest, err := s.file(i, &p)
+		digest, err := s.setRecord(i, &p)
 		if err != nil {
 			return err
 		}
@@ -247,7 +247,7 @@ func (s *scheduler) restoreGates(parks []Park, decisions []Decision) error {
 // that its task is parked on. A rejection is final, whichever record it names.
 func (s *scheduler) decide(decisions []Decision) {
 	for _, d := range decisions {
-		i, ok := s.owners[d.Digest]
+		i, ok := s.taskOfDigest[d.Digest]
 		if !ok || s.spec.Tasks[i].ID != d.Task || s.nodes[i].rejected() {
 			continue
 		}
@@ -258,7 +258,7 @@ func (s *scheduler) decide(decisions []Decision) {
 			if !g.echoed {
 				s.emit(tasklog.Rejected, i, tasklog.Event{Origin: fault.Policy, Error: d.String(), Digest: d.Digest})
 			}
-		case d.Digest == g.digest && d.Digest == g.record.Digest && (n.phase == parked || s.standing(i)):
+		case d.Digest == g.digest && d.Digest == g.record.Digest && (n.phase == parked || s.approvalLasts(i)):
 			g.approval = &Approval{Checkpoint: g.record.Checkpoint, Done: d.Done}
 			s.checked = false
 		}

@@ -74,7 +74,7 @@ func (d *Decision) String() string {
 // Parks returns the latest park record of each task of a run, with its
 // decision, in the order in which the tasks first parked.
 func Parks(ctx context.Context, store ledger.Store, run string) ([]Park, error) {
-	d := newDesk(store, run)
+	d := newParkIndex(store, run)
 	if err := d.refresh(ctx); err != nil {
 		return nil, err
 	}
@@ -98,12 +98,12 @@ func Decide(ctx context.Context, store ledger.Store, run string, d Decision) (De
 	if d.Time.IsZero() {
 		d.Time = time.Now().UTC()
 	}
-	desk := newDesk(store, run)
+	parks := newParkIndex(store, run)
 	for {
-		if err := desk.refresh(ctx); err != nil {
+		if err := parks.refresh(ctx); err != nil {
 			return Decision{}, err
 		}
-		digest, err := desk.undecided(d)
+		digest, err := parks.undecided(d)
 		if err != nil {
 			return Decision{}, err
 		}
@@ -113,7 +113,7 @@ func Decide(ctx context.Context, store ledger.Store, run string, d Decision) (De
 		if err != nil {
 			return Decision{}, err
 		}
-		_, err = store.Append(ctx, run, ledger.Batch{Log: log, Entries: []ledger.Entry{{Type: kind, Data: data}}, If: desk.lengths()})
+		_, err = store.Append(ctx, run, ledger.Batch{Log: log, Entries: []ledger.Entry{{Type: kind, Data: data}}, If: parks.lengths()})
 		if err == nil {
 			return d, nil
 		}

@@ -20,31 +20,32 @@ func (r rank) task() int32 { return int32(r & math.MaxUint32) }
 // queue yields the best ready task whose locks are free, without visiting the
 // tasks that wait for a lock.
 //
-// A task that meets a held lock joins the line of all tasks that were stopped
-// by the same locks, so it changes lines at most once for each of its locks. A
-// line waits at one lock, and moves to another as a whole. Locks form a tree,
-// in which each knows the best line at or below it that may go.
+// A task that meets a held lock joins the wait queue of all tasks that were
+// stopped by the same locks, so it moves at most once for each of its locks. A
+// wait queue waits at one lock, and moves to another as a whole. Locks form a
+// tree, in which each knows the best wait queue at or below it that may go.
 type queue struct {
-	open     line // tasks that no lock has stopped
+	open     waitQueue // tasks that no lock has stopped
 	root     lock
 	byPath   map[string]*lock
-	examined int // lines looked at, which tests hold linear
+	examined int // wait queues looked at, which tests hold linear
 }
 
-type line struct {
+// waitQueue is the ready tasks that were stopped by the same locks.
+type waitQueue struct {
 	entry
 	tasks ranks
-	locks []string // every task in the line needs these
+	locks []string // every task in the wait queue needs these
 	at    *lock
-	next  map[*lock]*line
+	next  map[*lock]*waitQueue
 }
 
 type lock struct {
 	entry
-	parent      *lock
-	path        string
-	held, below int32 // holds on this path, and on paths under it
-	lines, kids entries
+	parent        *lock
+	path          string
+	held, below   int32 // holds on this path, and on paths under it
+	waiting, kids entries
 }
 
 func newQueue() *queue {
@@ -66,8 +67,8 @@ func (q *queue) lock(name string) *lock {
 	return l
 }
 
-// hold takes the locks if delta is 1, and releases them if it is -1.
-func (q *queue) hold(locks []string, delta int32) {
+// addHolds takes the locks if delta is 1, and releases them if it is -1.
+func (q *queue) addHolds(locks []string, delta int32) {
 	for _, name := range locks {
 		l := q.lock(name)
 		l.held += delta
@@ -95,7 +96,7 @@ func (q *queue) push(r rank) { heap.Push(&q.open.tasks, r) }
 
 // pop removes the best task that can start. wants returns the locks that a task
 // has yet to take, or false for a task to forget. stopped is told of each task
-// that leaves the open line.
+// that leaves the open wait queue.
 func (q *queue) pop(wants func(int32) ([]string, bool), stopped func(int32)) (int32, bool) {
 	for {
 		l := q.best()
@@ -126,7 +127,7 @@ func (q *queue) pop(wants func(int32) ([]string, bool), stopped func(int32)) (in
 	}
 }
 
-func (q *queue) best() *line {
+func (q *queue) best() *waitQueue {
 	if q.root.rank == noRank && len(q.open.tasks) == 0 {
 		return nil
 	}
@@ -137,32 +138,32 @@ func (q *queue) best() *line {
 	for l.kids.min() == l.rank {
 		l = l.kids[0].lock
 	}
-	return l.lines[0].line
+	return l.waiting[0].waiting
 }
 
-// behind returns the line for those tasks of l that at has stopped.
-func (l *line) behind(at *lock) *line {
+// behind returns the wait queue for those tasks of l that at has stopped.
+func (l *waitQueue) behind(at *lock) *waitQueue {
 	if l.next == nil {
-		l.next = map[*lock]*line{}
+		l.next = map[*lock]*waitQueue{}
 	}
 	next := l.next[at]
 	if next == nil {
-		next = &line{locks: slices.Concat(l.locks, []string{at.path})}
-		next.entry = entry{rank: noRank, line: next}
+		next = &waitQueue{locks: slices.Concat(l.locks, []string{at.path})}
+		next.entry = entry{rank: noRank, waiting: next}
 		l.next[at] = next
 	}
 	return next
 }
 
-// waitAt files the line, under its present rank, at a lock.
-func (l *line) waitAt(at *lock) {
+// waitAt files the wait queue, under its present rank, at a lock.
+func (l *waitQueue) waitAt(at *lock) {
 	if l.at != nil && l.at != at {
-		l.at.lines.set(&l.entry, noRank)
+		l.at.waiting.set(&l.entry, noRank)
 		l.at.update()
 	}
 	l.at = at
 	if at != nil {
-		at.lines.set(&l.entry, l.tasks.min())
+		at.waiting.set(&l.entry, l.tasks.min())
 		at.update()
 	}
 }
@@ -174,7 +175,7 @@ func (l *lock) update() {
 		if l.held == 0 {
 			best = l.kids.min()
 			if l.below == 0 {
-				best = min(best, l.lines.min())
+				best = min(best, l.waiting.min())
 			}
 		}
 		if l.parent == nil {
@@ -206,12 +207,12 @@ func (h ranks) min() rank {
 	return h[0]
 }
 
-// entry is a line or a lock in a heap. It is in it unless its rank is noRank.
+// entry is a wait queue or a lock in a heap. It is in it unless its rank is noRank.
 type entry struct {
-	rank rank
-	pos  int
-	line *line
-	lock *lock
+	rank    rank
+	pos     int
+	waiting *waitQueue
+	lock    *lock
 }
 
 // entries is a min-heap whose members can change rank.

@@ -33,12 +33,12 @@ func TestQueueAgreesWithAScan(t *testing.T) {
 			require.Equal(t, at >= 0, ok)
 			if ok {
 				require.Equal(t, waiting[at], got)
-				q.hold(lockPaths(locks[got]), 1)
+				q.addHolds(lockPaths(locks[got]), 1)
 				waiting, holding = slices.Delete(waiting, at, at+1), append(holding, got)
 			}
 			if !ok || rapid.Bool().Draw(t, "release") {
 				at := rapid.IntRange(0, len(holding)-1).Draw(t, "holder")
-				q.hold(lockPaths(locks[holding[at]]), -1)
+				q.addHolds(lockPaths(locks[holding[at]]), -1)
 				holding = slices.Delete(holding, at, at+1)
 			}
 		}

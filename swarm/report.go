@@ -62,7 +62,7 @@ func (r Report) Count(s Status) int {
 	return n
 }
 
-// others words the size of a group of which a message names one member.
+// others states the size of a group of which a message names one member.
 func others(n int) string {
 	if n < 2 {
 		return ""
@@ -108,8 +108,8 @@ func (s *state) report() Report {
 	return Report{Tasks: tasks}
 }
 
-// verdict returns the error of a run that went idle with this report.
-func (s *state) verdict(r Report) error {
+// endError returns the error of a run that went idle with this report.
+func (s *state) endError(r Report) error {
 	first := func(status Status) *TaskReport {
 		best := -1
 		for i := range r.Tasks {

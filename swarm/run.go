@@ -50,7 +50,7 @@ func Run(ctx context.Context, spec Spec, cfg Config) (report Report, err error) 
 	err = newRunner(ctx, cfg, s, lease).run(logs)
 	report = s.report()
 	if err == nil {
-		err = s.verdict(report)
+		err = s.endError(report)
 	}
 	return report, err
 }

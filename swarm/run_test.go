@@ -266,7 +266,7 @@ func TestACheckpointCanAskAgainButNotForever(t *testing.T) {
 			return "", nil
 		}})
 		require.Contains(t, fmt.Sprint(err), want)
-		require.Equal(t, min(again+1, maxFruitless), checks)
+		require.Equal(t, min(again+1, maxDropped), checks)
 	}
 }
 

@@ -67,13 +67,13 @@ func (r *runner) run(logs *reader) error {
 	lastLook := false
 	for first := true; ; first = false {
 		r.mu.Lock()
-		r.notice()
+		r.stopIfCancelled()
 		if err != nil && r.caller.Err() == nil {
 			r.halt(err)
 		}
 		r.s.decide(decisions)
 		if first || len(decisions) > 0 {
-			r.kick()
+			r.startDriver()
 		}
 		idle := !r.driving && r.s.idle()
 		stopping := r.s.stopping
@@ -119,16 +119,16 @@ func (r *runner) halt(err error) {
 	r.abort()
 }
 
-// notice stops the scheduler if the run is cancelled. It needs mu.
-func (r *runner) notice() {
+// stopIfCancelled stops the scheduler if the run is cancelled. It needs mu.
+func (r *runner) stopIfCancelled() {
 	if r.ctx.Err() != nil {
 		r.s.stop()
 	}
 }
 
-// kick has a new goroutine drive, since on a busy run that can last too long
+// startDriver has a new goroutine drive, since on a busy run that can last too long
 // for the one that reads decisions. It needs mu.
-func (r *runner) kick() {
+func (r *runner) startDriver() {
 	if r.driving {
 		return
 	}
@@ -156,7 +156,7 @@ func (r *runner) drive() (own call, ok bool) {
 			// Calls that end at once can share this write if they get to run first.
 			r.unlocked(runtime.Gosched)
 		}
-		r.notice()
+		r.stopIfCancelled()
 		step := r.s.next(r.spare)
 		if step.empty() && r.s.idle() || r.s.undecided > 0 && !r.polling {
 			select {
@@ -254,7 +254,7 @@ func (r *runner) work(c call) {
 func (r *runner) finish(c call, res result) (call, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.notice()
+	r.stopIfCancelled()
 	if c.check == nil {
 		r.cancels[c.task]()
 		delete(r.cancels, c.task)

@@ -14,20 +14,20 @@ import (
 // decisions go in, and next returns what to record and then do.
 type scheduler struct {
 	state
-	slots           int // free ones
-	inFlight        int
-	slotted, extras *queue        // ready tasks that take a slot, and that do not
-	lapsed          []*groupLocks // held by groups that may have gone inactive
-	out             step
+	slots              int // free ones
+	inFlight           int
+	slotted, unslotted *queue        // ready tasks that take a slot, and that do not
+	inactive           []*groupLocks // held by groups that may have gone inactive
+	out                step
 
-	waiting   []int32          // gated tasks that may need a wave
-	owners    map[string]int32 // the task of each park digest
-	undecided int              // parked tasks that wait for a person
+	waiting      []int32          // gated tasks that may need a wave
+	taskOfDigest map[string]int32 // the task of each park digest
+	undecided    int              // parked tasks that wait for a person
 
-	checking  *check // the Checkpoint in flight
-	checked   bool   // nothing has happened since a Checkpoint with no tasks
-	fruitless int    // Checkpoints in a row whose redos were all dropped
-	stopping  bool
+	checking *check // the Checkpoint in flight
+	checked  bool   // nothing has happened since a Checkpoint with no tasks
+	dropped  int    // Checkpoints in a row whose redos were all dropped
+	stopping bool
 
 	keepFailed bool // see [Config.KeepFailed]
 }
@@ -44,7 +44,7 @@ func (s *step) empty() bool {
 	return len(s.records) == 0 && len(s.cancel) == 0 && len(s.start) == 0 && s.check == nil
 }
 
-// record is a line of tasklog.ParkedLog if park is set, and otherwise of tasklog.EventsLog.
+// record is an entry of tasklog.ParkedLog if park is set, and otherwise of tasklog.EventsLog.
 type record struct {
 	kind  string
 	event tasklog.Event
@@ -71,14 +71,14 @@ type groupLocks struct {
 	stopped []int32 // tasks that wait for these locks
 }
 
-// maxFruitless ends a loop of redos that are always dropped.
-const maxFruitless = 100
+// maxDropped ends a loop of redos that are always dropped.
+const maxDropped = 100
 
 // maxStarts bounds a step, so that a wide graph is recorded and started in parts.
 const maxStarts = 1024
 
 func newScheduler(g *graph, parallel int) *scheduler {
-	return &scheduler{state: newState(g), slots: parallel, slotted: newQueue(), extras: newQueue(), owners: map[string]int32{}}
+	return &scheduler{state: newState(g), slots: parallel, slotted: newQueue(), unslotted: newQueue(), taskOfDigest: map[string]int32{}}
 }
 
 // open ends the replay, and begins the live run.
@@ -124,7 +124,7 @@ func (s *scheduler) review(i int32) {
 			locks.active--
 		}
 		if locks.active == 0 {
-			s.lapsed = append(s.lapsed, locks)
+			s.inactive = append(s.inactive, locks)
 		}
 	}
 }
@@ -132,23 +132,23 @@ func (s *scheduler) review(i int32) {
 func (s *scheduler) enqueue(i int32) {
 	q := s.slotted
 	if s.spec.Tasks[i].NoSlot {
-		q = s.extras
+		q = s.unslotted
 	}
 	q.push(rankOf(i, s.nodes[i].depth))
 }
 
 // next returns all that can be done now. spare is an earlier step to reuse.
 func (s *scheduler) next(spare step) step {
-	// Locks lapse only here, so that they pass from one task of a group to the next.
-	for _, locks := range s.lapsed {
+	// Locks are released only here, so that they pass from one task of a group to the next.
+	for _, locks := range s.inactive {
 		if locks.held && locks.active == 0 {
-			s.hold(locks, false)
+			s.setHeld(locks, false)
 		}
 	}
-	s.lapsed = s.lapsed[:0]
+	s.inactive = s.inactive[:0]
 	// A Checkpoint with no tasks was promised an idle run.
 	if !s.stopping && (s.checking == nil || len(s.checking.wave) > 0) {
-		for len(s.out.start) < maxStarts && (s.startFrom(s.extras) || s.slots > 0 && s.startFrom(s.slotted)) {
+		for len(s.out.start) < maxStarts && (s.startFrom(s.unslotted) || s.slots > 0 && s.startFrom(s.slotted)) {
 			s.inFlight++
 		}
 		s.beginCheck()
@@ -158,14 +158,14 @@ func (s *scheduler) next(spare step) step {
 	return out
 }
 
-func (s *scheduler) hold(locks *groupLocks, held bool) {
+func (s *scheduler) setHeld(locks *groupLocks, held bool) {
 	delta := int32(-1)
 	locks.held = held
 	if held {
 		delta = 1
 	}
-	s.slotted.hold(locks.paths, delta)
-	s.extras.hold(locks.paths, delta)
+	s.slotted.addHolds(locks.paths, delta)
+	s.unslotted.addHolds(locks.paths, delta)
 }
 
 func (s *scheduler) wants(i int32) ([]string, bool) {
@@ -188,7 +188,7 @@ func (s *scheduler) startFrom(q *queue) bool {
 	}
 	n := &s.nodes[i]
 	if locks := s.groups[n.group].locks; locks != nil && !locks.held {
-		s.hold(locks, true)
+		s.setHeld(locks, true)
 		// The group's other tasks would now be waiting for the group itself.
 		for _, j := range locks.stopped {
 			if j != i && s.nodes[j].queued {
@@ -267,20 +267,20 @@ func (s *scheduler) setBack(i int32, r result) {
 		return
 	}
 	b := n.note()
-	b.fruitless++
+	b.dropped++
 	if applied {
-		b.fruitless = 0
+		b.dropped = 0
 	}
-	if b.fruitless >= maxFruitless {
-		b.fruitless = 0
-		s.fail(i, errFruitless(r.redos))
+	if b.dropped >= maxDropped {
+		b.dropped = 0
+		s.fail(i, errAllDropped(r.redos))
 		return
 	}
 	s.emit(tasklog.Requeued, i, tasklog.Event{Attempt: int(n.number)})
 }
 
-func errFruitless(redos []Redo) error {
-	return fmt.Errorf("%d redos in a row were dropped, as stale or aimed at a failed task; the last was: %s", maxFruitless, redos[len(redos)-1].Error())
+func errAllDropped(redos []Redo) error {
+	return fmt.Errorf("%d redos in a row were dropped, as stale or aimed at a failed task; the last was: %s", maxDropped, redos[len(redos)-1].Error())
 }
 
 func (s *scheduler) fail(i int32, err error) {

@@ -62,7 +62,7 @@ type setback struct {
 	err       string
 	exhausted bool
 	order     int // among failures
-	fruitless int // results in a row whose redos were all dropped
+	dropped   int // results in a row whose redos were all dropped
 }
 
 func (n *node) note() *setback {

@@ -123,7 +123,7 @@ func (tr *transcript) do(command string, args []string) {
 			tr.line("%s %s%s", task.ID, task.Status, fields("attempts", task.Attempts, "origin", task.Origin, "error", task.Error))
 		}
 		if !tr.s.stopping {
-			tr.line("error: %v", tr.s.verdict(report))
+			tr.line("error: %v", tr.s.endError(report))
 		}
 	default:
 		require.Fail(tr.t, "unknown command "+command)

@@ -103,19 +103,19 @@ func (r Registry) filter(keep func(Model) bool) Registry {
 // model may serve several tiers, in entries that differ only in their tier.
 func (r Registry) Validate() error {
 	var errs []error
-	type rung struct {
+	type modelAtTier struct {
 		id   string
 		tier Tier
 	}
 	byID := map[string]Model{}
-	seen := map[rung]bool{}
+	seen := map[modelAtTier]bool{}
 	for i, m := range r {
 		err := m.validate()
 		other, repeated := byID[m.ID]
 		other.Tier = m.Tier
 		switch {
 		case err != nil:
-		case seen[rung{m.ID, m.Tier}]:
+		case seen[modelAtTier{m.ID, m.Tier}]:
 			err = fmt.Errorf("it is listed twice for %s: remove one", m.Tier)
 		case repeated && other != m:
 			err = errors.New("an earlier entry has this id with other settings: entries that share an id may differ only in their tier")
@@ -125,7 +125,7 @@ func (r Registry) Validate() error {
 			continue
 		}
 		byID[m.ID] = m
-		seen[rung{m.ID, m.Tier}] = true
+		seen[modelAtTier{m.ID, m.Tier}] = true
 	}
 	return errors.Join(errs...)
 }

@@ -64,8 +64,8 @@ func TestAnyOneProviderFillsTheBuiltinLadder(t *testing.T) {
 	require.NoError(t, tier.Builtin().Validate())
 	for _, provider := range []string{tier.Anthropic, tier.OpenAI, tier.Gemini} {
 		own := slices.DeleteFunc(tier.Builtin(), func(m tier.Model) bool { return m.Provider != provider })
-		for _, rung := range []tier.Tier{tier.T0, tier.T1, tier.T2, tier.T3} {
-			m, err := tier.PickCheapest(own, rung)
+		for _, modelAtTier := range []tier.Tier{tier.T0, tier.T1, tier.T2, tier.T3} {
+			m, err := tier.PickCheapest(own, modelAtTier)
 			require.NoError(t, err)
 			assert.True(t, m.Priced())
 		}

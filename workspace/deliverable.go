@@ -23,12 +23,12 @@ func (w *Workspace) CheckBranch(ctx context.Context, branch string) error {
 	if err := checkBranch(branch); err != nil {
 		return err
 	}
-	l, err := w.connect(ctx, w.origin, true)
+	conn, err := w.connect(ctx, w.origin, true)
 	if err == nil {
-		err = l.checkNameIsFree(ctx, branch)
+		err = conn.checkNameIsFree(ctx, branch)
 	}
 	if err == nil {
-		err = l.checkMayPush(ctx, branch)
+		err = conn.checkMayPush(ctx, branch)
 	}
 	if err != nil {
 		return fmt.Errorf("the branch %s could not be delivered: %w", branch, err)
@@ -36,18 +36,18 @@ func (w *Workspace) CheckBranch(ctx context.Context, branch string) error {
 	return nil
 }
 
-func (l link) checkNameIsFree(ctx context.Context, branch string) error {
-	refs, err := l.list(ctx, "refs/heads/*")
+func (conn connection) checkNameIsFree(ctx context.Context, branch string) error {
+	refs, err := conn.list(ctx, "refs/heads/*")
 	if err != nil {
 		return err
 	}
 	for _, ref := range slices.Sorted(maps.Keys(refs.IDs)) {
 		other := strings.TrimPrefix(ref, "refs/heads/")
 		if other == branch {
-			return fmt.Errorf("%w: %s has it already: rename or delete it", ErrMoved, l.to.clean)
+			return fmt.Errorf("%w: %s has it already: rename or delete it", ErrMoved, conn.to.clean)
 		}
 		if nested(other, branch) {
-			return l.inTheWay(other)
+			return conn.inTheWay(other)
 		}
 	}
 	return nil
@@ -56,31 +56,31 @@ func (l link) checkNameIsFree(ctx context.Context, branch string) error {
 // nested reports whether one name is a folder of the other. Git cannot hold both.
 func nested(a, b string) bool { return strings.HasPrefix(a, b+"/") || strings.HasPrefix(b, a+"/") }
 
-func (l link) inTheWay(other string) error {
-	return fmt.Errorf("%w: the branch %q is in its way in %s, as git cannot hold both names: rename that one, with `git branch -m`", ErrRefused, other, l.to.clean)
+func (conn connection) inTheWay(other string) error {
+	return fmt.Errorf("%w: the branch %q is in its way in %s, as git cannot hold both names: rename that one, with `git branch -m`", ErrRefused, other, conn.to.clean)
 }
 
 // checkMayPush goes through a push up to the point where it would send something.
-func (l link) checkMayPush(ctx context.Context, branch string) error {
-	tree, err := l.w.db.Write("tree", 0, strings.NewReader(""))
+func (conn connection) checkMayPush(ctx context.Context, branch string) error {
+	tree, err := conn.w.db.Write("tree", 0, strings.NewReader(""))
 	if err != nil {
 		return err
 	}
-	commit, err := l.w.db.WriteCommit(tree, "", objects.FixedIdent, "never sent")
+	commit, err := conn.w.db.WriteCommit(tree, "", objects.FixedIdent, "never sent")
 	if err != nil {
 		return err
 	}
-	args := slices.Concat([]string{"push", "--dry-run", "--porcelain", "--no-verify"}, l.destination())
-	_, err = l.run(ctx, "", append(args, commit.String()+":refs/heads/"+branch)...)
-	if err != nil || !l.to.local() {
+	args := slices.Concat([]string{"push", "--dry-run", "--porcelain", "--no-verify"}, conn.destination())
+	_, err = conn.run(ctx, "", append(args, commit.String()+":refs/heads/"+branch)...)
+	if err != nil || !conn.to.local() {
 		return err
 	}
-	return l.checkWritable(branch)
+	return conn.checkWritable(branch)
 }
 
 // checkWritable looks at the folders of a local repository that a push writes in.
-func (l link) checkWritable(branch string) error {
-	common := l.w.local.common
+func (conn connection) checkWritable(branch string) error {
+	common := conn.w.local.common
 	folders := []string{filepath.Join(common, "objects"), filepath.Join(common, "reftable")}
 	heads := filepath.Join(common, "refs", "heads")
 	for dir := filepath.Dir(filepath.Join(heads, branch)); len(dir) >= len(heads); dir = filepath.Dir(dir) {
@@ -91,7 +91,7 @@ func (l link) checkWritable(branch string) error {
 		if info.IsDir() {
 			folders = append(folders, dir)
 		} else if dir != heads { // a name that differs only in case, where the file system ignores that
-			return l.inTheWay(strings.TrimPrefix(dir, heads+"/"))
+			return conn.inTheWay(strings.TrimPrefix(dir, heads+"/"))
 		}
 		break
 	}

@@ -54,30 +54,30 @@ var (
 )
 
 // redact removes the credential from what git or the server said.
-func (l link) redact(text string) string {
-	if token := l.cred.Token; token != "" {
-		basic := base64.StdEncoding.EncodeToString([]byte(l.username() + ":" + token))
+func (conn connection) redact(text string) string {
+	if token := conn.cred.Token; token != "" {
+		basic := base64.StdEncoding.EncodeToString([]byte(conn.username() + ":" + token))
 		text = strings.NewReplacer(basic, "[redacted]", token, "[redacted]", url.QueryEscape(token), "[redacted]").Replace(text)
 	}
 	// A server that turns the user's own token down may echo it, and it is not known here.
-	if l.cred.userEnv != nil && (strings.Contains(text, "Authentication failed") || strings.Contains(text, "returned error") || strings.Contains(text, "' not found")) {
+	if conn.cred.userEnv != nil && (strings.Contains(text, "Authentication failed") || strings.Contains(text, "returned error") || strings.Contains(text, "' not found")) {
 		text = serverText.ReplaceAllString(text, "")
 	}
 	return urlSecret.ReplaceAllString(text, "$1")
 }
 
 // explain says why a fetch or push failed, and what to do.
-func (l link) explain(stdout string, e *git.Error) error {
-	said := l.redact(strings.Join(git.Refusals(stdout), "\n") + "\n" + e.Stderr)
+func (conn connection) explain(stdout string, e *git.Error) error {
+	said := conn.redact(strings.Join(git.Refusals(stdout), "\n") + "\n" + e.Stderr)
 	has := func(parts ...string) bool {
 		return slices.ContainsFunc(parts, func(p string) bool { return strings.Contains(said, p) })
 	}
-	anonymous := l.cred.Token == "" && l.cred.userEnv == nil && l.to.scheme != "ssh"
+	anonymous := conn.cred.Token == "" && conn.cred.userEnv == nil && conn.to.scheme != "ssh"
 	kind := ErrCredential
 	var why string
 	switch {
 	case has("branch is currently checked out"):
-		return fmt.Errorf("%w in %s: switch that working tree to another branch, then resume", ErrCheckedOut, l.to.clean)
+		return fmt.Errorf("%w in %s: switch that working tree to another branch, then resume", ErrCheckedOut, conn.to.clean)
 	case has("[rejected]"):
 		kind = ErrMoved
 		why = "it is never overwritten; rename or delete it, then resume"
@@ -88,28 +88,28 @@ func (l link) explain(stdout string, e *git.Error) error {
 		kind = errNoWrite
 		why = "the repository's disk is full, or its files are not writable; mend that, then resume"
 	case inTheWay.MatchString(said):
-		return fmt.Errorf("%w: the branch %s is in its way in %s: rename that branch, then resume", ErrRefused, inTheWay.FindStringSubmatch(said)[1], l.to.clean)
+		return fmt.Errorf("%w: the branch %s is in its way in %s: rename that branch, then resume", ErrRefused, inTheWay.FindStringSubmatch(said)[1], conn.to.clean)
 	case has("cannot lock ref", "failed to update ref"):
 		kind = errRefBusy
 		why = "another git may be at work, or a branch's name is in the way"
 	case has("[remote rejected]"):
 		kind = ErrRefused
 		why = "check the repository's branch rules, hooks and free space"
-	case l.to.local() && has("promisor remote"):
+	case conn.to.local() && has("promisor remote"):
 		kind = errNoObject
 		why = "the repository is a partial clone; name its URL instead, or a full clone"
 	case has("not our ref", "unadvertised object"):
 		kind = errNoObject
 		why = "push it first"
-	case has("could not read Username", "could not read Password") && l.cred.Token == "", anonymous && has("returned error: 403"):
+	case has("could not read Username", "could not read Password") && conn.cred.Token == "", anonymous && has("returned error: 403"):
 		why = "it is missing; set MUSTER_GIT_TOKEN, or set up git so that `git push` needs no prompt"
 	case has("Authentication failed", "could not read Username", "returned error: 401", "Permission denied (", "SSH key cannot be loaded"):
 		why = "it is wrong or has expired; renew it"
-	case l.push && has("returned error: 403", "read only", "read-only", "ermission to ", "not allowed to push"):
+	case conn.push && has("returned error: 403", "read only", "read-only", "ermission to ", "not allowed to push"):
 		why = "it is read-only; give it the right to push"
 	case has("returned error: 403"):
 		why = "it may not read this repository; give it that right"
-	case !l.to.local() && has("' not found", "epository not found", "does not appear to be a git repository"):
+	case !conn.to.local() && has("' not found", "epository not found", "does not appear to be a git repository"):
 		why = "the repository does not exist, or is hidden from this credential; check the URL"
 	case has("returned error: 30"):
 		kind = ErrUnreachable
@@ -132,8 +132,8 @@ func (l link) explain(stdout string, e *git.Error) error {
 		why = fmt.Sprintf("status %d", e.Code)
 	}
 	action := "fetch from"
-	if l.push {
+	if conn.push {
 		action = "push to"
 	}
-	return fmt.Errorf("%s %s: %w: %s (%s)", action, l.to.clean, kind, why, git.Summary(said))
+	return fmt.Errorf("%s %s: %w: %s (%s)", action, conn.to.clean, kind, why, git.Summary(said))
 }

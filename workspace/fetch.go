@@ -61,24 +61,24 @@ func (w *Workspace) Fetch(ctx context.Context, ref string) (Base, error) {
 }
 
 func (w *Workspace) fetchBase(ctx context.Context, ref string) (base Base, err error) {
-	l, err := w.connect(ctx, w.origin, false)
+	conn, err := w.connect(ctx, w.origin, false)
 	if err != nil {
 		return Base{}, err
 	}
-	refs, err := l.listTips(ctx, cmp.Or(ref, "HEAD"))
+	refs, err := conn.listTips(ctx, cmp.Or(ref, "HEAD"))
 	if err != nil {
 		return Base{}, err
 	}
 	if w.origin.local() {
 		base, err = w.local.resolve(ctx, ref)
 		if err == nil {
-			err = l.download(ctx, fetchedRef("base", base.Ref), base.Commit)
+			err = conn.download(ctx, fetchedRef("base", base.Ref), base.Commit)
 		}
 	} else {
-		base, err = l.fetchRemote(ctx, refs, ref)
+		base, err = conn.fetchRemote(ctx, refs, ref)
 	}
 	if err == nil {
-		err = l.copyTags(ctx, refs, base.DefaultBranch, base.Commit)
+		err = conn.copyTags(ctx, refs, base.DefaultBranch, base.Commit)
 	}
 	if err == nil {
 		err = w.refuseLFS(ctx, base.Commit)
@@ -101,8 +101,8 @@ func branchOf(ref string) string {
 	return ""
 }
 
-func (l link) list(ctx context.Context, patterns ...string) (git.Refs, error) {
-	out, err := l.run(ctx, "", slices.Concat([]string{"ls-remote", "--symref"}, l.source(), patterns)...)
+func (conn connection) list(ctx context.Context, patterns ...string) (git.Refs, error) {
+	out, err := conn.run(ctx, "", slices.Concat([]string{"ls-remote", "--symref"}, conn.source(), patterns)...)
 	return git.ParseRefs(out), err
 }
 
@@ -121,10 +121,10 @@ func remoteDefault(refs git.Refs) string {
 	return cmp.Or(refs.Head, likelyDefault("", slices.Collect(maps.Keys(branchTips(refs)))))
 }
 
-func (l link) fetchRemote(ctx context.Context, refs git.Refs, ref string) (_ Base, err error) {
+func (conn connection) fetchRemote(ctx context.Context, refs git.Refs, ref string) (_ Base, err error) {
 	for _, id := range refs.IDs {
 		if len(id) != 40 {
-			return Base{}, fmt.Errorf("%s uses SHA-256 ids, which work only in a local repository: clone it and name the clone", l.to.clean)
+			return Base{}, fmt.Errorf("%s uses SHA-256 ids, which work only in a local repository: clone it and name the clone", conn.to.clean)
 		}
 	}
 	tips := slices.Collect(maps.Values(branchTips(refs)))
@@ -142,36 +142,36 @@ func (l link) fetchRemote(ctx context.Context, refs git.Refs, ref string) (_ Bas
 	mark := fetchedRef("base", base.Ref)
 	switch {
 	case id != "":
-		err = l.download(ctx, mark, id)
+		err = conn.download(ctx, mark, id)
 	case len(ref) == 40 && git.IsHex(ref):
 		id = ref
-		err = l.downloadAny(ctx, mark, "refs/heads/*", ref)
+		err = conn.downloadAny(ctx, mark, "refs/heads/*", ref)
 	case len(ref) >= 4 && git.IsHex(ref) && len(tips) > 0: // only git can tell what a short id stands for
 		id = ref
-		err = l.download(ctx, mark, tips...)
+		err = conn.download(ctx, mark, tips...)
 	default:
-		return Base{}, noBase(l.to.clean, ref)
+		return Base{}, noBase(conn.to.clean, ref)
 	}
 	if err == nil {
-		base.Commit, err = peel(ctx, l.w.store.git, id)
+		base.Commit, err = peel(ctx, conn.w.store.git, id)
 	}
 	if base.Commit == "" && (err == nil || errors.Is(err, errNoObject)) {
-		err = noBase(l.to.clean, ref)
+		err = noBase(conn.to.clean, ref)
 	}
 	return base, err
 }
 
 // download copies objects and their history, durably. The ref mark then names
 // the last of them, which tells later fetches what they need not ask for.
-func (l link) download(ctx context.Context, mark string, ids ...string) error {
-	s := l.w.store
+func (conn connection) download(ctx context.Context, mark string, ids ...string) error {
+	s := conn.w.store
 	last := ids[len(ids)-1]
 	lock, err := s.lock(ctx, fetchLock)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	deepen := l.hasMoreHistory()
+	deepen := conn.hasMoreHistory()
 	if len(ids) == 1 && s.get(mark) == last && !deepen {
 		return os.Chtimes(s.path(mark), time.Time{}, time.Now()) // its age is what GC goes by
 	}
@@ -183,51 +183,51 @@ func (l link) download(ctx context.Context, mark string, ids ...string) error {
 	if deepen {
 		args = append(args, "--unshallow")
 	}
-	if _, err := l.run(ctx, strings.Join(ids, "\n")+"\n", append(args, l.source()...)...); err != nil {
+	if _, err := conn.run(ctx, strings.Join(ids, "\n")+"\n", append(args, conn.source()...)...); err != nil {
 		return err
 	}
-	if err := errors.Join(l.w.db.Adopt(start), l.w.db.Sync()); err != nil {
+	if err := errors.Join(conn.w.db.Adopt(start), conn.w.db.Sync()); err != nil {
 		return err
 	}
 	if count, _ := s.packs(); count > maxPacks {
-		l.w.packing.TryGo(func() error { return s.joinPacks(context.WithoutCancel(ctx)) })
+		conn.w.packing.TryGo(func() error { return s.joinPacks(context.WithoutCancel(ctx)) })
 	}
 	return s.put(mark, last)
 }
 
 // hasMoreHistory reports whether the store's history ends at a commit where the
 // local repository's does not, as after `git fetch --unshallow` there.
-func (l link) hasMoreHistory() bool {
-	ends := strings.Fields(l.w.store.get("shallow"))
-	if len(ends) == 0 || l.to.clean != l.w.local.dir {
+func (conn connection) hasMoreHistory() bool {
+	ends := strings.Fields(conn.w.store.get("shallow"))
+	if len(ends) == 0 || conn.to.clean != conn.w.local.dir {
 		return false
 	}
-	theirs, _ := os.ReadFile(filepath.Join(l.w.local.common, "shallow")) // a whole repository has none
+	theirs, _ := os.ReadFile(filepath.Join(conn.w.local.common, "shallow")) // a whole repository has none
 	return slices.ContainsFunc(ends, func(end string) bool { return !strings.Contains(string(theirs), end) })
 }
 
 // downloadAny is download for commits that may not be at a ref's tip. From a
 // server that gives out only tips, it takes the refs that match pattern.
-func (l link) downloadAny(ctx context.Context, mark, pattern string, commits ...string) error {
-	err := l.download(ctx, mark, commits...)
+func (conn connection) downloadAny(ctx context.Context, mark, pattern string, commits ...string) error {
+	err := conn.download(ctx, mark, commits...)
 	if !errors.Is(err, errNoObject) {
 		return err
 	}
-	if err := l.downloadRefs(ctx, mark, pattern); err != nil {
+	if err := conn.downloadRefs(ctx, mark, pattern); err != nil {
 		return err
 	}
-	if l.w.checkCommits(ctx, commits...) != nil {
+	if conn.w.checkCommits(ctx, commits...) != nil {
 		return err
 	}
-	return l.w.store.put(mark, commits[len(commits)-1])
+	return conn.w.store.put(mark, commits[len(commits)-1])
 }
 
-func (l link) downloadRefs(ctx context.Context, mark, pattern string) error {
-	refs, err := l.list(ctx, pattern)
+func (conn connection) downloadRefs(ctx context.Context, mark, pattern string) error {
+	refs, err := conn.list(ctx, pattern)
 	if err != nil || len(refs.IDs) == 0 {
 		return err
 	}
-	return l.download(ctx, mark, slices.Sorted(maps.Values(refs.IDs))...)
+	return conn.download(ctx, mark, slices.Sorted(maps.Values(refs.IDs))...)
 }
 
 // refuseLFS fails if commit has a file in Git LFS: work and proofs would see only its pointer.

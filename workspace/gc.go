@@ -93,11 +93,11 @@ func (s store) trimCheckouts(maxAge time.Duration) (freed int64, err error) {
 	pools := filepath.Join(s.root, checkoutsFolder)
 	for _, pool := range names(pools) {
 		for _, name := range names(filepath.Join(pools, pool)) {
-			home := filepath.Join(pools, pool, name)
-			if n, notSlot := strconv.Atoi(name); notSlot == nil && (n >= maxIdleCheckouts || worktree.Idle(home) >= maxAge) {
-				err = errors.Join(err, ifFree(home+".lock", func() error {
-					freed += diskUse(home)
-					return worktree.Delete(home)
+			path := filepath.Join(pools, pool, name)
+			if n, notSlot := strconv.Atoi(name); notSlot == nil && (n >= maxIdleCheckouts || worktree.Idle(path) >= maxAge) {
+				err = errors.Join(err, ifFree(path+".lock", func() error {
+					freed += diskUse(path)
+					return worktree.Delete(path)
 				}))
 			}
 		}

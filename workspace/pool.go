@@ -17,7 +17,7 @@ import (
 
 // claim locks the pool's idle checkout that is least work to turn into want,
 // or else a place for a new one. A process that dies lets go of its locks.
-func (w *Workspace) claim(ctx context.Context, pool string, want worktree.Want) (home string, lock *flock.Flock, err error) {
+func (w *Workspace) claim(ctx context.Context, pool string, want worktree.Want) (path string, lock *flock.Flock, err error) {
 	dir := filepath.Join(w.store.root, checkoutsFolder, pool)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", nil, err
@@ -29,10 +29,10 @@ func (w *Workspace) claim(ctx context.Context, pool string, want worktree.Want) 
 			if slot < 0 {
 				slot = existing[i]
 			}
-			home = filepath.Join(dir, strconv.Itoa(slot))
-			lock = flock.New(home + ".lock")
+			path = filepath.Join(dir, strconv.Itoa(slot))
+			lock = flock.New(path + ".lock")
 			if ok, err := lock.TryLock(); ok || err != nil {
-				return home, lock, err
+				return path, lock, err
 			}
 		}
 		select {

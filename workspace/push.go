@@ -25,9 +25,9 @@ func (w *Workspace) Deliver(ctx context.Context, branch, commit string) error {
 	if err := errors.Join(checkBranch(branch), w.checkCommits(ctx, commit)); err != nil {
 		return err
 	}
-	l, err := w.connect(ctx, w.origin, true)
+	conn, err := w.connect(ctx, w.origin, true)
 	if err == nil {
-		err = l.update(ctx, []string{commit + ":refs/heads/" + branch})
+		err = conn.update(ctx, []string{commit + ":refs/heads/" + branch})
 	}
 	if err != nil {
 		return fmt.Errorf("deliver %s: %w", branch, err)
@@ -40,11 +40,11 @@ func (w *Workspace) Branch(ctx context.Context, branch string) (string, error) {
 	if err := checkBranch(branch); err != nil {
 		return "", err
 	}
-	l, err := w.connect(ctx, w.origin, false)
+	conn, err := w.connect(ctx, w.origin, false)
 	if err != nil {
 		return "", err
 	}
-	refs, err := l.list(ctx, "refs/heads/"+branch)
+	refs, err := conn.list(ctx, "refs/heads/"+branch)
 	return refs.IDs["refs/heads/"+branch], err
 }
 
@@ -57,11 +57,11 @@ func (w *Workspace) Share(ctx context.Context, run string, commits ...string) er
 	for _, commit := range slices.Compact(slices.Sorted(slices.Values(commits))) {
 		specs = append(specs, commit+":"+sharedRefs(run)+commit)
 	}
-	l, err := w.connect(ctx, w.origin, true)
+	conn, err := w.connect(ctx, w.origin, true)
 	if err != nil {
 		return err
 	}
-	return l.update(ctx, specs)
+	return conn.update(ctx, specs)
 }
 
 // Obtain fetches those of commits that the store lacks, with their submodules.
@@ -81,16 +81,16 @@ func (w *Workspace) Obtain(ctx context.Context, run string, commits ...string) e
 		}
 	}
 	if len(missing) > 0 || len(commits) == 0 {
-		l, err := w.connect(ctx, w.origin, false)
+		conn, err := w.connect(ctx, w.origin, false)
 		if err != nil {
 			return err
 		}
 		mark := fetchedRef("run", run)
 		pattern := sharedRefs(run) + "*"
 		if len(commits) > 0 {
-			err = l.downloadAny(ctx, mark, pattern, missing...)
+			err = conn.downloadAny(ctx, mark, pattern, missing...)
 		} else {
-			err = l.downloadRefs(ctx, mark, pattern)
+			err = conn.downloadRefs(ctx, mark, pattern)
 			if last := w.store.get(mark); last != "" {
 				commits = []string{last}
 			}
@@ -112,11 +112,11 @@ func (w *Workspace) Unshare(ctx context.Context, run string) error {
 	if err := checkRun(run); err != nil {
 		return err
 	}
-	l, err := w.connect(ctx, w.origin, true)
+	conn, err := w.connect(ctx, w.origin, true)
 	if err != nil {
 		return err
 	}
-	refs, err := l.list(ctx, sharedRefs(run)+"*")
+	refs, err := conn.list(ctx, sharedRefs(run)+"*")
 	if err != nil {
 		return err
 	}
@@ -126,19 +126,19 @@ func (w *Workspace) Unshare(ctx context.Context, run string) error {
 			specs = append(specs, ":"+name)
 		}
 	}
-	return l.update(ctx, specs)
+	return conn.update(ctx, specs)
 }
 
 func sharedRefs(run string) string { return "refs/muster/" + run + "/" }
 
 // update pushes refspecs, never by force. The server compares and swaps each ref.
-func (l link) update(ctx context.Context, specs []string) error {
+func (conn connection) update(ctx context.Context, specs []string) error {
 	for chunk := range slices.Chunk(specs, 500) {
-		all := slices.Concat([]string{"push", "--porcelain", "--no-verify"}, l.destination(), chunk)
-		_, err := l.run(ctx, "", all...)
+		all := slices.Concat([]string{"push", "--porcelain", "--no-verify"}, conn.destination(), chunk)
+		_, err := conn.run(ctx, "", all...)
 		if errors.Is(err, errRefBusy) { // the rival may have pushed the same
-			l.clearStaleLocks(chunk)
-			_, err = l.run(ctx, "", all...)
+			conn.clearStaleLocks(chunk)
+			_, err = conn.run(ctx, "", all...)
 		}
 		if err != nil {
 			return err
@@ -148,11 +148,11 @@ func (l link) update(ctx context.Context, specs []string) error {
 }
 
 // clearStaleLocks removes the locks that a killed push left on Muster's own refs.
-func (l link) clearStaleLocks(specs []string) {
+func (conn connection) clearStaleLocks(specs []string) {
 	for _, spec := range specs {
 		_, ref, _ := strings.Cut(spec, ":")
-		if l.to.local() && (strings.HasPrefix(ref, "refs/heads/muster/") || strings.HasPrefix(ref, "refs/muster/")) {
-			lock := filepath.Join(l.w.local.common, ref+".lock")
+		if conn.to.local() && (strings.HasPrefix(ref, "refs/heads/muster/") || strings.HasPrefix(ref, "refs/muster/")) {
+			lock := filepath.Join(conn.w.local.common, ref+".lock")
 			if info, err := os.Stat(lock); err == nil && time.Since(info.ModTime()) > refLockWait*3/4 {
 				_ = os.Remove(lock) // the push says so if it is still there
 			}

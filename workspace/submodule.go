@@ -67,11 +67,11 @@ func (w *Workspace) fetchSubmodule(ctx context.Context, from address, commit str
 	if w.store.get(mark) == commit {
 		return nil
 	}
-	l, err := w.connect(ctx, from, false)
+	conn, err := w.connect(ctx, from, false)
 	if err != nil {
 		return err
 	}
-	return l.downloadAny(ctx, mark, "refs/heads/*", commit)
+	return conn.downloadAny(ctx, mark, "refs/heads/*", commit)
 }
 
 // submoduleAddress says where a submodule comes from. That of a local

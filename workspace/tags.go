@@ -30,11 +30,11 @@ var defaultMark = fetchedRef("default")
 // FetchTags brings the tags and the default branch that checkouts show up to
 // date. [Workspace.Fetch] does so too.
 func (w *Workspace) FetchTags(ctx context.Context) error {
-	l, err := w.connect(ctx, w.origin, false)
+	conn, err := w.connect(ctx, w.origin, false)
 	if err != nil {
 		return err
 	}
-	refs, err := l.listTips(ctx)
+	refs, err := conn.listTips(ctx)
 	if err != nil {
 		return err
 	}
@@ -46,12 +46,12 @@ func (w *Workspace) FetchTags(ctx context.Context) error {
 		}
 		name = local.byDefault
 	}
-	return l.copyTags(ctx, refs, name, "")
+	return conn.copyTags(ctx, refs, name, "")
 }
 
 // listTips lists the branches and tags, and the refs that match more patterns.
-func (l link) listTips(ctx context.Context, more ...string) (git.Refs, error) {
-	return l.list(ctx, append([]string{"HEAD", "refs/heads/*", "refs/tags/*", "refs/remotes/origin/*"}, more...)...)
+func (conn connection) listTips(ctx context.Context, more ...string) (git.Refs, error) {
+	return conn.list(ctx, append([]string{"HEAD", "refs/heads/*", "refs/tags/*", "refs/remotes/origin/*"}, more...)...)
 }
 
 // tag is an object with a name. Its target is what an annotated one stands for, and else the same.
@@ -69,19 +69,19 @@ func tagsOf(refs git.Refs) []tag {
 
 // copyTags makes the store's tags and default branch those of refs. The store
 // has the commit fetched already, if one is given.
-func (l link) copyTags(ctx context.Context, refs git.Refs, defaultBranch, fetched string) error {
-	s := l.w.store
+func (conn connection) copyTags(ctx context.Context, refs git.Refs, defaultBranch, fetched string) error {
+	s := conn.w.store
 	have := map[string]bool{fetched: true, s.get(defaultMark): true}
 	for line := range strings.Lines(s.get(tagsFile)) {
 		id, _, _ := strings.Cut(line, " ")
 		have[id] = true
 	}
 	tags := tagsOf(refs)
-	err := l.downloadTags(ctx, tags, have)
+	err := conn.downloadTags(ctx, tags, have)
 	// A partial clone cannot give what it never checked out. The tags of the history that it gave are enough.
 	if errors.Is(err, errNoObject) {
-		tags = slices.DeleteFunc(tags, func(t tag) bool { return errors.Is(l.w.checkCommits(ctx, t.target), odb.ErrMissing) })
-		err = l.downloadTags(ctx, tags, have)
+		tags = slices.DeleteFunc(tags, func(t tag) bool { return errors.Is(conn.w.checkCommits(ctx, t.target), odb.ErrMissing) })
+		err = conn.downloadTags(ctx, tags, have)
 	}
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func (l link) copyTags(ctx context.Context, refs git.Refs, defaultBranch, fetche
 	case have[tip]:
 		err = s.putFetched(defaultMark, tip)
 	default:
-		err = l.download(ctx, defaultMark, tip)
+		err = conn.download(ctx, defaultMark, tip)
 		if errors.Is(err, errNoObject) {
 			err = remove(s.path(defaultMark))
 		}
@@ -104,7 +104,7 @@ func (l link) copyTags(ctx context.Context, refs git.Refs, defaultBranch, fetche
 	return errors.Join(err, s.put(defaultBranchFile, defaultBranch))
 }
 
-func (l link) downloadTags(ctx context.Context, tags []tag, have map[string]bool) error {
+func (conn connection) downloadTags(ctx context.Context, tags []tag, have map[string]bool) error {
 	wanted := map[string]bool{}
 	for _, t := range tags {
 		if !have[t.id] {
@@ -114,7 +114,7 @@ func (l link) downloadTags(ctx context.Context, tags []tag, have map[string]bool
 	if len(wanted) == 0 {
 		return nil
 	}
-	return l.download(ctx, fetchedRef("tags"), slices.Sorted(maps.Keys(wanted))...)
+	return conn.download(ctx, fetchedRef("tags"), slices.Sorted(maps.Keys(wanted))...)
 }
 
 // putTags replaces the store's tags with sorted ones.

@@ -39,8 +39,8 @@ var repositoryVars = []string{
 	"GIT_NAMESPACE", "GIT_PREFIX", "GIT_SHALLOW_FILE", "GIT_GRAFT_FILE", "GIT_QUARANTINE_PATH", "GIT_CONFIG",
 }
 
-// link is the way to a repository for one fetch or push.
-type link struct {
+// connection is the way to a repository for one fetch or push.
+type connection struct {
 	w    *Workspace
 	to   address
 	push bool
@@ -48,34 +48,34 @@ type link struct {
 }
 
 // connect asks for the credential, if the origin needs one.
-func (w *Workspace) connect(ctx context.Context, to address, push bool) (l link, err error) {
-	l = link{w: w, to: to, push: push}
+func (w *Workspace) connect(ctx context.Context, to address, push bool) (conn connection, err error) {
+	conn = connection{w: w, to: to, push: push}
 	switch {
 	case to.local():
-		return l, nil
+		return conn, nil
 	case w.origin.token != "":
-		l.cred = Credential{Username: w.origin.user, Token: w.origin.token}
+		conn.cred = Credential{Username: w.origin.user, Token: w.origin.token}
 	case w.cfg.Credentials == nil:
-		l.cred = Credential{Token: w.origin.user}
+		conn.cred = Credential{Token: w.origin.user}
 	default:
 		req := CredentialRequest{Owner: w.cfg.Owner, URL: w.origin.clean, Push: push}
 		if w.origin.sameServer(to) {
 			req.URL = to.clean
 		}
-		l.cred, err = ask(ctx, w.cfg.Credentials, req)
+		conn.cred, err = ask(ctx, w.cfg.Credentials, req)
 		if err != nil {
-			return link{}, fault.Errorf(fault.Infra, "get a credential for %s: %w", req.URL, err)
+			return connection{}, fault.Errorf(fault.Infra, "get a credential for %s: %w", req.URL, err)
 		}
-		l.cred.Username = cmp.Or(l.cred.Username, w.origin.user)
+		conn.cred.Username = cmp.Or(conn.cred.Username, w.origin.user)
 	}
 	if !w.origin.sameServer(to) {
-		l.cred = Credential{userEnv: l.cred.userEnv}
+		conn.cred = Credential{userEnv: conn.cred.userEnv}
 	}
-	l.cred.Token = strings.TrimSpace(l.cred.Token)
-	if strings.ContainsAny(l.cred.Username+l.cred.Token, "\r\n\x00") || len(l.cred.Username+l.cred.Token) > 32<<10 {
-		return link{}, fmt.Errorf("%w: the one for %s holds a line break or is too long", ErrCredential, to.clean)
+	conn.cred.Token = strings.TrimSpace(conn.cred.Token)
+	if strings.ContainsAny(conn.cred.Username+conn.cred.Token, "\r\n\x00") || len(conn.cred.Username+conn.cred.Token) > 32<<10 {
+		return connection{}, fmt.Errorf("%w: the one for %s holds a line break or is too long", ErrCredential, to.clean)
 	}
-	return l, nil
+	return conn, nil
 }
 
 func ask(ctx context.Context, source CredentialSource, req CredentialRequest) (_ Credential, err error) {
@@ -83,43 +83,43 @@ func ask(ctx context.Context, source CredentialSource, req CredentialRequest) (_
 	return source.Credential(ctx, req)
 }
 
-func (l link) username() string { return cmp.Or(l.cred.Username, "x-access-token") }
+func (conn connection) username() string { return cmp.Or(conn.cred.Username, "x-access-token") }
 
 // run runs one git process that talks to the repository. Its error holds no secret.
-func (l link) run(ctx context.Context, stdin string, args ...string) (out string, err error) {
-	own := l.w.store.git
+func (conn connection) run(ctx context.Context, stdin string, args ...string) (out string, err error) {
+	own := conn.w.store.git
 	switch {
-	case l.to.local():
-		out, err = l.w.user.Setenv("GIT_DIR="+l.w.store.path()).Config("protocol.file.allow=always", "protocol.version=2").Input(stdin).Output(ctx, args...)
-	case l.cred.userEnv != nil:
-		out, err = l.asUser().Input(stdin).Output(ctx, args...)
-	case l.to.scheme == "ssh":
-		out, err = l.overSSH(ctx, own.Input(stdin), args)
+	case conn.to.local():
+		out, err = conn.w.user.Setenv("GIT_DIR="+conn.w.store.path()).Config("protocol.file.allow=always", "protocol.version=2").Input(stdin).Output(ctx, args...)
+	case conn.cred.userEnv != nil:
+		out, err = conn.asUser().Input(stdin).Output(ctx, args...)
+	case conn.to.scheme == "ssh":
+		out, err = conn.overSSH(ctx, own.Input(stdin), args)
 	default:
-		out, err = l.overHTTP(ctx, own.Input(stdin), args)
+		out, err = conn.overHTTP(ctx, own.Input(stdin), args)
 	}
 	if e, ok := errors.AsType[*git.Error](err); ok {
-		return "", l.explain(out, e)
+		return "", conn.explain(out, e)
 	}
 	return out, err
 }
 
-func (l link) asUser() git.Cmd {
-	cmd := l.w.store.git
-	cmd.Env = slices.DeleteFunc(slices.Clone(l.cred.userEnv), func(v string) bool {
+func (conn connection) asUser() git.Cmd {
+	cmd := conn.w.store.git
+	cmd.Env = slices.DeleteFunc(slices.Clone(conn.cred.userEnv), func(v string) bool {
 		name, _, _ := strings.Cut(v, "=")
 		return slices.Contains(repositoryVars, name) || name == "GIT_CURL_VERBOSE" ||
 			strings.HasPrefix(name, "GIT_TRACE") || strings.HasPrefix(name, "MUSTER_")
 	})
-	if l.cred.Username != "" {
-		cmd = cmd.Config("credential.username=" + l.cred.Username)
+	if conn.cred.Username != "" {
+		cmd = cmd.Config("credential.username=" + conn.cred.Username)
 	}
-	return cmd.Setenv("GIT_DIR="+l.w.store.path(), "GIT_TERMINAL_PROMPT=0", "LC_ALL=C")
+	return cmd.Setenv("GIT_DIR="+conn.w.store.path(), "GIT_TERMINAL_PROMPT=0", "LC_ALL=C")
 }
 
-func (l link) overHTTP(ctx context.Context, cmd git.Cmd, args []string) (string, error) {
-	env := l.w.cfg.Env
-	out, _ := l.w.user.Output(ctx, "config", "-z", "--type=path", "--get-urlmatch", "http", l.to.clean) // it fails if nothing is set
+func (conn connection) overHTTP(ctx context.Context, cmd git.Cmd, args []string) (string, error) {
+	env := conn.w.cfg.Env
+	out, _ := conn.w.user.Output(ctx, "config", "-z", "--type=path", "--get-urlmatch", "http", conn.to.clean) // it fails if nothing is set
 	users := git.ParseConfig(out)
 	users["http.sslcainfo"] = cmp.Or(users["http.sslcainfo"], git.Getenv(env, "SSL_CERT_FILE"))
 	settings := [][2]string{}
@@ -128,16 +128,16 @@ func (l link) overHTTP(ctx context.Context, cmd git.Cmd, args []string) (string,
 			settings = append(settings, [2]string{name, users[name]})
 		}
 	}
-	cmd = cmd.Setenv(git.Only(env, networkVars...)...).Setenv("GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:"+l.to.scheme)
-	if l.cred.Token != "" {
-		socket, done, err := offer("username=" + l.username() + "\npassword=" + l.cred.Token + "\n")
+	cmd = cmd.Setenv(git.Only(env, networkVars...)...).Setenv("GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:"+conn.to.scheme)
+	if conn.cred.Token != "" {
+		socket, done, err := offer("username=" + conn.username() + "\npassword=" + conn.cred.Token + "\n")
 		if err != nil {
 			return "", err
 		}
 		defer done()
 		cmd.Files = []*os.File{socket}
 		settings = append(settings, [2]string{"http.followRedirects", "false"},
-			[2]string{"credential." + l.to.scheme + "://" + l.to.host + ".helper", `!f() { test "$1" != get || cat <&3; }; f`})
+			[2]string{"credential." + conn.to.scheme + "://" + conn.to.host + ".helper", `!f() { test "$1" != get || cat <&3; }; f`})
 	}
 	// Not on the command line, because a proxy's address may hold a password.
 	for i, s := range settings {
@@ -151,9 +151,9 @@ const withKey = `trap 'kill $SSH_AGENT_PID' EXIT; trap 'exit 143' TERM
 ssh-add -q - <&3 || { echo "the SSH key cannot be loaded" >&2; exit 128; }
 "$@" 3<&-`
 
-func (l link) overSSH(ctx context.Context, cmd git.Cmd, args []string) (string, error) {
-	if l.cred.SSHKey == "" && l.cred.SSHAgent == "" {
-		return "", fmt.Errorf("%w: %s needs an SSH key or agent, and none was given; a token needs an https URL", ErrCredential, l.to.clean)
+func (conn connection) overSSH(ctx context.Context, cmd git.Cmd, args []string) (string, error) {
+	if conn.cred.SSHKey == "" && conn.cred.SSHAgent == "" {
+		return "", fmt.Errorf("%w: %s needs an SSH key or agent, and none was given; a token needs an https URL", ErrCredential, conn.to.clean)
 	}
 	dir, err := os.MkdirTemp("", "muster-ssh-") // a socket's path must be short
 	if err != nil {
@@ -162,19 +162,19 @@ func (l link) overSSH(ctx context.Context, cmd git.Cmd, args []string) (string, 
 	defer os.RemoveAll(dir) //nolint:errcheck // it holds nothing secret
 	ssh := "ssh -F /dev/null -o BatchMode=yes -o StrictHostKeyChecking=yes -o UpdateHostKeys=no -o IdentityFile=/dev/null/none" +
 		" -o ConnectTimeout=30 -o ServerAliveInterval=30"
-	if l.cred.KnownHosts != "" {
+	if conn.cred.KnownHosts != "" {
 		hosts := filepath.Join(dir, "known_hosts")
-		if err := os.WriteFile(hosts, []byte(l.cred.KnownHosts+"\n"), 0o600); err != nil {
+		if err := os.WriteFile(hosts, []byte(conn.cred.KnownHosts+"\n"), 0o600); err != nil {
 			return "", err
 		}
 		ssh += ` -o GlobalKnownHostsFile=/dev/null -o "UserKnownHostsFile=\"$KNOWN_HOSTS\""`
 		cmd = cmd.Setenv("KNOWN_HOSTS=" + hosts)
 	}
 	cmd = cmd.Setenv("GIT_SSH_COMMAND="+ssh, "GIT_SSH_VARIANT=ssh", "GIT_ALLOW_PROTOCOL=ssh")
-	if l.cred.SSHKey == "" {
-		return cmd.Setenv("SSH_AUTH_SOCK="+l.cred.SSHAgent).Output(ctx, args...)
+	if conn.cred.SSHKey == "" {
+		return cmd.Setenv("SSH_AUTH_SOCK="+conn.cred.SSHAgent).Output(ctx, args...)
 	}
-	socket, done, err := offer(strings.TrimSpace(l.cred.SSHKey) + "\n")
+	socket, done, err := offer(strings.TrimSpace(conn.cred.SSHKey) + "\n")
 	if err != nil {
 		return "", err
 	}

@@ -18,7 +18,7 @@ type api struct {
 	// bring in tokens that the request does not show.
 	unpriced  []string
 	authorize func(h http.Header, key string)
-	count     func(*tally, event)
+	count     func(*usageReader, event)
 }
 
 func apiOf(provider string) (api, bool) {
@@ -29,7 +29,7 @@ func apiOf(provider string) (api, bool) {
 			limitField: "max_tokens",
 			unpriced:   []string{"mcp_servers", "container", "speed", "inference_geo", "fallbacks"},
 			authorize:  func(h http.Header, key string) { h.Set("X-Api-Key", key) },
-			count:      (*tally).anthropic,
+			count:      (*usageReader).anthropic,
 		}, true
 	case tier.OpenAI:
 		return api{
@@ -37,7 +37,7 @@ func apiOf(provider string) (api, bool) {
 			limitField: "max_output_tokens",
 			unpriced:   []string{"previous_response_id", "conversation", "prompt", "background", "context_management", "service_tier"},
 			authorize:  func(h http.Header, key string) { h.Set("Authorization", "Bearer "+key) },
-			count:      (*tally).openAI,
+			count:      (*usageReader).openAI,
 		}, true
 	}
 	return api{}, false

@@ -124,7 +124,7 @@ func (x *exchange) begin(resp *http.Response) {
 
 // relay passes a reply on as it arrives. It counts before it writes, because an
 // agent hangs up as soon as it has the last event.
-func (x *exchange) relay(resp *http.Response, watchdog *time.Timer) (t tally) {
+func (x *exchange) relay(resp *http.Response, watchdog *time.Timer) (t usageReader) {
 	x.begin(resp)
 	if strings.HasPrefix(resp.Header.Get("Content-Type"), "application/json") {
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxBody))

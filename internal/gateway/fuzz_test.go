@@ -17,7 +17,7 @@ data: {"type":"message_delta","usage":{"output_tokens":7}}`))
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		for _, provider := range []string{tier.Anthropic, tier.OpenAI} {
 			api, _ := apiOf(provider)
-			var got tally
+			var got usageReader
 			for line := range bytes.Lines(stream) {
 				got.line(api, line)
 			}

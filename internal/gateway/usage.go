@@ -31,8 +31,8 @@ type counts struct {
 	} `json:"input_tokens_details"`
 }
 
-// tally reads a reply's usage. It is to be believed only when final is set.
-type tally struct {
+// usageReader reads a reply's usage. It is to be believed only when final is set.
+type usageReader struct {
 	usage tier.Usage
 	final bool
 	// ended is set by the reply's last event, with or without usage.
@@ -40,14 +40,14 @@ type tally struct {
 }
 
 // line takes one line of an event stream.
-func (t *tally) line(api api, line []byte) {
+func (t *usageReader) line(api api, line []byte) {
 	if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
 		t.whole(api, data)
 	}
 }
 
 // whole takes one JSON value.
-func (t *tally) whole(api api, data []byte) {
+func (t *usageReader) whole(api api, data []byte) {
 	var e event
 	if json.Unmarshal(data, &e) == nil {
 		api.count(t, e)
@@ -55,7 +55,7 @@ func (t *tally) whole(api api, data []byte) {
 }
 
 // anthropic's counts are running totals, and a later event may leave some out.
-func (t *tally) anthropic(e event) {
+func (t *usageReader) anthropic(e event) {
 	t.ended = t.ended || e.Type == "message_stop" || e.Type == "message"
 	c := cmp.Or(e.Usage, e.Message.Usage)
 	if c == nil {
@@ -74,7 +74,7 @@ func (t *tally) anthropic(e event) {
 }
 
 // openAI's input count includes the cached tokens.
-func (t *tally) openAI(e event) {
+func (t *usageReader) openAI(e event) {
 	if e.Type != "" && e.Type != "response.completed" && e.Type != "response.incomplete" && e.Type != "response.failed" {
 		return
 	}

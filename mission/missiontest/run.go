@@ -37,15 +37,15 @@ func Run(ctx context.Context, plan mission.Plan, script Script) (result Result, 
 
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	s := &stage{Script: script, stop: stop, prompts: map[string][]string{}, turns: map[string]int{}, decided: map[string]bool{}}
+	s := &scriptedRun{Script: script, stop: stop, prompts: map[string][]string{}, turns: map[string]int{}, decided: map[string]bool{}}
 	cfg.Goal = "Test the plan."
 	cfg.Repo = repo.dir
 	cfg.StateDir = filepath.Join(dir, "state")
 	cfg.Ledger = ledger.Memory()
 	cfg.Cache = cache.Memory()
 	cfg.Models = models()
-	cfg.Agent = actor{}
-	cfg.Council = []council.Member{seat{s}}
+	cfg.Agent = scriptedAgent{}
+	cfg.Council = []council.Member{scriptedMember{s}}
 	cfg.Sandbox, _ = job.Probe(ctx, cfg.Env) // where there is none, it says "none"
 	cfg.Runner = func(_ *workspace.Workspace, local job.Runner) (job.Runner, error) { return runner{s, local}, nil }
 	if script.Configure != nil {
@@ -86,7 +86,7 @@ func models() (list tier.Registry) {
 }
 
 // decide makes the script's decisions on parked work, and reports whether there were any.
-func (s *stage) decide(ctx context.Context, cfg mission.Config, r mission.Report) (decided bool, err error) {
+func (s *scriptedRun) decide(ctx context.Context, cfg mission.Config, r mission.Report) (decided bool, err error) {
 	runs, err := mission.Open(cfg)
 	if err != nil {
 		return false, err

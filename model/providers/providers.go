@@ -20,23 +20,23 @@ import (
 // New returns a source that asks keys before every request. Requests follow
 // the usual proxy variables, except those to a local model.
 func New(keys model.Keys) model.Source {
-	return &source{keys: keys, remote: transport(http.ProxyFromEnvironment), local: transport(nil), made: map[use]made{}}
+	return &source{keys: keys, remote: transport(http.ProxyFromEnvironment), local: transport(nil), connection: map[connectionKey]connection{}}
 }
 
 type source struct {
 	keys          model.Keys
 	remote, local http.RoundTripper
 
-	mu   sync.Mutex
-	made map[use]made // kept because adapters learn what their server accepts
+	mu         sync.Mutex
+	connection map[connectionKey]connection // kept because adapters learn what their server accepts
 }
 
-type use struct {
+type connectionKey struct {
 	owner, provider, baseURL, keyEnv string
 	local                            bool
 }
 
-type made struct {
+type connection struct {
 	key      string
 	provider model.Provider
 }
@@ -54,13 +54,13 @@ func (s *source) Provider(ctx context.Context, owner string, m tier.Model) (mode
 	if m.Local {
 		conn.Transport = s.local
 	}
-	u := use{owner, m.Provider, m.BaseURL, m.KeyEnv, m.Local}
+	u := connectionKey{owner, m.Provider, m.BaseURL, m.KeyEnv, m.Local}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if old, ok := s.made[u]; !ok || old.key != key {
-		s.made[u] = made{key, adapt(conn)}
+	if old, ok := s.connection[u]; !ok || old.key != key {
+		s.connection[u] = connection{key, adapt(conn)}
 	}
-	return s.made[u].provider, nil
+	return s.connection[u].provider, nil
 }
 
 func adapter(m tier.Model) (func(model.Connection) model.Provider, error) {

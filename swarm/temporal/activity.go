@@ -21,14 +21,14 @@ var (
 	errCutOff    = errors.New("it was stopped, as its worker could not reach the server")
 )
 
-// workshop is the worker's side of all its jobs.
-type workshop struct {
+// jobWorker is the worker's side of all its jobs.
+type jobWorker struct {
 	*Client
-	sites *sites
+	repositories *repositories
 }
 
 // activity runs one job. Its failures go in the report, beside what it spent.
-func (w *workshop) activity(ctx context.Context, packedOrder converter.RawValue) (packedReport converter.RawValue, err error) {
+func (w *jobWorker) activity(ctx context.Context, packedOrder converter.RawValue) (packedReport converter.RawValue, err error) {
 	info := activity.GetInfo(ctx)
 	x := execution{Client: w.Client, id: info.WorkflowExecution.ID, run: info.WorkflowExecution.RunID}
 	send := func(ctx context.Context, c chunk) error { return signal(ctx, x, chunkSignal, c) }
@@ -39,7 +39,7 @@ func (w *workshop) activity(ctx context.Context, packedOrder converter.RawValue)
 	var beating, streaming sync.WaitGroup
 	defer beating.Wait()
 	defer die(nil)
-	beating.Go(func() { die(w.beat(alive, info.TaskToken, stop)) })
+	beating.Go(func() { die(w.heartbeat(alive, info.TaskToken, stop)) })
 
 	o, err := unpack[order](packedOrder.Payload())
 	if err != nil {
@@ -55,7 +55,7 @@ func (w *workshop) activity(ctx context.Context, packedOrder converter.RawValue)
 	var out output
 	streaming.Go(func() { out.stream(running, send) })
 	hooks := job.Hooks{Log: &out, Progress: out.progress}
-	meter := newAllowance(x.requestGrant)
+	meter := newGrantMeter(x.requestGrant)
 	if o.Metered {
 		hooks.Meter = meter
 	}
@@ -92,13 +92,13 @@ func outcome(result job.Result, err error) string {
 }
 
 // run fetches the job's commit, runs the job, and pushes its snapshot.
-func (w *workshop) run(ctx context.Context, j job.Job, h job.Hooks) (_ job.Result, err error) {
+func (w *jobWorker) run(ctx context.Context, j job.Job, h job.Hooks) (_ job.Result, err error) {
 	defer fault.Recover(&err, "the worker")
-	s, err := w.sites.acquire(ctx, j.Owner, j.Repo)
+	s, err := w.repositories.acquire(ctx, j.Owner, j.Repo)
 	if err != nil {
 		return job.Result{}, fault.Errorf(fault.Infra, "opening the repository, which every worker must reach by the same path or URL: %w", err)
 	}
-	defer w.sites.release(s)
+	defer w.repositories.release(s)
 	if err := s.obtain.do(ctx, j.Run, j.Commit); err != nil {
 		return job.Result{}, fault.Errorf(fault.Infra, "fetching %.12s: %w", j.Commit, err)
 	}
@@ -111,11 +111,11 @@ func (w *workshop) run(ctx context.Context, j job.Job, h job.Hooks) (_ job.Resul
 	return result, err
 }
 
-// beat tells the server that a job is alive, and calls stop if it is cancelled.
+// heartbeat tells the server that a job is alive, and calls stop if it is cancelled.
 // It returns when the server has given the job up, or must have by now.
 //
 // The SDK's own heartbeat would stop the job at the first call that fails.
-func (w *workshop) beat(ctx context.Context, token []byte, stop func(error)) error {
+func (w *jobWorker) heartbeat(ctx context.Context, token []byte, stop func(error)) error {
 	for heard := time.Now(); ; {
 		select {
 		case <-ctx.Done():

@@ -37,7 +37,7 @@ type Config struct {
 	TLS *tls.Config
 	// Patience is how long a coordinator waits for a server that has gone away
 	// before its jobs fail. A worker waits as long for a coordinator to answer a
-	// job's first ask for budget, and 20 times as long for later ones. Set it
+	// job's first request for budget, and 20 times as long for later ones. Set it
 	// alike on all machines. The default is 30 seconds.
 	Patience time.Duration
 	// Waiting is told, once each time it happens, that no worker is listening.

@@ -34,7 +34,7 @@ type follower struct {
 	worker string
 	logged int
 	logErr error
-	purse  purse
+	budget jobBudget
 	// workerReady is set while the worker waits for a go-ahead.
 	workerReady bool
 }
@@ -50,27 +50,27 @@ func (f *follower) follow(ctx, held context.Context) (report, error) {
 		if done := event.GetActivityTaskCompletedEventAttributes(); done != nil {
 			rep, err := unpack[report](done.GetResult().GetPayloads()...)
 			if err != nil {
-				return rep, errors.Join(err, f.purse.forfeit())
+				return rep, errors.Join(err, f.budget.settleInFull())
 			}
 			f.show(rep.Rest)
 			f.past = event.GetEventId() <= f.backlog
-			return rep, errors.Join(f.purse.close(rep.Spent), describe(f.logErr, "writing its log"))
+			return rep, errors.Join(f.budget.close(rep.Spent), describe(f.logErr, "writing its log"))
 		}
 		if why := f.ending(event); why != nil {
 			f.past = event.GetEventId() <= f.backlog
-			return report{}, errors.Join(why, f.purse.forfeit())
+			return report{}, errors.Join(why, f.budget.settleInFull())
 		}
 		if err := f.read(held, event); err != nil {
 			return report{}, err
 		}
-		// An ask in the backlog may have its answer there too.
+		// A request in the backlog may have its answer there too.
 		if event.GetEventId() >= f.backlog && ctx.Err() == nil {
 			if err := errors.Join(f.giveGoAhead(held), f.answer(ctx, held)); err != nil {
 				return report{}, err
 			}
 		}
 	}
-	return report{}, errors.Join(errors.New("its workflow ended with no report"), f.purse.forfeit())
+	return report{}, errors.Join(errors.New("its workflow ended with no report"), f.budget.settleInFull())
 }
 
 // ending says why an event ends the job with no report, if it does.
@@ -105,15 +105,15 @@ func (f *follower) read(ctx context.Context, event *history.HistoryEvent) (err e
 		c, err := unpack[chunk](sig.GetInput().GetPayloads()...)
 		f.show(c)
 		return err
-	case askSignal:
-		a, err := unpack[ask](sig.GetInput().GetPayloads()...)
+	case requestSignal:
+		a, err := unpack[grantRequest](sig.GetInput().GetPayloads()...)
 		if err != nil {
 			return err
 		}
-		return f.purse.asked(ctx, a)
+		return f.budget.requested(ctx, a)
 	case grantSignal:
 		g, err := unpack[grant](sig.GetInput().GetPayloads()...)
-		f.purse.granted(g)
+		f.budget.granted(g)
 		return err
 	case readySignal:
 		f.workerReady = true
@@ -154,11 +154,11 @@ func (f *follower) show(c chunk) {
 
 // answer grants or refuses what the worker is waiting for, if anything.
 func (f *follower) answer(ctx, held context.Context) error {
-	if !f.purse.waiting {
+	if !f.budget.waiting {
 		return nil
 	}
-	stop := f.reassure(held, f.purse.last.Round)
-	g := f.purse.next(ctx)
+	stop := f.signalPending(held, f.budget.last.Round)
+	g := f.budget.next(ctx)
 	stop()
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // the job is being cancelled, and its report follows
@@ -169,8 +169,8 @@ func (f *follower) answer(ctx, held context.Context) error {
 	return nil // it has ended, as the history will show
 }
 
-// reassure tells the worker, until stop, that its ask only waits for room in the budget.
-func (f *follower) reassure(ctx context.Context, round int) (stop func()) {
+// signalPending tells the worker, until stop, that its request only waits for room in the budget.
+func (f *follower) signalPending(ctx context.Context, round int) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -218,7 +218,7 @@ func (f *follower) cancelWith(ctx, held context.Context, started <-chan struct{}
 // cancel asks a running job to stop. One that has not started is terminated,
 // since there may be no worker to act on the request.
 func (f *follower) cancel(ctx context.Context) error {
-	err := persist(ctx, func() error {
+	err := retryWhileAway(ctx, func() error {
 		found, err := f.sdk.DescribeWorkflow(ctx, f.id, f.run)
 		switch {
 		case err != nil:

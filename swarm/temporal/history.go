@@ -24,7 +24,7 @@ type execution struct {
 func (x execution) events(ctx context.Context) iter.Seq2[*history.HistoryEvent, error] {
 	return func(yield func(*history.HistoryEvent, error) bool) {
 		var seen int64
-		err := persist(ctx, func() error {
+		err := retryWhileAway(ctx, func() error {
 			for all := x.sdk.GetWorkflowHistory(ctx, x.id, x.run, true, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); all.HasNext(); {
 				event, err := all.Next()
 				if err != nil {
@@ -51,12 +51,12 @@ func signal[T message](ctx context.Context, x execution, name string, value T) e
 	if err != nil {
 		return err
 	}
-	return persist(ctx, func() error { return x.sdk.SignalWorkflow(ctx, x.id, x.run, name, packed) })
+	return retryWhileAway(ctx, func() error { return x.sdk.SignalWorkflow(ctx, x.id, x.run, name, packed) })
 }
 
-// persist repeats a call for as long as the server is away or busy. Once ctx is
+// retryWhileAway repeats a call for as long as the server is away or busy. Once ctx is
 // done it returns ctx's cause.
-func persist(ctx context.Context, call func() error) error {
+func retryWhileAway(ctx context.Context, call func() error) error {
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := call()
 		if err != nil && !away(err) && !is[*serviceerror.ResourceExhausted](err) {

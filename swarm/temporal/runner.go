@@ -65,7 +65,7 @@ func (r *runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, e
 	defer release()
 	held, giveUp := context.WithCancelCause(held)
 	defer giveUp(nil)
-	f := &follower{execution: execution{Client: r.Client, id: j.ID}, asked: j, hooks: h, purse: purse{job: j, meter: h.Meter}}
+	f := &follower{execution: execution{Client: r.Client, id: j.ID}, asked: j, hooks: h, budget: jobBudget{job: j, meter: h.Meter}}
 	if err := context.Cause(ctx); err != nil {
 		return job.Result{}, err
 	}
@@ -94,7 +94,7 @@ func (r *runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, e
 
 // start starts the job's workflow, or finds the one that has its id.
 func (f *follower) start(ctx context.Context, packedOrder converter.RawValue) error {
-	err := persist(ctx, func() error {
+	err := retryWhileAway(ctx, func() error {
 		run, err := f.sdk.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 			ID: f.id, TaskQueue: f.cfg.TaskQueue,
 			WorkflowIDReusePolicy:                    enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,

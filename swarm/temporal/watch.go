@@ -26,7 +26,7 @@ type watch struct {
 	looked    time.Time
 	awaySince time.Time
 	err       error // set once the server has been away too long
-	deserted  bool
+	noWorkers bool
 }
 
 // watched returns a context that ends when the server has been away for longer
@@ -90,11 +90,11 @@ func (c *Client) look(ctx context.Context) error {
 }
 
 func (c *Client) notePollers(pollers []*taskqueue.PollerInfo) {
-	deserted := !slices.ContainsFunc(pollers, func(p *taskqueue.PollerInfo) bool {
+	noWorkers := !slices.ContainsFunc(pollers, func(p *taskqueue.PollerInfo) bool {
 		return time.Since(p.GetLastAccessTime().AsTime()) < pollerAge
 	})
-	if deserted && !c.watch.deserted && c.cfg.Waiting != nil {
+	if noWorkers && !c.watch.noWorkers && c.cfg.Waiting != nil {
 		c.cfg.Waiting(fmt.Sprintf("No worker is listening on task queue %q of namespace %q at %s. Waiting for one.", c.cfg.TaskQueue, c.cfg.Namespace, c.cfg.Address))
 	}
-	c.watch.deserted = deserted
+	c.watch.noWorkers = noWorkers
 }

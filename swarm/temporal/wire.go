@@ -46,7 +46,7 @@ type report struct {
 // be read from its history.
 const (
 	chunkSignal   = "output"   // from the worker
-	askSignal     = "ask"      // from the worker
+	requestSignal = "ask"      // from the worker
 	grantSignal   = "grant"    // from the coordinator
 	readySignal   = "ready"    // from the worker
 	goAheadSignal = "go-ahead" // from the coordinator
@@ -68,15 +68,15 @@ type chunk struct {
 	Action string `json:"action,omitempty"`
 }
 
-// ask gives back a job's last grant, and asks for the next.
-type ask struct {
+// grantRequest gives back a job's last grant, and asks for the next.
+type grantRequest struct {
 	Round int `json:"round"` // from 1
 	// Spent is what was spent of the grant of the round before.
 	Spent model.Charge `json:"spent"`
 	Need  tier.USD     `json:"need"`
 }
 
-// grant answers an ask.
+// grant answers a request.
 type grant struct {
 	Round   int        `json:"round"`
 	Amount  tier.USD   `json:"amount"`
@@ -139,7 +139,7 @@ func newConverter() converter.DataConverter {
 
 // message is anything that crosses the wire.
 type message interface {
-	order | report | chunk | ask | grant | ready | goAhead
+	order | report | chunk | grantRequest | grant | ready | goAhead
 }
 
 var errTooLarge = errors.New("it is over Temporal's limit of 2 MiB, even compressed")

@@ -52,8 +52,8 @@ func (c *Client) Work(ctx context.Context, cfg WorkerConfig) error {
 		return err
 	}
 	cfg.Slots = cmp.Or(cfg.Slots, runtime.NumCPU())
-	w := &workshop{Client: c, sites: newSites(cfg)}
-	defer w.sites.close()
+	w := &jobWorker{Client: c, repositories: newRepositories(cfg)}
+	defer w.repositories.close()
 
 	fatal := make(chan error, 2)
 	host, _ := os.Hostname() // only a label

@@ -53,14 +53,14 @@ func (t *Tree) readRules(ctx context.Context) (r rules, err error) {
 
 // git returns git set to work on the folder with the store as its repository.
 func (t *Tree) git() git.Cmd {
-	cmd := t.store.Git.Setenv("GIT_WORK_TREE="+t.Dir(), "GIT_INDEX_FILE="+filepath.Join(t.home, "index"))
+	cmd := t.store.Git.Setenv("GIT_WORK_TREE="+t.Dir(), "GIT_INDEX_FILE="+filepath.Join(t.slot, "index"))
 	cmd.Dir = t.Dir()
 	return cmd
 }
 
 // gitWithIndex is git, with an index of the commit that the folder's user cannot reach.
 func (t *Tree) gitWithIndex() (git.Cmd, error) {
-	path := filepath.Join(t.home, "index")
+	path := filepath.Join(t.slot, "index")
 	if err := os.RemoveAll(path + ".lock"); err != nil {
 		return git.Cmd{}, err
 	}

@@ -142,30 +142,30 @@ func pathError(op, path string, err error) error {
 	return &fs.PathError{Op: op, Path: path, Err: err}
 }
 
-// crew visits folders on all cores.
-type crew struct {
+// walker visits folders on all cores.
+type walker struct {
 	ctx   context.Context
 	group *errgroup.Group
 }
 
 // sweep runs first, which may fork, and waits for all of it.
-func (c *crew) sweep(ctx context.Context, first func() error) error {
-	c.group, c.ctx = errgroup.WithContext(ctx)
-	c.group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	c.group.Go(first)
-	return c.group.Wait()
+func (w *walker) sweep(ctx context.Context, first func() error) error {
+	w.group, w.ctx = errgroup.WithContext(ctx)
+	w.group.SetLimit(2 * runtime.GOMAXPROCS(0))
+	w.group.Go(first)
+	return w.group.Wait()
 }
 
 // fork runs visit on another goroutine if one is free, or else now, and then closes dir.
-func (c *crew) fork(dir int, visit func() error) error {
+func (w *walker) fork(dir int, visit func() error) error {
 	run := func() error {
 		defer closeDir(dir)
-		if err := c.ctx.Err(); err != nil {
+		if err := w.ctx.Err(); err != nil {
 			return err
 		}
 		return visit()
 	}
-	if c.group.TryGo(run) {
+	if w.group.TryGo(run) {
 		return nil
 	}
 	return run()

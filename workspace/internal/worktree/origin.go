@@ -31,7 +31,7 @@ func ForgetOrigin(pool string) { _ = os.Remove(filepath.Join(pool, originLink)) 
 // origin returns the origin's tree and the time for its files. Without one, new
 // trees are only slower to test in.
 func (t *Tree) origin(ctx context.Context) (odb.ID, time.Time) {
-	link := filepath.Join(filepath.Dir(t.home), originLink)
+	link := filepath.Join(filepath.Dir(t.slot), originLink)
 	if err := os.Symlink(t.state.Commit.String(), link); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", time.Time{}
 	}

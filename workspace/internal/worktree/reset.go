@@ -25,7 +25,7 @@ func (t *Tree) Reset(ctx context.Context, commit odb.ID, stamp string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(t.home, 0o700); err != nil {
+	if err := os.MkdirAll(t.slot, 0o700); err != nil {
 		return err
 	}
 	if t.state.Stamp != stamp {
@@ -114,7 +114,7 @@ func (t *Tree) keptIntact() bool {
 }
 
 type restorer struct {
-	crew
+	walker
 	db    *odb.DB
 	keep  pathSet
 	since int64

@@ -40,7 +40,7 @@ type found struct {
 
 // scanner finds how the folder differs from its commit.
 type scanner struct {
-	crew
+	walker
 	t    *Tree
 	skip pathSet
 

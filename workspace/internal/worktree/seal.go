@@ -79,7 +79,7 @@ func record(ctx context.Context, dir string, keep func(path string, st status) b
 }
 
 type recorder struct {
-	crew
+	walker
 	keep func(path string, st status) bool
 }
 
@@ -133,7 +133,7 @@ func sweepTo(ctx context.Context, path string, s *sealed, only pathSet) (whole b
 	return err == nil, pathError("clear", path, err)
 }
 
-type sweeper struct{ crew }
+type sweeper struct{ walker }
 
 // entry sweeps one entry. Its prefix is its path and a slash, and is tracked only while only is not nil.
 func (w *sweeper) entry(dir int, name, prefix string, s *sealed, only pathSet) error {

@@ -65,12 +65,12 @@ func (t *Tree) Prepare(ctx context.Context, w Want) error {
 // left it. If not, it has Reset keep no more than may be used.
 func (t *Tree) sweepToSeal(ctx context.Context) (exact bool, err error) {
 	w := t.want
-	sameRun := w.Exact != "" && w.Exact == PeekExact(t.home) && w.Commit == t.state.Commit
+	sameRun := w.Exact != "" && w.Exact == PeekExact(t.slot) && w.Commit == t.state.Commit
 	keepable := !w.Clean && t.state.Ready
 	if t.state.Stamp != w.Stamp || !sameRun && !keepable {
 		return false, t.ForgetSetup()
 	}
-	s := loadSeal(t.home)
+	s := loadSeal(t.slot)
 	// What cannot be swept is removed whole.
 	whole := func(path string, root *sealed, only pathSet) bool {
 		ok, _ := sweepTo(ctx, path, root, only)
@@ -81,7 +81,7 @@ func (t *Tree) sweepToSeal(ctx context.Context) (exact bool, err error) {
 	case sameRun && whole(t.Dir(), &s.tree, nil):
 		return true, t.resume(ctx, s)
 	case keepable && whole(t.Dir(), &s.tree, newPathSet(t.state.kept)):
-		return false, os.RemoveAll(exactPath(t.home))
+		return false, os.RemoveAll(exactPath(t.slot))
 	}
 	if err := ctx.Err(); err != nil {
 		return false, err
@@ -97,7 +97,7 @@ func (t *Tree) resume(ctx context.Context, s *seal) (err error) {
 	if err != nil {
 		return err
 	}
-	return os.Chtimes(statePath(t.home), time.Time{}, time.Now()) // for Idle
+	return os.Chtimes(statePath(t.slot), time.Time{}, time.Now()) // for Idle
 }
 
 // SetupDone seals the tree. It keeps the ignored paths that exist now, but for
@@ -134,17 +134,17 @@ func (t *Tree) SetupDone(ctx context.Context, exclude []string) error {
 	}
 	t.state.Ready = len(found.changes) == 0 && !found.emptyDirs
 	// From the next tick on, any write gives a file a status that the seal does not have.
-	if err := errors.Join(t.nextTick(), s.save(t.home), t.save()); err != nil || t.want.Exact == "" {
+	if err := errors.Join(t.nextTick(), s.save(t.slot), t.save()); err != nil || t.want.Exact == "" {
 		return err
 	}
-	return errors.Join(os.RemoveAll(exactPath(t.home)), os.Symlink(t.want.Exact, exactPath(t.home)))
+	return errors.Join(os.RemoveAll(exactPath(t.slot)), os.Symlink(t.want.Exact, exactPath(t.slot)))
 }
 
 // ForgetSetup removes the home folder, and has the next Reset remove the kept
 // paths. The seal goes first, so that after a crash half of them cannot pass for all.
 func (t *Tree) ForgetSetup() error {
 	t.exact = false
-	if err := errors.Join(os.RemoveAll(exactPath(t.home)), os.RemoveAll(sealPath(t.home))); err != nil {
+	if err := errors.Join(os.RemoveAll(exactPath(t.slot)), os.RemoveAll(sealPath(t.slot))); err != nil {
 		return err
 	}
 	if err := prune(unix.AT_FDCWD, t.HomeDir(), "", nil); err != nil {

@@ -19,11 +19,11 @@ import (
 // counted strings, and a CRC-32. Any other content means that nothing is known.
 const stateFormat = "muster checkout 2"
 
-func statePath(home string) string { return filepath.Join(home, "state") }
+func statePath(slot string) string { return filepath.Join(slot, "state") }
 
-// Peek returns the summary of the tree in home. It needs no lock, and may be wrong.
-func Peek(home string) Summary {
-	file, err := os.Open(statePath(home))
+// Peek returns the summary of the tree in slot. It needs no lock, and may be wrong.
+func Peek(slot string) Summary {
+	file, err := os.Open(statePath(slot))
 	if err != nil {
 		return Summary{}
 	}
@@ -33,19 +33,19 @@ func Peek(home string) Summary {
 	return (&decoder{string(head[:n])}).summary()
 }
 
-// Idle returns how long ago the tree in home was last reset, or a very long time.
-func Idle(home string) time.Duration {
-	info, err := os.Stat(statePath(home))
+// Idle returns how long ago the tree in slot was last reset, or a very long time.
+func Idle(slot string) time.Duration {
+	info, err := os.Stat(statePath(slot))
 	if err != nil {
 		return math.MaxInt64
 	}
 	return max(time.Since(info.ModTime()), 0)
 }
 
-// Delete removes the tree in home. Its state goes first, so that nothing trusts
+// Delete removes the tree in slot. Its state goes first, so that nothing trusts
 // what a crash leaves. Then go its files, before anything that is noted about them.
-func Delete(home string) error {
-	for _, path := range []string{statePath(home), sealPath(home), filepath.Join(home, folder), filepath.Join(home, homeFolder), home} {
+func Delete(slot string) error {
+	for _, path := range []string{statePath(slot), sealPath(slot), filepath.Join(slot, folder), filepath.Join(slot, homeFolder), slot} {
 		if err := prune(unix.AT_FDCWD, path, "", nil); err != nil {
 			return pathError("remove", path, err)
 		}
@@ -63,8 +63,8 @@ func openChecked(path string) *decoder {
 	return &decoder{string(data[:end])}
 }
 
-func load(home string) state {
-	d := openChecked(statePath(home))
+func load(slot string) state {
+	d := openChecked(statePath(slot))
 	s := state{Summary: d.summary(), Life: d.text(), attributes: d.text(), since: d.number(), kept: make([]string, d.count())}
 	for i := range s.kept {
 		s.kept[i] = d.text()
@@ -76,7 +76,7 @@ func load(home string) state {
 // save writes in place, because a rename or a truncation to nothing would make
 // some file systems wait for the disk.
 func (t *Tree) save() error {
-	file, err := os.OpenFile(statePath(t.home), os.O_WRONLY|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(statePath(t.slot), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
@@ -105,10 +105,10 @@ func (t *Tree) save() error {
 
 // now returns the file system's time, which lags the machine's by up to a tick.
 func (t *Tree) now() (int64, error) {
-	if err := unix.Chmod(t.home, 0o700); err != nil {
+	if err := unix.Chmod(t.slot, 0o700); err != nil {
 		return 0, err
 	}
-	st, err := lstat(unix.AT_FDCWD, t.home)
+	st, err := lstat(unix.AT_FDCWD, t.slot)
 	return st.ctime, err
 }
 

@@ -22,7 +22,7 @@ import (
 // Tree is one folder and what is known about it. Its user holds a lock on it.
 type Tree struct {
 	store Store
-	home  string // holds the folder and, out of its user's reach, the state
+	slot  string // holds the folder and, out of its user's reach, the state
 	state state
 	rules rules
 	want  Want
@@ -97,16 +97,16 @@ const (
 	homeFolder = "home"
 )
 
-// Open returns the tree in home, whatever a crash left there.
-func Open(store Store, home string) *Tree {
-	return &Tree{store: store, home: home, state: load(home)}
+// Open returns the tree in slot, whatever a crash left there.
+func Open(store Store, slot string) *Tree {
+	return &Tree{store: store, slot: slot, state: load(slot)}
 }
 
 // Dir returns the folder that holds the files.
-func (t *Tree) Dir() string { return filepath.Join(t.home, folder) }
+func (t *Tree) Dir() string { return filepath.Join(t.slot, folder) }
 
 // HomeDir returns the home folder that goes with Setup.
-func (t *Tree) HomeDir() string { return filepath.Join(t.home, homeFolder) }
+func (t *Tree) HomeDir() string { return filepath.Join(t.slot, homeFolder) }
 
 // Life names the folder for as long as the times of its files only go forward.
 func (t *Tree) Life() string { return t.state.Life }
@@ -133,7 +133,7 @@ func (t *Tree) Tick() (time.Time, error) {
 }
 
 // Contents lists the paths that can hold what the tree's user wrote.
-func (t *Tree) Contents() []string { return []string{sealPath(t.home), t.HomeDir(), t.Dir()} }
+func (t *Tree) Contents() []string { return []string{sealPath(t.slot), t.HomeDir(), t.Dir()} }
 
 // pathSet maps each of some paths to true, and their other parents to false.
 type pathSet map[string]bool

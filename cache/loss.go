@@ -15,41 +15,41 @@ import (
 // maxExact is the last integer before a JSON number, a float64, starts to skip.
 const maxExact = 1 << 53
 
-// blur is a part of a value that its canonical JSON would lose.
-type blur struct{ path, why string }
+// loss is a part of a value that its canonical JSON would lose.
+type loss struct{ path, why string }
 
-func (b *blur) under(step string) *blur { return &blur{step + b.path, b.why} }
+func (l *loss) under(step string) *loss { return &loss{step + l.path, l.why} }
 
-// findBlur walks a value the way encoding/json does.
-func findBlur(v reflect.Value) *blur {
+// findLoss walks a value the way encoding/json does.
+func findLoss(v reflect.Value) *loss {
 	if !v.IsValid() || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface) && v.IsNil() {
 		return nil
 	}
 	if m, ok := as[json.Marshaler](v); ok {
-		return cmp.Or(blurInJSON(m.MarshalJSON()), hiddenByEmbedding(v, m))
+		return cmp.Or(lossInJSON(m.MarshalJSON()), hiddenByEmbedding(v, m))
 	}
 	if m, ok := as[encoding.TextMarshaler](v); ok {
-		return blurInText(m.MarshalText())
+		return lossInText(m.MarshalText())
 	}
 	switch kind := v.Kind(); {
 	case v.Type() == reflect.TypeFor[json.Number]():
-		return blurInNumber(v.String())
+		return lossInNumber(v.String())
 	case kind == reflect.String && !utf8.ValidString(v.String()):
 		return notUTF8()
 	case v.CanInt():
-		return blurInNumber(strconv.FormatInt(v.Int(), 10))
+		return lossInNumber(strconv.FormatInt(v.Int(), 10))
 	case v.CanUint():
-		return blurInNumber(strconv.FormatUint(v.Uint(), 10))
+		return lossInNumber(strconv.FormatUint(v.Uint(), 10))
 	case kind == reflect.Pointer || kind == reflect.Interface:
-		return findBlur(v.Elem())
+		return findLoss(v.Elem())
 	case kind == reflect.Struct:
-		return blurInStruct(v, map[string]bool{})
+		return lossInStruct(v, map[string]bool{})
 	case kind == reflect.Map:
-		return blurInMap(v)
+		return lossInMap(v)
 	case kind == reflect.Slice && v.Type().Elem() != reflect.TypeFor[byte](), kind == reflect.Array:
 		for i := range v.Len() {
-			if b := findBlur(v.Index(i)); b != nil {
-				return b.under(fmt.Sprintf("[%d]", i))
+			if lost := findLoss(v.Index(i)); lost != nil {
+				return lost.under(fmt.Sprintf("[%d]", i))
 			}
 		}
 	}
@@ -69,7 +69,7 @@ func as[T any](v reflect.Value) (m T, ok bool) {
 
 // hiddenByEmbedding catches a struct that is encoded as just one embedded field,
 // because it inherits that field's MarshalJSON.
-func hiddenByEmbedding(v reflect.Value, m json.Marshaler) *blur {
+func hiddenByEmbedding(v reflect.Value, m json.Marshaler) *loss {
 	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
 		v = v.Elem()
 	}
@@ -82,14 +82,14 @@ func hiddenByEmbedding(v reflect.Value, m json.Marshaler) *blur {
 		}
 		whole, _ := json.Marshal(m)
 		if part, _ := json.Marshal(value.Interface()); bytes.Equal(whole, part) {
-			return &blur{why: fmt.Sprintf("the embedded %s hides the other fields; give it a field name", field.Name)}
+			return &loss{why: fmt.Sprintf("the embedded %s hides the other fields; give it a field name", field.Name)}
 		}
 	}
 	return nil
 }
 
-// blurInStruct checks fields. Embedded structs share the names of their parent.
-func blurInStruct(v reflect.Value, names map[string]bool) *blur {
+// lossInStruct checks fields. Embedded structs share the names of their parent.
+func lossInStruct(v reflect.Value, names map[string]bool) *loss {
 	for field, value := range v.Fields() {
 		tag := field.Tag.Get("json")
 		if tag == "-" || field.Name == "_" {
@@ -102,63 +102,63 @@ func blurInStruct(v reflect.Value, names map[string]bool) *blur {
 				continue
 			}
 			if inner.Kind() == reflect.Struct {
-				if b := blurInStruct(inner, names); b != nil {
-					return b
+				if lost := lossInStruct(inner, names); lost != nil {
+					return lost
 				}
 				continue
 			}
 		}
 		name = cmp.Or(name, field.Name)
-		var b *blur
+		var lost *loss
 		switch {
 		case !field.IsExported():
-			b = &blur{why: "the field is unexported; export it, or tag it `json:\"-\"` if it does not affect the result"}
+			lost = &loss{why: "the field is unexported; export it, or tag it `json:\"-\"` if it does not affect the result"}
 		case names[name]:
-			b = &blur{why: "two fields have this JSON name; rename one"}
+			lost = &loss{why: "two fields have this JSON name; rename one"}
 		default:
-			b = findBlur(value)
+			lost = findLoss(value)
 		}
-		if b != nil {
-			return b.under("." + name)
+		if lost != nil {
+			return lost.under("." + name)
 		}
 		names[name] = true
 	}
 	return nil
 }
 
-func blurInMap(v reflect.Value) *blur {
+func lossInMap(v reflect.Value) *loss {
 	for key, value := range v.Seq2() {
-		b := findBlur(value)
+		lost := findLoss(value)
 		// An integer key is written as a string, which is exact.
-		if b == nil && !key.CanInt() && !key.CanUint() {
-			b = findBlur(key)
+		if lost == nil && !key.CanInt() && !key.CanUint() {
+			lost = findLoss(key)
 		}
-		if b != nil {
-			return b.under(fmt.Sprintf("[%.40q]", fmt.Sprint(key)))
+		if lost != nil {
+			return lost.under(fmt.Sprintf("[%.40q]", fmt.Sprint(key)))
 		}
 	}
 	return nil
 }
 
-func blurInJSON(text []byte, err error) *blur {
-	if b := blurInText(text, err); b != nil {
-		return b
+func lossInJSON(text []byte, err error) *loss {
+	if lost := lossInText(text, err); lost != nil {
+		return lost
 	}
 	tokens := json.NewDecoder(bytes.NewReader(text))
 	tokens.UseNumber()
 	for token, err := tokens.Token(); err == nil; token, err = tokens.Token() {
 		if n, ok := token.(json.Number); ok {
-			if b := blurInNumber(n.String()); b != nil {
-				return b
+			if lost := lossInNumber(n.String()); lost != nil {
+				return lost
 			}
 		}
 	}
 	return nil
 }
 
-func blurInText(text []byte, err error) *blur {
+func lossInText(text []byte, err error) *loss {
 	if err != nil {
-		return &blur{why: err.Error()}
+		return &loss{why: err.Error()}
 	}
 	if !utf8.Valid(text) {
 		return notUTF8()
@@ -166,14 +166,14 @@ func blurInText(text []byte, err error) *blur {
 	return nil
 }
 
-func notUTF8() *blur { return &blur{why: "it is not valid UTF-8; pass binary data as []byte"} }
+func notUTF8() *loss { return &loss{why: "it is not valid UTF-8; pass binary data as []byte"} }
 
-func blurInNumber(number string) *blur {
+func lossInNumber(number string) *loss {
 	if number == "" || strings.ContainsAny(number, ".eE") {
 		return nil
 	}
 	if n, err := strconv.ParseUint(strings.TrimPrefix(number, "-"), 10, 64); err != nil || n > maxExact {
-		return &blur{why: fmt.Sprintf("the integer %.40s is past 2^53 and would be rounded; pass it as a string", number)}
+		return &loss{why: fmt.Sprintf("the integer %.40s is past 2^53 and would be rounded; pass it as a string", number)}
 	}
 	return nil
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/muster/muster/swarm/job"
 )
 
-// stage plays a script, and keeps what happened.
-type stage struct {
+// scriptedRun follows a script, and keeps what happened.
+type scriptedRun struct {
 	Script
 	stop context.CancelCauseFunc
 	// decided holds the tasks that have had their decision. It changes only
@@ -29,7 +29,7 @@ type stage struct {
 	commands []string
 }
 
-func (s *stage) unscripted(format string, args ...any) error {
+func (s *scriptedRun) unscripted(format string, args ...any) error {
 	err := fmt.Errorf("%w: %s", ErrUnscripted, fmt.Sprintf(format, args...))
 	s.stop(err)
 	return err
@@ -46,14 +46,14 @@ func forUnit[T any](entries map[string]T, task string) (T, bool) {
 }
 
 // turn returns the index in a list of n entries that is next for a key.
-func (s *stage) turn(key string, n int) int {
+func (s *scriptedRun) turn(key string, n int) int {
 	s.turns[key]++
 	return min(s.turns[key], n) - 1
 }
 
 // runner rewrites each job by the script, and has the real runner do it.
 type runner struct {
-	*stage
+	*scriptedRun
 	local job.Runner
 }
 
@@ -88,7 +88,7 @@ func (r runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, er
 	return r.local.Run(ctx, j, h)
 }
 
-func (s *stage) command(task string, j job.Job) (string, error) {
+func (s *scriptedRun) command(task string, j job.Job) (string, error) {
 	command, err := s.standIn(j.Command, j.Access, s.decided[task])
 	if err == nil {
 		s.mu.Lock()
@@ -98,7 +98,7 @@ func (s *stage) command(task string, j job.Job) (string, error) {
 	return command, err
 }
 
-func (s *stage) standIn(command string, a job.Access, parked bool) (string, error) {
+func (s *scriptedRun) standIn(command string, a job.Access, parked bool) (string, error) {
 	if other, ok := s.Commands[command]; ok {
 		return cmp.Or(other, "true"), nil
 	}
@@ -108,7 +108,7 @@ func (s *stage) standIn(command string, a job.Access, parked bool) (string, erro
 	return command, nil
 }
 
-func (s *stage) work(task, prompt string) (agent.Agent, error) {
+func (s *scriptedRun) work(task, prompt string) (agent.Agent, error) {
 	_, name, _ := strings.Cut(task, "/")
 	attempts, _ := forUnit(s.Work, task)
 	if len(attempts) == 0 {
@@ -117,10 +117,10 @@ func (s *stage) work(task, prompt string) (agent.Agent, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.prompts[name] = append(s.prompts[name], prompt)
-	return actor{attempts[s.turn("work "+task, len(attempts))]}, nil
+	return scriptedAgent{attempts[s.turn("work "+task, len(attempts))]}, nil
 }
 
-func (s *stage) answer(prompt string) (string, error) {
+func (s *scriptedRun) answer(prompt string) (string, error) {
 	question := engine.QuestionIn(prompt)
 	pieces := slices.SortedFunc(maps.Keys(s.Answers), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	for _, piece := range pieces {
@@ -131,22 +131,24 @@ func (s *stage) answer(prompt string) (string, error) {
 	return "", s.unscripted("no key of Script.Answers is part of the question %.200q", question)
 }
 
-// actor is an agent that does one attempt.
-type actor struct{ Work }
+// scriptedAgent is an agent that does one attempt.
+type scriptedAgent struct{ Work }
 
-func (actor) Profile() agent.Profile { return agent.Profile{Name: "script"} }
+func (scriptedAgent) Profile() agent.Profile { return agent.Profile{Name: "script"} }
 
-func (a actor) Run(_ context.Context, t agent.Task) (agent.Result, error) {
+func (a scriptedAgent) Run(_ context.Context, t agent.Task) (agent.Result, error) {
 	return agent.Result{}, a.apply(t.Dir)
 }
 
-// seat is the council's one member beside its rules.
-type seat struct{ *stage }
+// scriptedMember is the council's one member beside its rules.
+type scriptedMember struct{ *scriptedRun }
 
 // Seat has room for any diff, so that a review is one question.
-func (seat) Seat() council.Seat { return council.Seat{Name: "script", Local: true, MaxBytes: 1 << 30} }
+func (scriptedMember) Seat() council.Seat {
+	return council.Seat{Name: "script", Local: true, MaxBytes: 1 << 30}
+}
 
-func (s seat) Vote(_ context.Context, q council.Question) (council.Vote, error) {
+func (s scriptedMember) Vote(_ context.Context, q council.Question) (council.Vote, error) {
 	vote := s.PlanVote
 	if q.Pack.Diff != "" {
 		s.mu.Lock()

@@ -15,11 +15,11 @@ import (
 	"github.com/muster/muster/workspace"
 )
 
-// maxIdleSites bounds the git processes that a worker keeps for later jobs.
-const maxIdleSites = 8
+// maxIdleRepositories bounds the git processes that a worker keeps for later jobs.
+const maxIdleRepositories = 8
 
-// site is what a worker has open for one owner's repository.
-type site struct {
+// repository is what a worker has open for one owner's repository.
+type repository struct {
 	owner, repo   string
 	ws            *workspace.Workspace
 	local         *job.Local
@@ -27,21 +27,21 @@ type site struct {
 	users         int
 }
 
-func (s *site) close() {
+func (r *repository) close() {
 	// Both only tidy up, and what they leave heals when it is next used.
-	_ = s.local.Close()
-	_ = s.ws.Close()
+	_ = r.local.Close()
+	_ = r.ws.Close()
 }
 
-// sites opens each site when a job first needs it.
-type sites struct {
+// repositories opens each repository when a job first needs it.
+type repositories struct {
 	cfg WorkerConfig
 
 	mu   sync.Mutex
-	open []*site // the one that was used last is at the end
+	open []*repository // the one that was used last is at the end
 }
 
-func newSites(cfg WorkerConfig) *sites {
+func newRepositories(cfg WorkerConfig) *repositories {
 	if cfg.Providers == nil {
 		cfg.Providers = model.SourceFunc(func(context.Context, string, tier.Model) (model.Provider, error) {
 			return nil, errors.New("this worker has no Providers; see package model/providers")
@@ -55,28 +55,28 @@ func newSites(cfg WorkerConfig) *sites {
 			return nil, fmt.Errorf("this worker has no agent %q; set WorkerConfig.Agents", name)
 		}
 	}
-	return &sites{cfg: cfg}
+	return &repositories{cfg: cfg}
 }
 
-// acquire returns a site, which the caller must release.
-func (all *sites) acquire(ctx context.Context, owner, repo string) (s *site, err error) {
+// acquire returns a repository, which the caller must release.
+func (all *repositories) acquire(ctx context.Context, owner, repo string) (r *repository, err error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if i := slices.IndexFunc(all.open, func(s *site) bool { return s.owner == owner && s.repo == repo }); i >= 0 {
-		s = all.open[i]
+	if i := slices.IndexFunc(all.open, func(r *repository) bool { return r.owner == owner && r.repo == repo }); i >= 0 {
+		r = all.open[i]
 		all.open = slices.Delete(all.open, i, i+1)
 	} else {
-		s, err = all.create(ctx, owner, repo)
+		r, err = all.create(ctx, owner, repo)
 		if err != nil {
 			return nil, err
 		}
 	}
-	s.users++
-	all.open = append(all.open, s)
-	return s, nil
+	r.users++
+	all.open = append(all.open, r)
+	return r, nil
 }
 
-func (all *sites) create(ctx context.Context, owner, repo string) (*site, error) {
+func (all *repositories) create(ctx context.Context, owner, repo string) (*repository, error) {
 	cfg := all.cfg
 	state := rundir.State(all.cfg.StateDir)
 	ws, err := workspace.Open(ctx, workspace.Config{Repo: repo, Dir: state.Workspaces(), Owner: owner, Credentials: cfg.Credentials, Env: cfg.Env})
@@ -90,14 +90,14 @@ func (all *sites) create(ctx context.Context, owner, repo string) (*site, error)
 	if err != nil {
 		return nil, errors.Join(err, ws.Close())
 	}
-	return &site{owner: owner, repo: repo, ws: ws, local: local, share: newBatcher(ws.Share), obtain: newBatcher(ws.Obtain)}, nil
+	return &repository{owner: owner, repo: repo, ws: ws, local: local, share: newBatcher(ws.Share), obtain: newBatcher(ws.Obtain)}, nil
 }
 
-func (all *sites) release(s *site) {
+func (all *repositories) release(r *repository) {
 	all.mu.Lock()
-	s.users--
-	var oldest *site
-	if i := slices.IndexFunc(all.open, func(s *site) bool { return s.users == 0 }); i >= 0 && len(all.open) > all.cfg.Slots+maxIdleSites {
+	r.users--
+	var oldest *repository
+	if i := slices.IndexFunc(all.open, func(r *repository) bool { return r.users == 0 }); i >= 0 && len(all.open) > all.cfg.Slots+maxIdleRepositories {
 		oldest = all.open[i]
 		all.open = slices.Delete(all.open, i, i+1)
 	}
@@ -107,9 +107,9 @@ func (all *sites) release(s *site) {
 	}
 }
 
-// close closes every site, once all jobs have ended.
-func (all *sites) close() {
-	for _, s := range all.open {
-		s.close()
+// close closes every repository, once all jobs have ended.
+func (all *repositories) close() {
+	for _, r := range all.open {
+		r.close()
 	}
 }

@@ -27,84 +27,84 @@ type Granter interface {
 	Adopt(ctx context.Context, name string) (amount tier.USD, settle func(model.Charge) error)
 }
 
-// purse is the coordinator's side of a job's spending.
+// jobBudget is the coordinator's side of a job's spending.
 //
 // A job holds one grant at most, and gives it back before it asks for the next.
 // One that is queued or waiting thus holds nothing that a running job needs.
 // A grant is reserved before it is signalled, so whatever the history shows as
 // granted, the meter has counted.
-type purse struct {
+type jobBudget struct {
 	job   job.Job
 	meter model.Meter
 
-	last    ask
+	last    grantRequest
 	waiting bool // last has no answer
 	// amount and settle are the grant of last's round, while that is open.
 	amount tier.USD
 	settle func(model.Charge) error
 }
 
-func (p *purse) name() string { return fmt.Sprintf("%s#%d", p.job.ID, p.last.Round) }
+func (b *jobBudget) name() string { return fmt.Sprintf("%s#%d", b.job.ID, b.last.Round) }
 
-func (p *purse) asked(ctx context.Context, a ask) error {
-	if a.Round <= p.last.Round {
+func (b *jobBudget) requested(ctx context.Context, a grantRequest) error {
+	if a.Round <= b.last.Round {
 		return nil
 	}
-	err := p.pay(a.Spent)
-	p.last = a
-	p.waiting = true
-	if granter, ok := p.meter.(Granter); ok {
-		p.amount, p.settle = granter.Adopt(ctx, p.name())
+	err := b.pay(a.Spent)
+	b.last = a
+	b.waiting = true
+	if granter, ok := b.meter.(Granter); ok {
+		b.amount, b.settle = granter.Adopt(ctx, b.name())
 	}
 	return err
 }
 
-func (p *purse) granted(g grant) { p.waiting = p.waiting && (g.Pending || g.Round != p.last.Round) }
+func (b *jobBudget) granted(g grant) { b.waiting = b.waiting && (g.Pending || g.Round != b.last.Round) }
 
 // next reserves the grant that the worker is waiting for.
-func (p *purse) next(ctx context.Context) grant {
-	p.waiting = false
-	err := p.reserve(ctx)
-	return grant{Round: p.last.Round, Amount: p.amount, Refusal: encodeError(err)}
+func (b *jobBudget) next(ctx context.Context) grant {
+	b.waiting = false
+	err := b.reserve(ctx)
+	return grant{Round: b.last.Round, Amount: b.amount, Refusal: encodeError(err)}
 }
 
-func (p *purse) reserve(ctx context.Context) (err error) {
-	need := p.last.Need
-	switch granter, sized := p.meter.(Granter); {
-	case p.settle != nil:
-	case p.meter == nil || p.job.Agent == nil || negative(need):
+func (b *jobBudget) reserve(ctx context.Context) (err error) {
+	need := b.last.Need
+	switch granter, sized := b.meter.(Granter); {
+	case b.settle != nil:
+	case b.meter == nil || b.job.Agent == nil || negative(need):
 		err = errors.New("the coordinator has no budget for this job")
 	case sized:
-		p.amount, p.settle, err = granter.Grant(ctx, p.name(), p.job.Agent.Model, need, need.Times(grantSize))
+		b.amount, b.settle, err = granter.Grant(ctx, b.name(), b.job.Agent.Model, need, need.Times(grantSize))
 	default:
-		p.amount = need
-		p.settle, err = p.meter.Reserve(ctx, p.job.Agent.Model, need)
+		b.amount = need
+		b.settle, err = b.meter.Reserve(ctx, b.job.Agent.Model, need)
 	}
 	return err
 }
 
 // close settles the open grant by the worker's report. One that the report does
 // not list never reached the worker.
-func (p *purse) close(spent []model.Charge) error {
-	if p.last.Round == 0 || p.last.Round > len(spent) {
-		return p.pay(model.Charge{Cost: tier.Dollars(0)})
+func (b *jobBudget) close(spent []model.Charge) error {
+	if b.last.Round == 0 || b.last.Round > len(spent) {
+		return b.pay(model.Charge{Cost: tier.Dollars(0)})
 	}
-	return p.pay(spent[p.last.Round-1])
+	return b.pay(spent[b.last.Round-1])
 }
 
-// forfeit settles the open grant in full.
-func (p *purse) forfeit() error { return p.pay(model.Charge{Cost: p.amount}) }
+// settleInFull settles the open grant in full.
+func (b *jobBudget) settleInFull() error { return b.pay(model.Charge{Cost: b.amount}) }
 
-func (p *purse) pay(c model.Charge) error {
-	settle := p.settle
+func (b *jobBudget) pay(c model.Charge) error {
+	settle := b.settle
 	if settle == nil {
 		return nil
 	}
-	p.settle = nil
+	b.settle = nil
 	if negative(c.Cost) {
-		c = model.Charge{Cost: p.amount}
+		c = model.Charge{Cost: b.amount}
 	}
-	return describe(settle(c), "settling grant "+p.name())
+	return describe(settle(c), "settling grant "+b.name())
 }
 
 func negative(u tier.USD) bool { return u.Cmp(tier.Dollars(0)) < 0 }

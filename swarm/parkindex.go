@@ -11,8 +11,8 @@ import (
 	"github.com/muster/muster/ledger"
 )
 
-// desk is a view of a run's park records and decisions that decodes each once.
-type desk struct {
+// parkIndex is a view of a run's park records and decisions that decodes each once.
+type parkIndex struct {
 	reader
 	parks      []Park
 	byTask     map[string]int
@@ -22,92 +22,92 @@ type desk struct {
 	echoed     map[string]bool      // the digests that tasklog.EventsLog names
 }
 
-func newDesk(store ledger.Store, run string) *desk {
-	return &desk{
+func newParkIndex(store ledger.Store, run string) *parkIndex {
+	return &parkIndex{
 		reader: reader{store: store, run: run},
 		byTask: map[string]int{}, approvals: map[string]*Decision{}, rejections: map[string]*Decision{},
 		parkedOn: map[string]string{}, echoed: map[string]bool{},
 	}
 }
 
-func (k *desk) refresh(ctx context.Context) error {
-	parks, err := k.newParks(ctx)
+func (x *parkIndex) refresh(ctx context.Context) error {
+	parks, err := x.newParks(ctx)
 	if err != nil {
 		return err
 	}
 	for _, p := range parks {
-		if i, ok := k.byTask[p.Task]; ok {
-			k.parks[i] = p
+		if i, ok := x.byTask[p.Task]; ok {
+			x.parks[i] = p
 			continue
 		}
-		k.byTask[p.Task] = len(k.parks)
-		k.parks = append(k.parks, p)
+		x.byTask[p.Task] = len(x.parks)
+		x.parks = append(x.parks, p)
 	}
-	decisions, err := k.newDecisions(ctx)
+	decisions, err := x.newDecisions(ctx)
 	if err != nil {
 		return err
 	}
 	for _, d := range decisions {
 		if d.Approved {
-			k.approvals[d.Digest] = &d
+			x.approvals[d.Digest] = &d
 		} else {
-			k.rejections[d.Task] = &d
+			x.rejections[d.Task] = &d
 		}
 	}
-	for i := range k.parks {
-		p := &k.parks[i]
+	for i := range x.parks {
+		p := &x.parks[i]
 		p.Withdrawn = false
-		p.Decision = k.rejections[p.Task]
+		p.Decision = x.rejections[p.Task]
 		if p.Decision == nil {
-			p.Decision = k.approvals[p.Digest]
+			p.Decision = x.approvals[p.Digest]
 		}
 	}
-	return k.markWithdrawn(ctx)
+	return x.markWithdrawn(ctx)
 }
 
 // markWithdrawn finds the undecided records whose task a redo has reset.
-func (k *desk) markWithdrawn(ctx context.Context) error {
-	if !slices.ContainsFunc(k.parks, func(p Park) bool { return p.Decision == nil }) {
+func (x *parkIndex) markWithdrawn(ctx context.Context) error {
+	if !slices.ContainsFunc(x.parks, func(p Park) bool { return p.Decision == nil }) {
 		return nil
 	}
-	for r, err := range k.store.Read(ctx, k.run, tasklog.EventsLog, k.events) {
+	for r, err := range x.store.Read(ctx, x.run, tasklog.EventsLog, x.events) {
 		if err != nil {
 			return err
 		}
-		k.events = r.Seq
+		x.events = r.Seq
 		if r.Type != tasklog.Parked && r.Type != tasklog.Redo && r.Type != tasklog.Failed {
 			continue
 		}
 		var e tasklog.Event
 		if err := json.Unmarshal(r.Data, &e); err != nil {
-			return corrupt(k.run, tasklog.EventsLog, r.Seq, err)
+			return corrupt(x.run, tasklog.EventsLog, r.Seq, err)
 		}
 		for _, id := range append(e.Reset, e.Task) {
-			delete(k.parkedOn, id)
+			delete(x.parkedOn, id)
 		}
 		if r.Type == tasklog.Parked {
-			k.parkedOn[e.Task] = e.Digest
-			k.echoed[e.Digest] = true
+			x.parkedOn[e.Task] = e.Digest
+			x.echoed[e.Digest] = true
 		}
 	}
-	for i := range k.parks {
-		p := &k.parks[i]
-		p.Withdrawn = p.Decision == nil && k.echoed[p.Digest] && k.parkedOn[p.Task] == ""
+	for i := range x.parks {
+		p := &x.parks[i]
+		p.Withdrawn = p.Decision == nil && x.echoed[p.Digest] && x.parkedOn[p.Task] == ""
 	}
 	return nil
 }
 
-func (k *desk) lengths() map[ledger.Log]uint64 {
-	return map[ledger.Log]uint64{tasklog.ParkedLog: k.parked, tasklog.ApprovalsLog: k.approved, tasklog.RejectionsLog: k.rejected}
+func (x *parkIndex) lengths() map[ledger.Log]uint64 {
+	return map[ledger.Log]uint64{tasklog.ParkedLog: x.parked, tasklog.ApprovalsLog: x.approved, tasklog.RejectionsLog: x.rejected}
 }
 
 // undecided returns the digest of the record that d may decide.
-func (k *desk) undecided(d Decision) (string, error) {
-	i, ok := k.byTask[d.Task]
+func (x *parkIndex) undecided(d Decision) (string, error) {
+	i, ok := x.byTask[d.Task]
 	if !ok {
-		return "", fmt.Errorf("task %q is %w in run %q", d.Task, ErrNotParked, k.run)
+		return "", fmt.Errorf("task %q is %w in run %q", d.Task, ErrNotParked, x.run)
 	}
-	switch p := &k.parks[i]; {
+	switch p := &x.parks[i]; {
 	case d.Digest != "" && d.Digest != p.Digest:
 		return "", fmt.Errorf("%w: task %q now waits on %s, not %q; look at it again", ErrStale, d.Task, p.Digest, d.Digest)
 	case p.Decision != nil:
