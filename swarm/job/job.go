@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/model"
+	"github.com/muster/muster/swarm/job/tests"
 	"github.com/muster/muster/tier"
 	"github.com/muster/muster/workspace"
 )
@@ -127,6 +128,19 @@ type Result struct {
 	Clean bool `json:"clean,omitempty"`
 	// SetupFailed says that Failure is Setup's, and the work never started.
 	SetupFailed bool `json:"setup_failed,omitempty"`
+	// Tests are a proof's results for each test, if its runner is known.
+	Tests *tests.Results `json:"tests,omitempty"`
+	// NoTest says that a proof failed only for want of a test to run: none
+	// matched, all were skipped, or the file that it names is not there.
+	NoTest bool `json:"no_test,omitempty"`
+	// MissingProgram is set if a proof failed because it calls, in its own text,
+	// this program, which is not installed.
+	MissingProgram string `json:"missing_program,omitempty"`
+	// Objection is what an agent wrote to the file named by MUSTER_ASK.
+	Objection string `json:"objection,omitempty"`
+	// Ignored names the new files of a snapshot's checkout that were left out of
+	// it, each with its rule, as in "data/a.csv (.gitignore:3: *.csv)".
+	Ignored []string `json:"ignored,omitempty"`
 	// Rewritten lists the tracked files that Setup changed or removed on this
 	// commit. It is known only if Clean is true.
 	Rewritten []string `json:"rewritten,omitempty"`
@@ -140,11 +154,21 @@ type Hooks struct {
 	Progress func(string)
 	// Meter is charged for the agent's requests.
 	Meter model.Meter
+	// Check judges a snapshot that an agent submits while it works. The result
+	// has Commit, Tree and Ignored; the commit is in this process's workspace.
+	Check func(context.Context, Result) (Verdict, error)
 	// Agent is used in place of the one that [Config.Agents] finds by name.
 	Agent agent.Agent
 	// BeforeWork is called after Setup, just before the command or the agent
 	// starts. Its error ends the job with nothing started, and is Run's error.
 	BeforeWork func(context.Context) error
+}
+
+// Verdict is the answer to an agent's check.
+type Verdict struct {
+	Passed bool `json:"passed"`
+	// Text is for the agent to read.
+	Text string `json:"text"`
 }
 
 // ErrEarlier is in the chain, with origin infra, when a runner that remembers
