@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 type editArgs struct {
@@ -21,7 +23,7 @@ func (a editArgs) String() string { return a.Path }
 // edit matches a line break in the old text with either kind in the file, since
 // the model is not shown which they are, and writes the kind that is in use there.
 func (b *Box) edit(_ context.Context, a editArgs) (string, error) {
-	before, after := toLF(a.Old), toLF(a.New)
+	before, after := toLF(strings.TrimPrefix(a.Old, bom)), toLF(a.New)
 	switch before {
 	case "":
 		return "", errors.New("old_string is empty; use write to create a file")
@@ -32,12 +34,18 @@ func (b *Box) edit(_ context.Context, a editArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	mark, content := splitBOM(content)
+	if mark != "" {
+		after = strings.TrimPrefix(after, bom)
+	}
 	re, err := regexp.Compile(strings.ReplaceAll(regexp.QuoteMeta(before), "\n", `\r?\n`))
 	if err != nil {
 		return "", errors.New("old_string is too long to match; make smaller edits")
 	}
 	spans := re.FindAllStringIndex(content, -1)
 	switch {
+	case len(spans) == 0 && strings.Contains(before, replacement) && !utf8.ValidString(content):
+		return "", fmt.Errorf("old_string is not in %s, where %s stands for bytes that are not UTF-8. %s", a.Path, replacement, useBash)
 	case len(spans) == 0:
 		return "", fmt.Errorf("old_string is not in %s. %s", a.Path, b.nearest(content, before))
 	case len(spans) > 1 && !a.All:
@@ -45,7 +53,13 @@ func (b *Box) edit(_ context.Context, a editArgs) (string, error) {
 	case len(spans) > 1 && len(spans)*len(after) > maxFileBytes:
 		return "", fmt.Errorf("that would make %s larger than %d MiB", a.Path, maxFileBytes>>20)
 	}
+	// To the pattern, a byte that is not UTF-8 is the same as the character that is shown for it.
+	lossy := max(0, slices.IndexFunc(spans, func(span []int) bool { return !utf8.ValidString(content[span[0]:span[1]]) }))
+	if err := b.checkReplace(a.Path, content, content[spans[lossy][0]:spans[lossy][1]], after); err != nil {
+		return "", err
+	}
 	var out strings.Builder
+	out.WriteString(mark)
 	done, lineEnd, usual := 0, -1, allCRLF(content)
 	for _, span := range spans {
 		if lineEnd < span[0] {

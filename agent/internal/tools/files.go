@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 )
 
 const (
@@ -19,6 +21,8 @@ const (
 	// sniffBytes is how far git, too, looks for the NUL that marks a binary file.
 	sniffBytes = 8000
 )
+
+var errNoFile = errors.New("does not exist")
 
 // local returns a model's path relative to the checkout. The root enforces the
 // boundary; this only words the plain case well.
@@ -43,7 +47,7 @@ func (b *Box) open(path string, flag int) (*os.File, fs.FileInfo, error) {
 	}
 	f, err := b.root.OpenFile(rel, flag|syscall.O_NONBLOCK, 0o666)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, fmt.Errorf("%s does not exist; use list to find the file", path)
+		return nil, nil, fmt.Errorf("%s %w; use list to find the file", path, errNoFile)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -72,8 +76,11 @@ func (b *Box) load(path string) (string, error) {
 	if _, err := io.ReadFull(f, head); err != nil {
 		return "", err
 	}
+	if isUTF16(string(head)) {
+		return "", fmt.Errorf("%s starts as UTF-16 does; use bash to read or change it, with iconv to UTF-8 and back", path)
+	}
 	if bytes.IndexByte(head, 0) >= 0 {
-		return "", fmt.Errorf("%s is a binary file of %d bytes", path, info.Size())
+		return "", fmt.Errorf("%s is a binary file of %d bytes; use bash to read, change or remove it", path, info.Size())
 	}
 	var text strings.Builder
 	text.Grow(int(info.Size()))
@@ -111,11 +118,14 @@ func diskError(err error) error {
 
 // shown returns a line as the model sees it.
 func shown(line string, limit int) string {
-	line = strings.TrimRight(line, "\r\n")
+	line = strings.TrimPrefix(strings.TrimRight(line, "\r\n"), bom)
 	if len(line) > limit {
+		for back := 1; back < utf8.UTFMax && !utf8.RuneStart(line[limit]); back++ {
+			limit--
+		}
 		line = fmt.Sprintf("%s [%d more bytes]", line[:limit], len(line)-limit)
 	}
-	return strings.ToValidUTF8(line, "\uFFFD")
+	return strings.ToValidUTF8(line, replacement)
 }
 
 type readArgs struct {
@@ -134,7 +144,11 @@ func (b *Box) read(_ context.Context, a readArgs) (string, error) {
 	if content == "" {
 		return "[the file is empty]", nil
 	}
-	return numbered(b.cfg.Recorder.Redact(content), a.Offset, a.Limit, b.cfg.MaxOutput), nil
+	text := numbered(b.cfg.Recorder.Redact(content), a.Offset, a.Limit, b.cfg.MaxOutput)
+	if strings.Contains(text, replacement) && !utf8.ValidString(content) {
+		text += "[" + replacement + " stands for bytes that are not UTF-8; only bash can change or copy them]\n"
+	}
+	return text, nil
 }
 
 // numbered shows count lines of text from line first, in about limit bytes.
@@ -167,20 +181,18 @@ type writeArgs struct {
 func (a writeArgs) String() string { return a.Path }
 
 func (b *Box) write(_ context.Context, a writeArgs) (string, error) {
-	if old, err := b.load(a.Path); err == nil && allCRLF(old) {
-		a.Content = toCRLF(a.Content)
+	old, err := b.load(a.Path)
+	if err != nil && !errors.Is(err, errNoFile) {
+		return "", diskError(err)
 	}
+	if err := b.checkReplace(a.Path, old, old, a.Content); err != nil {
+		return "", err
+	}
+	hadMark, old := splitBOM(old)
+	mark, text := splitBOM(a.Content)
+	a.Content = cmp.Or(hadMark, mark) + withLineEnds(text, old)
 	if err := b.store(a.Path, a.Content); err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("wrote %d bytes to %s", len(a.Content), a.Path), nil
 }
-
-func allCRLF(s string) bool {
-	n := strings.Count(s, "\n")
-	return n > 0 && n == strings.Count(s, "\r\n")
-}
-
-func toLF(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
-
-func toCRLF(s string) string { return strings.ReplaceAll(toLF(s), "\n", "\r\n") }

@@ -109,7 +109,7 @@ func (b *Box) search(ctx context.Context, a searchArgs) (string, error) {
 		}
 		// Matching after redaction keeps a pattern from spelling out a secret.
 		number := 0
-		for line := range strings.Lines(b.cfg.Recorder.Redact(content)) {
+		for line := range strings.Lines(b.cfg.Recorder.Redact(strings.TrimPrefix(content, bom))) {
 			if number++; found(line) && !out.add(fmt.Sprintf("%s:%d:%s", name, number, shown(line, maxMatchBytes))) {
 				return false
 			}

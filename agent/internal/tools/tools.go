@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -45,6 +46,9 @@ type Box struct {
 	cfg   Config
 	root  *os.Root
 	tools []tool
+	// showedReplacement says that the model has seen the character that stands
+	// for bytes that are not UTF-8, and so may copy it.
+	showedReplacement atomic.Bool
 }
 
 type tool struct {
@@ -136,6 +140,9 @@ func (b *Box) call(ctx context.Context, c model.ToolCall) (model.ToolResult, err
 	}
 	if err != nil {
 		text = transcript.Clip(err.Error(), 2*b.cfg.MaxOutput)
+	}
+	if strings.Contains(text, replacement) {
+		b.showedReplacement.Store(true)
 	}
 	if err != nil || !t.reads {
 		b.cfg.Recorder.Say(text)
