@@ -25,7 +25,7 @@ func (s *Sandbox) launchBwrap(c Command) launch {
 		cmd: cmd,
 		start: func() (func(), error) {
 			// If bubblewrap dies in its first millisecond, its child waits for it for ever.
-			group, kill, err := s.watch(0)
+			group, kill, err := s.watch(0, 0)
 			if err != nil {
 				return nil, err
 			}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -63,7 +64,7 @@ func (s *Sandbox) run(ctx context.Context, c Command) (exit int, err error) {
 		return 0, err
 	}
 	cmd := l.cmd
-	cmd.Env = append([]string{"PWD=" + c.Dir}, c.Env...)
+	cmd.Env = slices.Concat([]string{"PWD=" + c.Dir}, c.Env, cmd.Env)
 	// The nil files close descriptors that this process may itself have inherited.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = std.stdin, std.stdout, far, make([]*os.File, 16)
 	if cmd.ExtraFiles[0] = std.stderr; s.level == Bwrap {
@@ -102,24 +103,30 @@ func (s *Sandbox) run(ctx context.Context, c Command) (exit int, err error) {
 func killGroup(pid int) { _ = syscall.Kill(-pid, syscall.SIGKILL) }
 
 // grouped is the launch of a level that has no pid namespace. The command is a
-// process group, and is watched.
+// process group, is marked, and is watched.
 func (s *Sandbox) grouped(args []string, dir string) launch {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Setsid: true}
+	m := newMark()
+	cmd.Env = m.env()
 	return launch{
 		cmd:   cmd,
 		start: func() (func(), error) { return func() {}, cmd.Start() },
 		admit: func(*gate, string) (func(), error) {
-			_, kill, err := s.watch(cmd.Process.Pid)
+			if err := m.put(cmd.Process.Pid); err != nil {
+				return nil, err
+			}
+			_, kill, err := s.watch(cmd.Process.Pid, m)
 			return kill, err
 		},
 	}
 }
 
-// watch starts a bash that kills a process group if this process dies. With
-// group 0 it leads a new group for others to join. kill ends group and watcher.
-func (s *Sandbox) watch(group int) (id int, kill func(), err error) {
-	watcher := exec.Command(s.bash, "--norc", "-c", `read -r; kill -KILL -- "$0"`, strconv.Itoa(-group))
+// watch starts a bash that kills a process group and the marked processes if
+// this process dies. With group 0 it leads a new group for others to join. kill
+// ends them and the watcher.
+func (s *Sandbox) watch(group int, m mark) (id int, kill func(), err error) {
+	watcher := exec.Command(s.bash, "--norc", "-c", watchScript, strconv.Itoa(-group), m.String())
 	watcher.Env, watcher.Dir, watcher.SysProcAttr = []string{"SHELL=" + s.bash}, "/", &syscall.SysProcAttr{Setpgid: true}
 	if _, err := watcher.StdinPipe(); err != nil {
 		return 0, nil, err
@@ -130,6 +137,7 @@ func (s *Sandbox) watch(group int) (id int, kill func(), err error) {
 	id = cmp.Or(group, watcher.Process.Pid)
 	return id, sync.OnceFunc(func() {
 		killGroup(id)
+		m.killAll()
 		_ = watcher.Process.Kill()
 		_ = watcher.Wait()
 	}), nil

@@ -43,14 +43,15 @@ func (m machineFixture) lifeline() (started, dead func()) {
 		}
 }
 
-// background starts a process that holds the lifeline and the output. Where the
-// level can follow it, it leaves the process group.
+// background starts processes that hold the lifeline and the output: one in the
+// process group, and a daemon with no parent, session or environment. Where the
+// level forbids it, the daemon also tries to lose its mark.
 func background(level Level) string {
-	const start = `exec 5>fifo; sleep 120 & echo >&5; `
-	if level == Bwrap || level == LandlockNS {
-		return "set -m; " + start
+	unmark := "ulimit -x 5; "
+	if level == None {
+		unmark = ""
 	}
-	return start
+	return `exec 5>fifo; sleep 120 & read -r < <(setsid -f env -i "$BASH" -c '` + unmark + `echo; sleep 120; :'); echo >&5; `
 }
 
 func TestExitAndStreams(t *testing.T) {
@@ -84,6 +85,26 @@ func TestNothingOutlivesTheCommand(t *testing.T) {
 		exit, out := m.sh(background(m.level) + "echo done")
 		assert.Zero(t, exit)
 		assert.Equal(t, "done\n", out)
+		dead()
+	})
+}
+
+func TestOnlyTheCommandsOwnProcessesAreKilled(t *testing.T) {
+	eachLevel(t, []Level{Landlock, None}, func(t *testing.T, m machineFixture) {
+		started, dead := m.lifeline()
+		input, feed := io.Pipe()
+		var other errgroup.Group
+		other.Go(func() error {
+			c := script(m.Sandbox, m.check, `exec 5>fifo; echo >&5; setsid -w cat`)
+			c.Stdin = input
+			exit, err := m.Run(t.Context(), c)
+			assert.Zero(t, exit)
+			return err
+		})
+		started()
+		m.sh("setsid -f sleep 120")
+		require.NoError(t, feed.Close())
+		require.NoError(t, other.Wait())
 		dead()
 	})
 }
@@ -151,7 +172,7 @@ func TestEscapedProcessDoesNotHoldUpTheCommand(t *testing.T) {
 	hold, err := os.OpenFile(m.check+"/fifo", os.O_RDWR, 0)
 	require.NoError(t, err)
 	defer hold.Close() // which ends the escaped process
-	_, out := m.sh(`set -m; exec 5<fifo; cat <&5 & echo done`)
+	_, out := m.sh(`set -m; ulimit -x 5; exec 5<fifo; cat <&5 & echo done`)
 	assert.Equal(t, "done\n", out)
 }
 

@@ -25,7 +25,7 @@ const (
 	Landlock Level = "landlock"
 	// Seatbelt is the sandbox of macOS.
 	Seatbelt Level = "sandbox-exec"
-	// None only cleans the environment and kills the process group.
+	// None only cleans the environment and kills what the command leaves running.
 	None Level = "none"
 )
 

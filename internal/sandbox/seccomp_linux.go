@@ -10,7 +10,13 @@ import (
 )
 
 // Offsets in the kernel's struct seccomp_data, on a little-endian machine.
-const callNumber, callArch, callFirstArg = 0, 4, 16
+const (
+	callNumber    = 0
+	callArch      = 4
+	callFirstArg  = 16
+	callSecondArg = 24
+	callThirdArg  = 32
+)
 
 // x32Calls marks the calls of a second ABI that shares amd64's architecture id.
 const x32Calls = 0x40000000
@@ -47,6 +53,7 @@ func (s *Sandbox) filterCalls(network bool) error {
 	for _, call := range absent {
 		f.when(unix.BPF_JEQ, call, noSuchCall)
 	}
+	f.keepMark()
 	f.unless(unix.BPF_JEQ, unix.SYS_SOCKET, allow)
 	f.load(callFirstArg)
 	for _, family := range families {
@@ -63,6 +70,32 @@ func (s *Sandbox) filterCalls(network bool) error {
 
 // filter is a classic BPF program.
 type filter []unix.SockFilter
+
+// keepMark makes a change of the limit that is a process's [mark] do nothing,
+// and succeed, as programs that set all their limits expect.
+func (f *filter) keepMark() {
+	const allow, doNothing = unix.SECCOMP_RET_ALLOW, unix.SECCOMP_RET_ERRNO
+	var setrlimit, prlimit filter
+	setrlimit.load(callFirstArg)
+	setrlimit.when(unix.BPF_JEQ, markLimit, doNothing)
+	setrlimit.end(allow)
+	f.on(unix.SYS_SETRLIMIT, setrlimit)
+
+	prlimit.load(callSecondArg)
+	prlimit.unless(unix.BPF_JEQ, markLimit, allow)
+	for _, half := range []uint32{callThirdArg, callThirdArg + 4} { // of the pointer to the new limit
+		prlimit.load(half)
+		prlimit.unless(unix.BPF_JEQ, 0, doNothing)
+	}
+	prlimit.end(allow)
+	f.on(unix.SYS_PRLIMIT64, prlimit)
+}
+
+// on runs a program that gives a verdict, if the loaded call is the given one.
+func (f *filter) on(call uint32, program filter) {
+	*f = append(*f, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: call, Jf: uint8(len(program))})
+	*f = append(*f, program...)
+}
 
 func (f *filter) load(offset uint32) {
 	*f = append(*f, unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset})
