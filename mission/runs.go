@@ -164,7 +164,8 @@ func (r *Runs) summary(ctx context.Context, run string) (Report, error) {
 	return r.report(s), nil
 }
 
-// Latest returns the id of the run that was started last.
+// Latest returns the id of the run that was started last, in any repository.
+// [Runs.LatestIn] keeps to one.
 func (r *Runs) Latest(ctx context.Context) (string, error) {
 	ids, err := r.cfg.Ledger.Runs(ctx)
 	if err != nil {

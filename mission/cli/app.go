@@ -121,7 +121,7 @@ func (a *app) openRuns(ctx context.Context, sandbox string) (*mission.Runs, erro
 // after it. A command that only reads takes the latest run if none is named.
 func (a *app) onRun(cmd *cobra.Command, more int, f func(ctx context.Context, runs *mission.Runs, run string, rest []string) error) *cobra.Command {
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 && !strings.Contains(cmd.Use, "[RUN") {
+		if len(args) == 0 && !onlyReads(cmd) {
 			return usagef("name a run, or say `latest`")
 		}
 		return cobra.MaximumNArgs(1+more)(cmd, args)
@@ -141,7 +141,8 @@ func (a *app) onRun(cmd *cobra.Command, more int, f func(ctx context.Context, ru
 		if len(args) == 0 {
 			args = []string{latest}
 		}
-		run, err := resolve(ctx, runs, args[0])
+		rerun, _ := cmd.Flags().GetBool("rerun")
+		run, err := resolve(ctx, runs, args[0], ".", rerun || !onlyReads(cmd))
 		if err != nil {
 			return err
 		}
@@ -150,14 +151,23 @@ func (a *app) onRun(cmd *cobra.Command, more int, f func(ctx context.Context, ru
 	return cmd
 }
 
-// latest names the newest run.
+func onlyReads(cmd *cobra.Command) bool { return strings.Contains(cmd.Use, "[RUN") }
+
+// latest names the newest run of the repository at hand, or else of all.
 const latest = "latest"
 
-func resolve(ctx context.Context, runs *mission.Runs, name string) (string, error) {
-	if name == latest {
-		return runs.Latest(ctx)
+// resolve returns the run that name means in place, a folder or a URL. For a
+// command that acts on the run, it does not guess between repositories.
+func resolve(ctx context.Context, runs *mission.Runs, name, place string, acts bool) (string, error) {
+	if name != latest {
+		return name, nil
 	}
-	return name, nil
+	found, err := runs.LatestIn(ctx, place)
+	if err == nil && acts && len(found.OtherRepos) > 0 {
+		return "", usagef("`latest` could mean a run of %s or of %s: go to the repository that you mean, or name the run (the newest of all is %s; `runs` lists them)",
+			found.Repo, found.OtherRepos[0], found.Run)
+	}
+	return found.Run, err
 }
 
 // complete offers the names of runs, and after one the names of its units.
@@ -175,7 +185,7 @@ func (a *app) complete(cmd *cobra.Command, args []string, _ string) (names []str
 			}
 			return err
 		}
-		run, err := resolve(ctx, runs, args[0])
+		run, err := resolve(ctx, runs, args[0], ".", false)
 		if err != nil {
 			return err
 		}

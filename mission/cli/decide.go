@@ -5,11 +5,14 @@ import (
 	"context"
 	"os"
 	"os/user"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/ids"
+	"github.com/muster/muster/mission/internal/words"
 )
 
 func (a *app) approveCommand() *cobra.Command {
@@ -38,11 +41,23 @@ func (a *app) decision(cmd *cobra.Command, d *mission.Decision, verb string, dec
 			return usagef("a decision is for one task: give one --task-id, and repeat the command for the others")
 		}
 		d.Task, d.By = first(tasks), cmp.Or(d.By, userName())
+		before, err := runs.Status(ctx, run)
+		if err != nil {
+			return err
+		}
+		parked := findParked(before, d.Task)
+		// If the task parks again meanwhile, what is printed is not what would be decided.
+		d.Digest = cmp.Or(d.Digest, parked.Digest)
 		if err := decide(runs, ctx, run, *d); err != nil {
 			return err
 		}
-		return a.print(map[string]string{"run": run, "task_id": d.Task, "decision": verb, "by": d.By}, func() {
+		result := decisionResult{Run: run, Repo: before.Repo, Task: d.Task, Command: parked.Command, Decision: verb, By: d.By}
+		return a.print(result, func() {
 			a.out.Printf("%s %s in run %s.", strings.ToUpper(verb[:1])+verb[1:], d.Task, run)
+			a.out.Printf("  repository %s", words.Exact(before.Repo))
+			if parked.Command != "" {
+				a.out.Printf("  command    %s", words.Exact(parked.Command))
+			}
 			if r, err := runs.Status(ctx, run); err == nil && r.Status == mission.Running {
 				a.out.Printf("The run is live, and will act on it.")
 			} else {
@@ -50,6 +65,26 @@ func (a *app) decision(cmd *cobra.Command, d *mission.Decision, verb string, dec
 			}
 		})
 	})
+}
+
+// decisionResult is what `approve` and `reject` print as JSON.
+type decisionResult struct {
+	Run      string `json:"run"`
+	Repo     string `json:"repo"`
+	Task     string `json:"task_id"`
+	Command  string `json:"command,omitempty"`
+	Decision string `json:"decision"`
+	By       string `json:"by"`
+}
+
+// findParked returns the last parked unit that name can mean, or the zero value.
+func findParked(r mission.Report, name string) mission.ParkedUnit {
+	for _, p := range slices.Backward(r.Parked) {
+		if unit := ids.Task(p.Task).Unit(); name == p.Task || name == string(unit) || name == unit.Name() {
+			return p
+		}
+	}
+	return mission.ParkedUnit{}
 }
 
 func userName() string {

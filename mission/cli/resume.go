@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/rundir"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/ledger/postgres"
+	"github.com/muster/muster/mission"
 	"github.com/muster/muster/workspace"
 )
 
@@ -112,7 +116,7 @@ func (a *app) recallFlags(ctx context.Context, cmd *cobra.Command, f *runFlags) 
 	if err != nil {
 		return err
 	}
-	if f.resume, err = resolve(ctx, runs, f.resume); err != nil || !bare {
+	if f.resume, err = resolve(ctx, runs, f.resume, cmp.Or(f.repo, "."), true); err != nil || !bare {
 		return err
 	}
 	saved, ok := a.readFlags(f.resume)
@@ -144,6 +148,22 @@ func (a *app) recallFlags(ctx context.Context, cmd *cobra.Command, f *runFlags) 
 		return usagef("run %s posted to a webhook, whose URL is not stored: give --notify again, or --notify none", f.resume)
 	}
 	return nil
+}
+
+// checkBase refuses a resume whose --base is no longer where the run started.
+func checkBase(ctx context.Context, cfg mission.Config, base string) error {
+	if cfg.Resume == "" || base == "" {
+		return nil
+	}
+	runs, err := mission.Open(cfg)
+	if err != nil {
+		return err
+	}
+	err = runs.CheckBase(ctx, cfg.Resume, base)
+	if errors.Is(err, mission.ErrInvalid) && !errors.Is(err, mission.ErrUnknownRun) {
+		return fmt.Errorf("--base: %w. Drop --base to go on from the stored base, or drop --resume to start a new run", err)
+	}
+	return err
 }
 
 // resumeCommand returns the shortest command that resumes a stored run.

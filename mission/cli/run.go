@@ -92,6 +92,9 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 	if err := a.configure(ctx, &cfg); err != nil {
 		return err
 	}
+	if err := checkBase(ctx, cfg, f.base); err != nil {
+		return err
+	}
 	var pulls *pullRequests
 	if f.pr {
 		if pulls, err = a.pullRequests(ctx, &cfg); err != nil {

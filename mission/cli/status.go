@@ -67,10 +67,10 @@ func (a *app) runsCommand() *cobra.Command {
 					a.log.Printf("There are no runs yet.")
 					return
 				}
-				rows := [][]string{{"RUN", "STATUS", "STARTED", "COST", "GOAL"}}
+				rows := [][]string{{"RUN", "STATUS", "STARTED", "COST", "REPOSITORY", "GOAL"}}
 				for _, r := range reports {
 					if r.Started.IsZero() {
-						rows = append(rows, []string{r.Run, "unreadable", "", "", r.Error})
+						rows = append(rows, []string{r.Run, "unreadable", "", "", "", r.Error})
 						continue
 					}
 					cost := r.Cost.String()
@@ -83,7 +83,7 @@ func (a *app) runsCommand() *cobra.Command {
 					if r.Successor != "" {
 						r.Status = "closed"
 					}
-					rows = append(rows, []string{r.Run, string(r.Status), r.Started.Local().Format("2006-01-02 15:04"), cost, words.Title(r.Goal)})
+					rows = append(rows, []string{r.Run, string(r.Status), r.Started.Local().Format("2006-01-02 15:04"), cost, r.Repo, words.Title(r.Goal)})
 				}
 				a.out.Table("", rows)
 			})
