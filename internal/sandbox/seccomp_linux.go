@@ -79,7 +79,11 @@ func (f *filter) keepMark() {
 	setrlimit.load(callFirstArg)
 	setrlimit.when(unix.BPF_JEQ, markLimit, doNothing)
 	setrlimit.end(allow)
-	f.on(unix.SYS_SETRLIMIT, setrlimit)
+	setrlimitCall := uint32(164) // package unix does not name it on every architecture
+	if runtime.GOARCH == "amd64" {
+		setrlimitCall = 160
+	}
+	f.on(setrlimitCall, setrlimit)
 
 	prlimit.load(callSecondArg)
 	prlimit.unless(unix.BPF_JEQ, markLimit, allow)
