@@ -45,7 +45,7 @@ func (p *program) run(exit int, args ...string) string {
 	return string(out)
 }
 
-// mission runs the program's plan with no model in its council.
+// mission runs a plan with no model in its council.
 func (p *program) mission(exit int, repo *gittest.Repo, goal string, args ...string) (report mission.Report) {
 	p.t.Helper()
 	out := p.run(exit, append([]string{"run", "--yes", "--json", "--council", "rules", "--goal", goal, "--repo", repo.Dir}, args...)...)
@@ -76,13 +76,13 @@ func TestRelease(t *testing.T) {
 		"VERSION":  "1.4.9\n",
 		"Makefile": "test:\n\ttest -s RELEASE.md\npublish:\n\ttest -n \"$$PUBLISH_TOKEN\"\n\tcp VERSION PUBLISHED\ncheck-published:\n\tcmp VERSION PUBLISHED\n",
 	})
-	p := build(t, "./release")
-	parked := p.mission(3, repo, "release/GOAL.md")
+	p := build(t, "../cmd/muster")
+	parked := p.mission(3, repo, "release/GOAL.md", "--plan", "release/plan.go")
 	assert.Equal(t, []string{"Makefile", "RELEASE.md", "VERSION"}, repo.Files(parked.Branch))
 	assert.Contains(t, p.run(0, "status", "latest"), "make publish")
 	p.run(0, "approve", "latest", "--task-id", "publish")
 	p.env = append(p.env, "PUBLISH_TOKEN=registry-secret")
-	assert.Equal(t, "1.4.10\n", repo.Read(p.mission(0, repo, "release/GOAL.md", "--resume", "latest").Branch, "PUBLISHED"))
+	assert.Equal(t, "1.4.10\n", repo.Read(p.mission(0, repo, "release/GOAL.md", "--plan", "release/plan.go", "--resume", "latest").Branch, "PUBLISHED"))
 }
 
 func TestAsk(t *testing.T) {
@@ -100,7 +100,7 @@ func TestAsk(t *testing.T) {
 	})
 	models := filepath.Join(t.TempDir(), "models.yaml")
 	require.NoError(t, os.WriteFile(models, fmt.Appendf(nil, "- {id: m, provider: openai-compatible, base_url: %q, tier: T1, local: true}", server.URL), 0o600))
-	report := build(t, "./ask").mission(0, repo, "ask/GOAL.md", "--models", models)
+	report := build(t, "../cmd/muster").mission(0, repo, "ask/GOAL.md", "--plan", "ask/plan.go", "--models", models)
 	assert.Contains(t, repo.Read(report.Branch, "bare/doc.go"), "// Package bare")
 	assert.Equal(t, mission.Skipped, report.Units[1].Status)
 }

@@ -11,10 +11,10 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli"
+	"github.com/muster/muster/mission/goplan"
 )
 
-func main() { cli.Main(plan) }
+func main() { goplan.Main(plan) }
 
 type survey struct {
 	Packages []struct {

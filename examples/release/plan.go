@@ -12,11 +12,11 @@ import (
 	"context"
 
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli"
+	"github.com/muster/muster/mission/goplan"
 	"github.com/muster/muster/tier"
 )
 
-func main() { cli.Main(plan) }
+func main() { goplan.Main(plan) }
 
 func plan(ctx context.Context, h *mission.Handle) error {
 	_, err := h.Mission(ctx, mission.Options{

@@ -18,6 +18,9 @@ import (
 
 const module = "github.com/muster/muster"
 
+// heavy matches the modules that only a program which asks for them may get.
+const heavy = "anthropic|openai|genai|cobra|charm|pgx|temporal|opentelemetry"
+
 type pkg struct {
 	ImportPath, Dir, Doc, Name string
 	GoFiles, Deps              []string
@@ -58,15 +61,23 @@ func TestImportGraph(t *testing.T) {
 		assert.NotContains(t, own["swarm"].Deps, module+"/"+other, "the scheduler knows nothing of git or models")
 	}
 
-	linked := map[string]bool{}
-	for _, dep := range own["mission"].Deps {
-		if modules[dep] != "" {
-			linked[modules[dep]] = true
+	for path, limit := range map[string]int{"mission": 14, "mission/goplan": 16, "examples/ask": 16, "examples/release": 16} {
+		linked := map[string]bool{}
+		for _, dep := range own[path].Deps {
+			if modules[dep] != "" {
+				linked[modules[dep]] = true
+			}
+		}
+		assert.NotEmpty(t, linked, path)
+		assert.LessOrEqual(t, len(linked), limit, "%s links %v", path, linked)
+		for name := range linked {
+			assert.NotRegexp(t, heavy, name, path)
 		}
 	}
-	assert.LessOrEqual(t, len(linked), 14, "mission links %v", linked)
-	for name := range linked {
-		assert.NotRegexp(t, "anthropic|openai|genai|cobra|charm|pgx|temporal|opentelemetry", name)
+	for path, p := range own {
+		if !under(path, "examples") {
+			assert.NotContains(t, p.Deps, module+"/mission/goplan", "a plan that imports %s would be taken for a client", path)
+		}
 	}
 }
 
@@ -76,7 +87,7 @@ func TestLibrariesKeepToThemselves(t *testing.T) {
 	own, _ := packages(t)
 	banned := []string{"os.Getenv", "os.LookupEnv", "os.Environ", "os.Setenv", "os.UserHomeDir", "os.Exit", "os.Stdout", "os.Stderr", "fmt.Print", "fmt.Printf", "fmt.Println"}
 	for path, p := range own {
-		if under(path, "cmd", "examples", "mission/cli", "mission/missiontest", "internal/testenv", "internal/gittest", "agent/internal/agenttest") {
+		if under(path, "cmd", "examples", "mission/cli", "mission/goplan", "mission/missiontest", "internal/testenv", "internal/gittest", "agent/internal/agenttest") {
 			continue
 		}
 		for _, name := range p.GoFiles {

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/goplan"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/gobuild"
 	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/tier"
 )
@@ -88,7 +88,7 @@ func (a *app) command(words ...string) string {
 		program[0] = filepath.Base(path)
 	} else if isGoRun() {
 		program = []string{a.Name}
-		if source, err := goplan.Find(a.source); a.source != "" && err == nil {
+		if source, err := gobuild.Find(a.source); a.source != "" && err == nil {
 			here, _ := os.Getwd()
 			program = append([]string{"go", "run"}, source.Files(here)...)
 		}

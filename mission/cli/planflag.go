@@ -12,13 +12,12 @@ import (
 	"time"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/goplan"
-	"github.com/muster/muster/internal/rundir"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/gobuild"
 	"github.com/muster/muster/mission/planfile"
 )
 
-// builtVar tells a Go plan's program that it is the one that --plan names.
+// builtVar tells a standalone plan's program that it is the one that --plan names.
 const builtVar = "MUSTER_BUILT_PLAN"
 
 // loadedPlan is a plan that this process can run.
@@ -29,10 +28,12 @@ type loadedPlan struct {
 	locate func(error) error
 }
 
+func unlocated(err error) error { return err }
+
 // loadPlan returns the plan in a file, or with no file the tool's own. For a Go
-// file it replaces this process with the plan's program, and does not return.
+// file that calls [Main] it replaces this process, and does not return.
 func (a *app) loadPlan(ctx context.Context, path string) (loadedPlan, error) {
-	own := loadedPlan{a.Plan, a.PlanDigest, func(err error) error { return err }}
+	own := loadedPlan{a.Plan, a.PlanDigest, unlocated}
 	var err error
 	switch {
 	case path == "" && a.Plan == nil:
@@ -46,12 +47,12 @@ func (a *app) loadPlan(ctx context.Context, path string) (loadedPlan, error) {
 		p, err := planfile.ReadPlan(path)
 		return loadedPlan{p.Options.Plan(), p.Digest, p.Locate}, usage(err)
 	}
-	source, err := goplan.Find(path)
+	source, err := gobuild.Find(path)
 	if err != nil {
 		return own, usagef("--plan: %w", err)
 	}
 	if os.Getenv(builtVar) != source.File {
-		return own, a.becomePlan(ctx, source)
+		return a.buildPlan(ctx, source)
 	}
 	if a.Plan == nil {
 		return own, usagef("%s has no plan: its func main must call cli.Main(plan)", path)
@@ -63,7 +64,7 @@ func (a *app) loadPlan(ctx context.Context, path string) (loadedPlan, error) {
 // programDigest digests the source of the running plan. A program that was
 // copied away from its source has only itself to go by.
 func programDigest(file string) (string, error) {
-	if source, err := goplan.Find(file); err == nil {
+	if source, err := gobuild.Find(file); err == nil {
 		return source.Digest()
 	}
 	path, err := os.Executable()
@@ -74,31 +75,40 @@ func programDigest(file string) (string, error) {
 	return fmt.Sprintf("%x", sha256.Sum256(data)), err
 }
 
-func (a *app) planBuilder() (goplan.Builder, error) {
+func (a *app) planBuilder() (gobuild.Builder, error) {
 	state, err := a.state()
-	b := goplan.Builder{Dir: filepath.Join(state, "plans"), SDK: goplan.OwnSDK(), Env: os.Environ()}
-	if dir := os.Getenv("MUSTER_SDK"); dir != "" && err == nil {
-		b.SDK.Dir, err = filepath.Abs(dir)
+	if err != nil {
+		return gobuild.Builder{}, err
 	}
-	return b, err
+	return gobuild.BuilderFromEnv(state)
 }
 
-func (a *app) becomePlan(ctx context.Context, source goplan.Source) error {
+func (a *app) buildPlan(ctx context.Context, source gobuild.Source) (loadedPlan, error) {
 	b, err := a.planBuilder()
 	if err != nil {
-		return err
-	}
-	if err := rundir.State(filepath.Dir(b.Dir)).Create(); err != nil {
-		return err
+		return loadedPlan{}, err
 	}
 	slow := time.AfterFunc(2*time.Second, func() { a.log.Printf("Building %s; the first time takes longest.", filepath.Base(source.File)) })
 	program, err := b.Build(ctx, source)
 	slow.Stop()
-	if fault.OriginOf(err) == fault.Code {
-		return usage(err)
-	} else if err != nil {
-		return err
+	switch {
+	case fault.OriginOf(err) == fault.Code:
+		return loadedPlan{}, usage(err)
+	case err != nil:
+		return loadedPlan{}, err
+	case program.Standalone:
+		return loadedPlan{}, a.becomePlan(source, program.Path)
 	}
+	process := gobuild.Process{Env: os.Environ(), Stdin: os.Stdin, Stdout: a.out.W, Stderr: a.log.W}
+	if a.json {
+		// What a plan prints must not come between a reader and the JSON.
+		process.Stdout = a.log.W
+	}
+	return loadedPlan{program.Plan(process), program.Digest, unlocated}, nil
+}
+
+// becomePlan replaces this process with a standalone plan's program.
+func (a *app) becomePlan(source gobuild.Source, program string) error {
 	if err := os.Setenv(builtVar, source.File); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
-	"github.com/muster/muster/internal/goplan"
+	"github.com/muster/muster/mission/gobuild"
 	"github.com/muster/muster/mission/planfile"
 )
 
@@ -60,7 +60,7 @@ func (p Project) YAML() ([]File, error) {
 
 // Go returns the goal, and a Go plan in a module of its own, so that the
 // project gains no dependency.
-func (p Project) Go(sdk goplan.SDK) ([]File, error) {
+func (p Project) Go(sdk gobuild.SDK) ([]File, error) {
 	files, err := p.fill(GoalFile, GoPlan)
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package goplan
+package gobuild
 
 import (
 	"maps"
@@ -76,7 +76,7 @@ const importsSDK = "package main\n\nimport _ \"" + SDKPath + "/sdk\"\n\nfunc mai
 
 func TestBuildWhereverThePlanLies(t *testing.T) {
 	sdk := fakeSDK(t)
-	b := Builder{Dir: t.TempDir(), SDK: SDK{Dir: sdk}, Env: append(os.Environ(), "GOPROXY=off")}
+	b := Builder{StateDir: t.TempDir(), SDK: SDK{Dir: sdk}, Env: append(os.Environ(), "GOPROXY=off")}
 	for name, mod := range map[string]string{
 		"no module":     "",
 		"other module":  "module example.com/p\n\ngo 1.20\n",
@@ -90,7 +90,8 @@ func TestBuildWhereverThePlanLies(t *testing.T) {
 		s := find(t, files)
 		program, err := b.Build(t.Context(), s)
 		require.NoError(t, err, name)
-		assert.FileExists(t, program)
+		assert.FileExists(t, program.Path)
+		assert.True(t, program.Standalone)
 		after, _ := os.ReadFile(filepath.Join(filepath.Dir(s.File), "go.mod"))
 		assert.Equal(t, mod, string(after), name)
 	}
@@ -100,22 +101,22 @@ func TestBuildWhereverThePlanLies(t *testing.T) {
 	require.NoError(t, err)
 	program, err := b.Build(t.Context(), inSDK)
 	require.NoError(t, err)
-	cold, err := os.Stat(program)
+	cold, err := os.Stat(program.Path)
 	require.NoError(t, err)
 	_, err = b.Build(t.Context(), inSDK)
 	require.NoError(t, err)
-	warm, err := os.Stat(program)
+	warm, err := os.Stat(program.Path)
 	require.NoError(t, err)
 	assert.True(t, os.SameFile(cold, warm), "it was linked again")
 
 	_, err = b.Build(t.Context(), find(t, map[string]string{"plan.go": "package main\n\nfunc main() { x }\n"}))
 	assert.Equal(t, fault.Code, fault.OriginOf(err))
 
-	require.NoError(t, os.Chtimes(filepath.Dir(program), time.Time{}, time.Now().Add(-time.Hour)))
+	require.NoError(t, os.Chtimes(filepath.Dir(program.Path), time.Time{}, time.Now().Add(-time.Hour)))
 	freed, err := b.Trim(0, 0)
 	require.NoError(t, err)
 	assert.Equal(t, warm.Size(), freed, "only the one that is not fresh")
-	assert.NoFileExists(t, program)
+	assert.NoFileExists(t, program.Path)
 }
 
 func TestSDK(t *testing.T) {

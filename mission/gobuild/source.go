@@ -1,4 +1,4 @@
-package goplan
+package gobuild
 
 import (
 	"crypto/sha256"

@@ -1,4 +1,4 @@
-package goplan
+package gobuild
 
 import (
 	"errors"
