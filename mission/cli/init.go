@@ -44,7 +44,7 @@ func (a *app) initialize(ctx context.Context, repo string, inGo bool) error {
 			return failure
 		}
 		plan = scaffold.GoPlan
-		files, err = project.Go(builder.SDK)
+		files, err = project.Go(ctx, builder)
 	}
 	if err == nil {
 		err = scaffold.Write(root, files)

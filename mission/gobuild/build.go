@@ -133,7 +133,7 @@ func (b Builder) writeModule(s Source, dir string) error {
 		}
 	}
 	if replaced >= 0 || !s.knowsSDK() {
-		more, err := sdk.AddTo(mod)
+		more, err := sdk.addTo(mod)
 		if err != nil {
 			return err
 		}

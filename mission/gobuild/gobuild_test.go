@@ -124,9 +124,9 @@ func TestSDK(t *testing.T) {
 
 	mod := new(modfile.File)
 	require.NoError(t, mod.AddModuleStmt("plan"))
-	_, err := SDK{}.AddTo(mod)
+	_, err := SDK{}.addTo(mod)
 	assert.ErrorContains(t, err, "MUSTER_SDK")
-	_, err = SDK{Version: "v1.2.3"}.AddTo(mod)
+	_, err = SDK{Version: "v1.2.3"}.addTo(mod)
 	require.NoError(t, err)
 	text, err := mod.Format()
 	require.NoError(t, err)

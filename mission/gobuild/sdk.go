@@ -41,10 +41,10 @@ func OwnSDK() SDK {
 	return sdk
 }
 
-// AddTo makes a module require the SDK, and returns the lines for its go.sum.
+// addTo makes a module require the SDK, and returns the lines for its go.sum.
 // From a folder it takes over the SDK's own requirements too, so that the
 // module builds with what the SDK was built with, and downloads nothing more.
-func (sdk SDK) AddTo(mod *modfile.File) (sums []byte, err error) {
+func (sdk SDK) addTo(mod *modfile.File) (sums []byte, err error) {
 	switch {
 	case sdk.Dir == "" && sdk.Version == "":
 		return nil, errors.New("the SDK's source is not where this program was built from: set MUSTER_SDK to a checkout of " + SDKPath)

@@ -3,6 +3,7 @@ package scaffold
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -14,8 +15,6 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
-
-	"golang.org/x/mod/modfile"
 
 	"github.com/muster/muster/mission/gobuild"
 	"github.com/muster/muster/mission/planfile"
@@ -60,22 +59,12 @@ func (p Project) YAML() ([]File, error) {
 
 // Go returns the goal, and a Go plan in a module of its own, so that the
 // project gains no dependency.
-func (p Project) Go(sdk gobuild.SDK) ([]File, error) {
+func (p Project) Go(ctx context.Context, builder gobuild.Builder) ([]File, error) {
 	files, err := p.fill(GoalFile, GoPlan)
 	if err != nil {
 		return nil, err
 	}
-	mod := new(modfile.File)
-	if err := mod.AddModuleStmt(goFolder); err != nil {
-		return nil, err
-	}
-	sums, err := sdk.AddTo(mod)
-	if err != nil {
-		return nil, err
-	}
-	mod.SetRequireSeparateIndirect(mod.Require)
-	mod.Cleanup()
-	text, err := mod.Format()
+	text, sums, err := builder.NewModule(ctx, goFolder)
 	return append(files, File{Path: goFolder + "/go.mod", text: text}, File{Path: goFolder + "/go.sum", text: sums}), err
 }
 
