@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	gh "github.com/google/go-github/v88/github"
@@ -66,6 +67,12 @@ func status(err error) int {
 		return e.Response.StatusCode
 	}
 	return 0
+}
+
+// refusesBase reports whether GitHub named a new pull request's base as what is wrong with it.
+func refusesBase(err error) bool {
+	e, ok := errors.AsType[*gh.ErrorResponse](err)
+	return ok && slices.ContainsFunc(e.Errors, func(detail gh.Error) bool { return detail.Field == "base" })
 }
 
 // failure keeps only the text of err, since its chain holds the request and so

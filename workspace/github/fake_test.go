@@ -107,6 +107,8 @@ func (f *fake) list(r *http.Request) (int, any) {
 func (f *fake) create(r *http.Request) (int, any) {
 	req := decode[gh.NewPullRequest](f.t, r)
 	switch {
+	case req.GetBase() == "v1.0.0":
+		return http.StatusUnprocessableEntity, gh.ErrorResponse{Message: "Validation Failed", Errors: []gh.Error{{Resource: "PullRequest", Field: "base", Code: "invalid"}}}
 	case req.GetDraft() && f.noDrafts:
 		return refusal(http.StatusUnprocessableEntity, "Draft pull requests are not supported in this repository.")
 	case req.GetBase() != "trunk" || utf8.RuneCountInString(req.GetBody()) > 65536 || utf8.RuneCountInString(req.GetTitle()) > 256:

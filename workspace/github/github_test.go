@@ -84,6 +84,14 @@ func TestRepositoryWithoutDrafts(t *testing.T) {
 	assert.Equal(t, "Accept IEC units", f.pulls[0].GetTitle())
 }
 
+func TestABaseThatIsNoBranchHasItsOwnError(t *testing.T) {
+	f := newFake(t)
+	_, err := repoAt(t, f.URL+"/acme/app", fakeToken).Publish(t.Context(), PullRequest{Head: finished.Head, Base: "v1.0.0", Title: "half", Draft: true})
+	assert.ErrorIs(t, err, ErrBase)
+	assert.Equal(t, fault.Infra, fault.OriginOf(err))
+	assert.Empty(t, f.pulls)
+}
+
 func TestLongTextIsCut(t *testing.T) {
 	f := newFake(t)
 	f.publish(PullRequest{Head: finished.Head, Title: strings.Repeat("é", 300), Body: strings.Repeat("é", 70_000)})

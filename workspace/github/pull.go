@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	gh "github.com/google/go-github/v88/github"
+
+	"github.com/muster/muster/fault"
 )
 
 // GitHub's limits, in characters.
@@ -19,6 +21,9 @@ const (
 // draftPrefix marks unfinished work whose pull request is not a draft, because
 // the repository has no drafts or a person marked it ready.
 const draftPrefix = "Draft: "
+
+// ErrBase means that GitHub has no branch by the name of [PullRequest.Base].
+var ErrBase = errors.New("the base is not a branch of the repository")
 
 // PullRequest is what the pull request of a branch should say.
 type PullRequest struct {
@@ -62,6 +67,9 @@ func (r *Repo) Publish(ctx context.Context, pr PullRequest) (Published, error) {
 		return Published{}, err
 	}
 	result, err := publisher{r, api, pr}.publish(ctx)
+	if refusesBase(err) {
+		return Published{}, fault.Errorf(fault.Infra, "%s: %w: %q", what, ErrBase, pr.Base)
+	}
 	if err != nil {
 		return Published{}, failure(ctx, what, err, token, map[int]string{
 			http.StatusUnauthorized: "the token is wrong or has expired",
@@ -89,7 +97,8 @@ func (p publisher) publish(ctx context.Context) (Published, error) {
 			return published(created, true), nil
 		}
 		// A rival may have won, or only the answer may have been lost.
-		if found, _ = p.find(ctx); found == nil {
+		found, _ = p.find(ctx)
+		if found == nil {
 			return Published{}, createErr
 		}
 	}
@@ -139,7 +148,9 @@ func (p publisher) create(ctx context.Context) (*gh.PullRequest, error) {
 		return pr, err
 	}
 	pr, err := open(p.want.Draft)
-	if status(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), "Draft pull requests are not supported") {
+	// GitHub has no code for a repository without drafts. If the refusal was for
+	// something else, it is given again.
+	if p.want.Draft && status(err) == http.StatusUnprocessableEntity && !refusesBase(err) {
 		return open(false)
 	}
 	return pr, err
@@ -169,7 +180,8 @@ func (p publisher) markReady(ctx context.Context, nodeID string) error {
 	var answer struct {
 		Errors []struct{ Message string }
 	}
-	if _, err = p.api.Do(req, &answer); err == nil && len(answer.Errors) > 0 {
+	_, err = p.api.Do(req, &answer)
+	if err == nil && len(answer.Errors) > 0 {
 		return fmt.Errorf("marking it ready for review: %s", answer.Errors[0].Message)
 	}
 	return err
