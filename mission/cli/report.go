@@ -35,7 +35,8 @@ func (a *app) reportCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.Attestation, "attestation", "", "write an in-toto statement of what passed to this `file`, or -")
 	a.broker.add(cmd)
 	return a.onRun(cmd, 0, func(ctx context.Context, runs *mission.Runs, run string, _ []string) error {
-		switch f.Run = run; {
+		f.Run = run
+		switch {
 		case f.HTML == "" && cmd.Flag("html").Changed, f.Attestation == "" && cmd.Flag("attestation").Changed:
 			return usagef("the file's name is empty: give one, or - for standard output")
 		case f.HTML == "" && f.Attestation == "":
@@ -65,7 +66,7 @@ func (a *app) printReport(r mission.Report) {
 	if len(r.CostByModel) > 0 {
 		var rows [][]string
 		for _, id := range slices.Sorted(maps.Keys(r.CostByModel)) {
-			rows = append(rows, []string{id, r.CostByModel[id].String()})
+			rows = append(rows, []string{id, r.CostByModel[id].String(), words.Tokens(r.TokensByModel[id])})
 		}
 		a.out.Heading("Cost by model")
 		a.out.Table("  ", rows)

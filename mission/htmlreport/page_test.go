@@ -97,6 +97,7 @@ func hostile(t *testing.T, text string) *story {
 	r := &s.report
 	r.Status, r.Goal, r.Error, r.Repo, r.Agent, r.BaseRef = mission.Failed, text, text, text, text, text
 	r.Flaky, r.Warnings, r.Missions[0].Guards, r.CostByModel = []string{text}, []string{text}, []string{text}, map[string]tier.USD{text: tier.Dollars(1)}
+	r.TokensByModel = map[string]tier.Usage{text: {Input: 1}}
 	r.Parked = []mission.ParkedUnit{{Unit: "a", Reason: text, Command: text, Access: mission.Access{Files: []string{text}}}}
 	r.Rulings = []mission.Ruling{{Decision: council.Decision{Verdict: council.NoGo, Votes: []council.Vote{{Member: text, Reason: text}}}}}
 	u := s.unit("m1/a")

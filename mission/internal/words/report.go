@@ -2,9 +2,11 @@ package words
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/tier"
 )
 
 // Title is the first line of a goal that has words, past any front matter.
@@ -18,7 +20,8 @@ func Title(goal string) string {
 	for line := range strings.Lines(goal) {
 		if text := Line(strings.Trim(line, "#=-* \t\n"), 100); text != "" {
 			// A heading that says only "Goal" tells nothing apart.
-			if title = text; !strings.EqualFold(strings.TrimSuffix(text, ":"), "goal") {
+			title = text
+			if !strings.EqualFold(strings.TrimSuffix(text, ":"), "goal") {
 				break
 			}
 		}
@@ -50,6 +53,25 @@ func Spending(r mission.Report) string {
 		return "unmetered"
 	}
 	return fmt.Sprintf("%s of %s, and an unmetered agent", r.Cost, r.Budget)
+}
+
+// Tokens gives a count of tokens, such as "12,300 in (9,000 cached), 450 out", or "" for none.
+func Tokens(u tier.Usage) string {
+	if u == (tier.Usage{}) {
+		return ""
+	}
+	cached := ""
+	if u.CacheRead > 0 {
+		cached = " (" + thousands(u.CacheRead) + " cached)"
+	}
+	return thousands(u.Prompt()) + " in" + cached + ", " + thousands(u.Output) + " out"
+}
+
+func thousands(n int64) string {
+	if n < 1000 {
+		return strconv.FormatInt(n, 10)
+	}
+	return fmt.Sprintf("%s,%03d", thousands(n/1000), n%1000)
 }
 
 // Name is a unit's id, with its mission if the run has several.

@@ -99,3 +99,15 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Clip cuts text to about limit bytes, at a line's end if it can, and says so.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	kept := strings.ToValidUTF8(text[:limit], "")
+	if end := strings.LastIndexByte(kept, '\n'); end > limit/2 {
+		kept = kept[:end]
+	}
+	return fmt.Sprintf("%s\n… %d more bytes", kept, len(text)-len(kept))
+}

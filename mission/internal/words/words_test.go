@@ -51,3 +51,9 @@ func TestTitle(t *testing.T) {
 	assert.Equal(t, "Ship v2", Title("---\nauthor: x\n---\n\n# Ship v2\nMore."))
 	assert.Equal(t, "Ship v2", Title("Goal\n====\nShip v2"))
 }
+
+func TestTokens(t *testing.T) {
+	assert.Empty(t, Tokens(tier.Usage{}))
+	assert.Equal(t, "999 in, 0 out", Tokens(tier.Usage{Input: 999}))
+	assert.Equal(t, "1,002,010 in (1,000,000 cached), 1,000 out", Tokens(tier.Usage{Input: 2000, CacheRead: 1_000_000, CacheWrite: 10, Output: 1000}))
+}

@@ -42,18 +42,15 @@ func (s Screen) report(r mission.Report, full bool) {
 	}
 	s.field("units", words.Tally(r.Units))
 	s.field("cost", words.Spending(r))
+	if full {
+		s.field("tokens", words.Tokens(r.Tokens))
+	}
 	if !r.Ended.IsZero() {
 		s.field("time", elapsed(r.Ended.Sub(r.Started)))
 	}
 	failed := slices.DeleteFunc(slices.Concat(r.Units, r.Milestones), func(u mission.UnitReport) bool { return u.Error == "" || u.Status != mission.Failed })
 	if r.Status == mission.Failed || r.Status == mission.Refused {
-		if slices.ContainsFunc(failed[:min(len(failed), 5)], func(u mission.UnitReport) bool { return strings.HasSuffix(r.Error, u.Error) }) {
-			r.Error = "" // it follows, under its unit
-		}
-		if n := len(r.Rulings); n > 0 && r.Rulings[n-1].Verdict != council.Go && strings.Contains(r.Error, r.Rulings[n-1].Reasons()) {
-			r.Error = strings.TrimRight(strings.Replace(r.Error, r.Rulings[n-1].Reasons(), "", 1), ": \n") // the votes follow
-		}
-		s.field("why", ends(r.Error, 40))
+		s.field("why", ends(withoutRepeats(r, failed[:min(len(failed), 5)]), 40))
 	}
 	s.units(r, full)
 	for i, u := range failed {
@@ -77,6 +74,18 @@ func (s Screen) report(r mission.Report, full bool) {
 		}
 		s.parked(p)
 	}
+}
+
+// withoutRepeats returns the run's error, less what the page prints further
+// down: a unit's error, or the council's reasons. It depends on no wording.
+func withoutRepeats(r mission.Report, failed []mission.UnitReport) string {
+	if slices.ContainsFunc(failed, func(u mission.UnitReport) bool { return strings.HasSuffix(r.Error, u.Error) }) {
+		return ""
+	}
+	if n := len(r.Rulings); n > 0 && r.Rulings[n-1].Verdict != council.Go {
+		return strings.TrimRight(strings.Replace(r.Error, r.Rulings[n-1].Reasons(), "", 1), ": \n")
+	}
+	return r.Error
 }
 
 func (s Screen) units(r mission.Report, full bool) {
