@@ -26,7 +26,8 @@ import (
 )
 
 func main() {
-	listen, file := flag.String("listen", "127.0.0.1:8080", "the address to serve on"), flag.String("owners", "owners.json", "the owners file")
+	listen := flag.String("listen", "127.0.0.1:8080", "the address to serve on")
+	file := flag.String("owners", "owners.json", "the owners file")
 	flag.Parse()
 	if err := serve(*listen, *file); err != nil {
 		log.Fatal(err)

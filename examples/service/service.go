@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/muster/muster/mission"
 )
@@ -56,7 +55,8 @@ func (s *service) handle(next func(http.ResponseWriter, request) error) http.Han
 			return
 		}
 		cfg := s.base
-		cfg.Owner, cfg.Repo = s.owners[i].Name, s.owners[i].Repo
+		cfg.Owner = s.owners[i].Name
+		cfg.Repo = s.owners[i].Repo
 		// A plan can ask for any variable of Env by name, so it holds only PATH.
 		cfg.Env = slices.DeleteFunc(slices.Clone(cfg.Env), func(v string) bool { return !strings.HasPrefix(v, "PATH=") })
 		runs, err := mission.Open(cfg)
@@ -64,6 +64,7 @@ func (s *service) handle(next func(http.ResponseWriter, request) error) http.Han
 			err = next(w, request{r, cfg, runs})
 		}
 		switch {
+		case r.Context().Err() != nil: // nobody is listening
 		case errors.Is(err, mission.ErrUnknownRun):
 			http.Error(w, "no such run", http.StatusNotFound)
 		case errors.Is(err, mission.ErrInvalid):
@@ -79,27 +80,36 @@ func (s *service) start(w http.ResponseWriter, r request) error {
 		Goal string          `json:"goal"`
 		Plan mission.Options `json:"plan"`
 	}
-	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
-		return errors.Join(mission.ErrInvalid, err)
-	}
-	cfg, stored, ended := r.cfg, make(chan string, 1), make(chan error, 1)
-	cfg.Goal, cfg.Wait = body.Goal, true
-	cfg.Observe = func(e mission.Event) {
-		if e.Seq == 1 {
-			stored <- e.Run
-		}
-	}
-	s.running.Go(func() {
-		if report, err := mission.Run(s.ctx, cfg, body.Plan.Plan()); report.Run == "" {
-			ended <- err
-		}
-	})
-	select {
-	case run := <-stored:
-		return json.NewEncoder(w).Encode(map[string]string{"run": run})
-	case err := <-ended:
+	if err := decode(r, &body); err != nil {
 		return err
 	}
+	cfg := r.cfg
+	cfg.Goal = body.Goal
+	cfg.Wait = true
+	live, err := mission.Start(s.ctx, cfg, body.Plan.Plan())
+	if err != nil {
+		return err
+	}
+	s.running.Go(func() { <-live.Done() })
+	// The id could be sent at once. Waiting for the first event makes a bad plan a 400.
+	for _, err := range live.Events(r.Context()) {
+		if err != nil {
+			return err
+		}
+		return json.NewEncoder(w).Encode(map[string]string{"run": live.ID()})
+	}
+	_, err = live.Wait()
+	return err
+}
+
+// decode refuses a key that it does not know, which would otherwise be dropped without a word.
+func decode[T any](r request, body *T) error {
+	dec := json.NewDecoder(r.Body)
+	dec.DisallowUnknownFields()
+	if err := dec.Decode(body); err != nil {
+		return fmt.Errorf("%w: %w", mission.ErrInvalid, err)
+	}
+	return nil
 }
 
 func status(w http.ResponseWriter, r request) error {
@@ -114,21 +124,13 @@ func status(w http.ResponseWriter, r request) error {
 func events(w http.ResponseWriter, r request) error {
 	after, _ := strconv.ParseUint(r.Header.Get("Last-Event-ID"), 10, 64) // without one, from the start
 	w.Header().Set("Content-Type", "text/event-stream")
-	for last := ""; last != "run.ended"; {
-		for e, err := range r.runs.Events(r.Context(), r.PathValue("run"), after) {
-			if err != nil {
-				return err
-			}
-			fmt.Fprintf(w, "id: %d\nevent: %s\ndata: %s\n\n", e.Seq, e.Type, e.Data)
-			after, last = e.Seq, e.Type
-		}
-		if err := http.NewResponseController(w).Flush(); err != nil {
+	for e, err := range r.runs.Follow(r.Context(), r.PathValue("run"), after) {
+		if err != nil {
 			return err
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-r.Context().Done():
-			return nil
+		fmt.Fprintf(w, "id: %d\nevent: %s\ndata: %s\n\n", e.Seq, e.Type, e.Data)
+		if err := http.NewResponseController(w).Flush(); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -140,7 +142,10 @@ func approve(_ http.ResponseWriter, r request) error {
 		Task   string `json:"task_id"`
 		Digest string `json:"digest"`
 	}
-	if err := json.NewDecoder(r.Body).Decode(&body); err != nil || body.Digest == "" {
+	if err := decode(r, &body); err != nil {
+		return err
+	}
+	if body.Digest == "" {
 		return fmt.Errorf("%w: send the task_id and digest that the report shows", mission.ErrInvalid)
 	}
 	return r.runs.Approve(r.Context(), r.PathValue("run"), mission.Decision{Task: body.Task, Digest: body.Digest, By: r.cfg.Owner})

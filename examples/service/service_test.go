@@ -40,9 +40,12 @@ func TestOwnersRunAndApprove(t *testing.T) {
 
 	call(http.StatusUnauthorized, "guess", "POST", "/runs", "")
 	call(http.StatusBadRequest, "token-a", "POST", "/runs", `{"goal": "Ship.", "plan": {"units": [{"id": "ship"}]}}`)
+	const unit = `"id": "ship", "command": "true", "proofs": ["true"]`
+	call(http.StatusBadRequest, "token-a", "POST", "/runs", `{"goal": "Ship.", "plan": {"units": [{`+unit+`, "marker": ["legal"]}]}}`)
+	call(http.StatusBadRequest, "token-a", "POST", "/runs", `{"goal": "Ship.", "budget": 1, "plan": {"units": [{`+unit+`}]}}`)
 	var report mission.Report
 	require.NoError(t, json.NewDecoder(call(http.StatusOK, "token-a", "POST", "/runs",
-		`{"goal": "Ship.", "plan": {"units": [{"id": "ship", "tier": "T4", "command": "echo 1 > VERSION", "proofs": ["test -s VERSION"]}]}}`)).Decode(&report))
+		`{"goal": "Ship.", "plan": {"units": [{"id": "ship", "tier": "T4", "timeout": "10m", "command": "echo 1 > VERSION", "proofs": ["test -s VERSION"]}]}}`)).Decode(&report))
 	path := "/runs/" + report.Run
 	for stream := bufio.NewScanner(call(http.StatusOK, "token-a", "GET", path+"/events", "")); stream.Scan(); {
 		if stream.Text() != "event: task.parked" {
