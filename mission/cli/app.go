@@ -1,20 +1,18 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/ledger/postgres"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/mission/internal/words"
+	"github.com/muster/muster/mission/setup"
 )
 
 // app is what all commands share.
@@ -36,7 +34,8 @@ type app struct {
 // action makes a command's RunE. What f opens through a is closed after it.
 func (a *app) action(f func(ctx context.Context, cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		a.out, a.log = termview.NewScreen(cmd.OutOrStdout(), os.Getenv), termview.NewScreen(cmd.ErrOrStderr(), os.Getenv)
+		a.out = termview.NewScreen(cmd.OutOrStdout(), os.Getenv)
+		a.log = termview.NewScreen(cmd.ErrOrStderr(), os.Getenv)
 		defer func() {
 			for _, f := range a.closers {
 				f()
@@ -65,36 +64,17 @@ func writeJSON(w io.Writer, value any) error {
 
 // state returns the absolute path of the state directory.
 func (a *app) state() (string, error) {
-	dir := cmp.Or(a.stateDir, mission.FromEnv().StateDir)
-	if dir == "" {
-		return "", usagef("there is no home folder to keep runs in: give --state-dir, or set MUSTER_STATE_DIR")
-	}
-	return filepath.Abs(dir)
+	return setup.StateDirFromEnv(setup.Options{StateDir: a.stateDir})
 }
 
 // storeConfig returns what every command needs: where runs are kept, and how
 // their repositories are reached.
-func (a *app) storeConfig(ctx context.Context) (cfg mission.Config, err error) {
-	cfg = mission.FromEnv()
-	if cfg.StateDir, err = a.state(); err != nil {
-		return cfg, err
+func (a *app) storeConfig(ctx context.Context) (mission.Config, error) {
+	cfg, release, err := setup.StorageFromEnv(ctx, a.setupOptions(missionFlags{}))
+	if err == nil {
+		a.closers = append(a.closers, release)
 	}
-	if cfg.Credentials, err = a.credentials(cfg.Env); err != nil {
-		return cfg, err
-	}
-	url := cmp.Or(a.ledger, os.Getenv("MUSTER_LEDGER"))
-	if url == "" {
-		return cfg, nil
-	}
-	store, err := postgres.Open(ctx, url)
-	if err != nil && postgres.CleanURL(url) == "" {
-		return cfg, usage(err)
-	} else if err != nil {
-		return cfg, err
-	}
-	a.closers = append(a.closers, func() { _ = store.Close() })
-	cfg.Ledger, cfg.Portable = store, true
-	return cfg, nil
+	return cfg, err
 }
 
 func (a *app) configure(ctx context.Context, cfg *mission.Config) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/muster/muster/mission/setup"
 	"github.com/muster/muster/workspace"
 	"github.com/muster/muster/workspace/broker"
 )
@@ -63,14 +64,14 @@ func (a *app) onVault(cmd *cobra.Command, v *vaultFlags, args int, f func(contex
 
 func (a *app) serveCommand(v *vaultFlags) *cobra.Command {
 	var listen, cert, key string
-	cmd := &cobra.Command{Use: "serve", Short: "Answer engines that have the service token in $" + brokerTokenVar}
+	cmd := &cobra.Command{Use: "serve", Short: "Answer engines that have the service token in $" + setup.BrokerTokenVar}
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8787", "the `address`; any but loopback needs TLS")
 	cmd.Flags().StringVar(&cert, "tls-cert", "", "the TLS certificate's `file`")
 	cmd.Flags().StringVar(&key, "tls-key", "", "the `file` of the certificate's key")
 	return a.onVault(cmd, v, 0, func(ctx context.Context, vault *broker.Vault, _ []string) error {
-		handler, err := broker.NewHandler(vault, strings.TrimSpace(os.Getenv(brokerTokenVar)), slog.New(slog.NewTextHandler(a.log.W, nil)))
+		handler, err := broker.NewHandler(vault, strings.TrimSpace(os.Getenv(setup.BrokerTokenVar)), slog.New(slog.NewTextHandler(a.log.W, nil)))
 		if err != nil {
-			return usagef("%s: %w", brokerTokenVar, err)
+			return usagef("%s: %w", setup.BrokerTokenVar, err)
 		}
 		listener, url, err := broker.Listen(listen, cert, key)
 		if err != nil {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -12,8 +11,8 @@ import (
 
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/planfile"
+	"github.com/muster/muster/mission/setup"
 	"github.com/muster/muster/tier"
-	"github.com/muster/muster/workspace/broker"
 )
 
 // missionFlags are the flags of every command that puts agents to work.
@@ -44,6 +43,29 @@ func (a *app) addMissionFlags(cmd *cobra.Command, f *missionFlags) {
 	flags.StringVar(&f.project, "project", "", "the broker's `id` for the repository and its owner")
 }
 
+// workerFlags choose the models, the agent and the council.
+type workerFlags struct {
+	models, agent, council string
+	env, files             []string
+}
+
+func (f *workerFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.models, "models", "", "models `file` (default the built-in models that have a key)")
+	flags.StringVar(&f.agent, "agent", "", "`name`: builtin, claude, codex, acp:CMD or exec:CMD (default builtin, or with no model a logged-in CLI)")
+	flags.StringArrayVar(&f.env, "agent-env", nil, "hand an exec: or acp: agent the variable with this `name`")
+	flags.StringArrayVar(&f.files, "agent-file", nil, "hand an exec: or acp: agent this `path`, such as its login")
+	flags.StringVar(&f.council, "council", "auto", "`seats`: auto, or rules to ask no model")
+	choices(cmd, "agent", "builtin", "claude", "codex")
+	choices(cmd, "council", "auto", "rules")
+}
+
+type brokerFlags struct{ url string }
+
+func (f *brokerFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.url, "broker", "", "get credentials and keys from the broker at this `URL`, with $"+setup.BrokerTokenVar+" (default $MUSTER_BROKER)")
+}
+
 // sandboxFlag is a flag that takes only the name of a sandbox level.
 type sandboxFlag struct{ level *string }
 
@@ -67,35 +89,48 @@ func (f sandboxFlag) Set(level string) error {
 	return nil
 }
 
-// missionConfig turns the flags into a configuration that lacks only a plan's
-// digest and the callbacks. The caller adds those and then calls a.configure.
-func (a *app) missionConfig(ctx context.Context, f missionFlags) (cfg mission.Config, err error) {
+// setupOptions maps flags to the options of package setup.
+func (a *app) setupOptions(f missionFlags) setup.Options {
+	return setup.Options{
+		StateDir: a.stateDir, Ledger: a.ledger, Broker: a.broker.url,
+		Repo: f.repo, Base: f.base, Resume: f.resume, Project: f.project,
+		Models: f.workers.models, Agent: f.workers.agent, AgentEnv: f.workers.env, AgentFiles: f.workers.files, Council: f.workers.council,
+	}
+}
+
+// missionConfig returns a configuration that lacks only a plan's digest and the
+// callbacks. The caller adds those and then calls a.configure.
+func (a *app) missionConfig(ctx context.Context, f missionFlags, o setup.Options) (cfg mission.Config, err error) {
 	if f.goal == "" {
 		return cfg, usagef("give --goal, a file that says what the run is for")
 	}
-	if cfg, err = a.storeConfig(ctx); err != nil {
+	goal, err := readText("goal", f.goal)
+	if err != nil {
 		return cfg, err
 	}
-	cfg.Repo, cfg.Base, cfg.Resume = f.repo, f.base, f.resume
-	cfg.Parallel, cfg.NoCache, cfg.Sandbox = f.parallel, f.noCache, f.sandbox
-	if cfg.Goal, err = readText("goal", f.goal); err != nil {
+	contract, err := readText("contract", f.contract)
+	if err != nil {
 		return cfg, err
 	}
-	if cfg.Contract, err = readText("contract", f.contract); err != nil {
-		return cfg, err
-	}
+	var budget tier.USD
 	if f.budget != "" {
-		if cfg.Budget, err = tier.ParseUSD(f.budget); err != nil {
+		budget, err = tier.ParseUSD(f.budget)
+		if err != nil {
 			return cfg, usagef("--budget: %w", err)
 		}
 	}
-	if err := a.findProject(ctx, f.project, &cfg); err != nil {
+	cfg, release, err := setup.FromEnv(ctx, o)
+	if err != nil {
 		return cfg, err
 	}
-	if cfg.Resume == "" {
-		cfg.Repo = cmp.Or(cfg.Repo, ".")
-	}
-	return cfg, a.chooseWorkers(ctx, f.workers, &cfg)
+	a.closers = append(a.closers, release)
+	cfg.Goal = goal
+	cfg.Contract = contract
+	cfg.Budget = budget
+	cfg.Parallel = f.parallel
+	cfg.NoCache = f.noCache
+	cfg.Sandbox = f.sandbox
+	return cfg, nil
 }
 
 func readText(flag, path string) (string, error) {
@@ -110,28 +145,4 @@ func readText(flag, path string) (string, error) {
 		return "", usagef("--%s: %w", flag, err)
 	}
 	return text, nil
-}
-
-// findProject takes the repository and its owner from the broker.
-func (a *app) findProject(ctx context.Context, id string, cfg *mission.Config) error {
-	client, err := a.broker.client()
-	switch {
-	case err != nil || client == nil && id == "":
-		return err
-	case client == nil:
-		return usagef("--project needs --broker")
-	case id == "":
-		return usagef("a broker needs --project, which says whose credentials to use")
-	case cfg.Repo != "":
-		return usagef("--project names the repository: leave out --repo")
-	}
-	p, err := client.Project(ctx, id)
-	if errors.Is(err, broker.ErrNotFound) {
-		return usage(err)
-	}
-	cfg.Repo, cfg.Owner = p.URL, p.Owner
-	if cfg.Resume == "" {
-		cfg.Base = cmp.Or(cfg.Base, p.DefaultBranch)
-	}
-	return err
 }

@@ -6,6 +6,6 @@
 //
 // It then runs as `muster run --plan plan.go` or as `go run plan.go run`. A
 // tool of one's own takes the command tree from [New], adds to it, and hands
-// it to [Execute]. The commands only call package mission, so a program can do
-// all that they do without them.
+// it to [Execute]. The commands only call public packages, such as mission
+// and setup, so a program can do all that they do without them.
 package cli

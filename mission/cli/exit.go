@@ -2,13 +2,13 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/invalid"
 )
 
 const (
@@ -57,14 +57,9 @@ var (
 )
 
 // usage marks err as caused by the user's input. It returns nil for nil.
-func usage(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fault.Wrap(fault.Code, marked{err, mission.ErrInvalid})
-}
+func usage(err error) error { return invalid.Wrap(err) }
 
-func usagef(format string, args ...any) error { return usage(fmt.Errorf(format, args...)) }
+func usagef(format string, args ...any) error { return invalid.Errorf(format, args...) }
 
 // reported marks an error that the command's own output has described, so that
 // it only sets the exit code. It returns nil for nil.
@@ -84,7 +79,8 @@ func printError(root *cobra.Command, err error, asJSON bool) {
 	if isReported(err) {
 		return
 	}
-	code, origin := ExitCode(err), fault.OriginOf(err)
+	code := ExitCode(err)
+	origin := fault.OriginOf(err)
 	prefix := root.Name()
 	if code != exitUsage && code != exitInterrupted {
 		prefix += ": " + string(origin)

@@ -9,10 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/rundir"
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli/internal/scaffold"
-	"github.com/muster/muster/workspace"
+	"github.com/muster/muster/mission/scaffold"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -32,43 +30,29 @@ the Go, Node, Python, Rust or Java project that is committed there. No file is o
 }
 
 func (a *app) initialize(ctx context.Context, repo string, inGo bool) error {
-	root, project, err := a.detectProject(ctx, repo)
+	cfg := mission.FromEnv()
+	cfg.Repo = repo
+	state, err := a.state()
 	if err != nil {
 		return err
 	}
-	plan := scaffold.YAMLPlan
-	files, err := project.YAML()
-	if inGo {
-		builder, failure := a.planBuilder()
-		if failure != nil {
-			return failure
-		}
-		plan = scaffold.GoPlan
-		files, err = project.Go(ctx, builder)
-	}
-	if err == nil {
-		err = scaffold.Write(root, files)
-	}
+	cfg.StateDir = state
+	made, err := scaffold.Init(ctx, cfg, scaffold.Options{Go: inGo})
 	if err != nil {
 		return err
 	}
-	at := func(name string) string { return relative(filepath.Join(root, name)) }
-	if _, err := os.Stat(at(plan)); err != nil {
-		return usagef("%s is there already and has no plan: move it, or leave out --go", filepath.Dir(at(plan)))
-	}
+	at := func(name string) string { return relative(filepath.Join(made.Root, name)) }
 	from := []string{"--goal", at(scaffold.GoalFile)}
 	if repo != "." {
 		from = append(from, "--repo", repo)
 	}
 	result := struct {
-		scaffold.Project
-		Root  string          `json:"root"`
-		Files []scaffold.File `json:"files"`
-		Next  string          `json:"next"`
-	}{project, root, files, a.command(append([]string{"run", "--plan", at(plan)}, from...)...)}
+		scaffold.Result
+		Next string `json:"next"`
+	}{made, a.command(append([]string{"run", "--plan", at(made.Plan)}, from...)...)}
 	return a.print(result, func() {
-		a.out.Printf("Found %s.", cmp.Or(strings.Join(project.Languages, " and "), "no Go, Node, Python, Rust or Java project in the last commit: add setup and guards yourself"))
-		for _, f := range files {
+		a.out.Printf("Found %s.", cmp.Or(strings.Join(made.Languages, " and "), "no Go, Node, Python, Rust or Java project in the last commit: add setup and guards yourself"))
+		for _, f := range made.Files {
 			if f.Kept {
 				a.out.Printf("  kept   %s, which was there", at(f.Path))
 			} else {
@@ -79,30 +63,6 @@ func (a *app) initialize(ctx context.Context, repo string, inGo bool) error {
 		a.out.Printf("  Run it:            %s", result.Next)
 		a.out.Printf("  Plan your goal:    %s", a.command(append([]string{"plan", "--out", at("next.yaml")}, from...)...))
 	})
-}
-
-func (a *app) detectProject(ctx context.Context, repo string) (root string, _ scaffold.Project, err error) {
-	state, err := a.state()
-	if err != nil {
-		return "", scaffold.Project{}, err
-	}
-	ws, err := workspace.Open(ctx, workspace.Config{Repo: repo, Dir: rundir.State(state).Workspaces(), Env: mission.FromEnv().Env})
-	if err != nil {
-		return "", scaffold.Project{}, usage(err)
-	}
-	defer ws.Close()
-	if _, err := os.Stat(filepath.Join(ws.URL(), ".git")); err != nil {
-		return "", scaffold.Project{}, usagef("%s is not a checkout, so there is nowhere to write: clone it first", ws.URL())
-	}
-	base, err := ws.Fetch(ctx, "")
-	if err != nil {
-		return "", scaffold.Project{}, usage(err)
-	}
-	paths, err := ws.Files(ctx, base.Commit)
-	return ws.URL(), scaffold.Detect(scaffold.Tree{Paths: paths, Read: func(path string) string {
-		text, _ := ws.ReadFile(ctx, base.Commit, path)
-		return string(text)
-	}}), err
 }
 
 // relative spells an absolute path from the working directory.

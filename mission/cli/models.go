@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/mission/planfile"
+	"github.com/muster/muster/mission/setup"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/model/providers"
 	"github.com/muster/muster/tier"
@@ -22,7 +23,7 @@ func (a *app) modelsCommand() *cobra.Command {
 		Short: "Show which model each tier gets, and why",
 		Args:  cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ *cobra.Command, _ []string) error {
-			models, err := readModels(file)
+			models, err := setup.ReadModels(file)
 			if err != nil {
 				return err
 			}
@@ -41,7 +42,7 @@ func (a *app) modelsCommand() *cobra.Command {
 }
 
 func (a *app) importPrices(modelsFile, pricesFile string) error {
-	models, err := readModels(modelsFile)
+	models, err := setup.ReadModels(modelsFile)
 	if err != nil {
 		return err
 	}

@@ -12,10 +12,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli/internal/planner"
-	"github.com/muster/muster/mission/cli/internal/scaffold"
 	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/mission/internal/words"
+	"github.com/muster/muster/mission/planner"
+	"github.com/muster/muster/mission/scaffold"
+	"github.com/muster/muster/mission/setup"
 	"github.com/muster/muster/tier"
 	"github.com/muster/muster/workspace"
 )
@@ -68,11 +69,13 @@ func (a *app) plan(ctx context.Context, cmd *cobra.Command, f *planFlags) error 
 	if err != nil {
 		return usagef("--tier: %w", err)
 	}
-	cfg, err := a.missionConfig(ctx, f.missionFlags)
-	if err == nil {
-		err = f.check()
-	}
+	o := a.setupOptions(f.missionFlags)
+	o.Notify = setup.NoWebhook // no unit lands
+	cfg, err := a.missionConfig(ctx, f.missionFlags, o)
 	if err != nil {
+		return err
+	}
+	if err := f.check(); err != nil {
 		return err
 	}
 	progress := termview.NewProgress(a.log, cfg.Env)
@@ -84,7 +87,8 @@ func (a *app) plan(ctx context.Context, cmd *cobra.Command, f *planFlags) error 
 		ok, err := confirm(ctx, p)
 		if errors.Is(err, mission.ErrInvalid) {
 			return false, usagef("there is no terminal to confirm on: give --yes to have the plan written, for at most %s", p.MaxCost)
-		} else if ok {
+		}
+		if ok {
 			progress.Printf("The agent is studying the repository.")
 		}
 		return ok, err
@@ -92,43 +96,23 @@ func (a *app) plan(ctx context.Context, cmd *cobra.Command, f *planFlags) error 
 	if err := a.configure(ctx, &cfg); err != nil {
 		return err
 	}
-	p := &planner.Planner{Config: cfg, Agent: mission.AgentOptions{Tier: t}, Printf: progress.Printf}
-	report, err := mission.Run(ctx, cfg, p.Plan)
+	draft, err := planner.Write(ctx, cfg, planner.Options{Tier: t, Progress: func(line string) { progress.Printf("%s", line) }})
 	progress.Close()
-	if p.YAML == nil {
+	if draft.YAML == nil {
 		return explain(err, cfg)
 	}
-	// A draft that was paid for is kept, though never in place of a file.
 	if err != nil {
-		if f.force = false; f.save(p) == nil {
+		// A draft that was paid for is kept, though never in place of a file.
+		if draft.Save(f.out, false) == nil {
 			a.log.Printf("The last draft is in %s, to mend by hand.", f.out)
 		}
 		return err
 	}
-	if err := f.save(p); err != nil {
-		a.log.Printf("%s", p.YAML)
+	if err := draft.Save(f.out, f.force); err != nil {
+		a.log.Printf("%s", draft.YAML)
 		return fmt.Errorf("saving the plan, which is printed above: %w", err)
 	}
-	return a.printPlan(cmd, f, p.Options, report)
-}
-
-func (f *planFlags) save(p *planner.Planner) error {
-	text := scaffold.SchemaHint + "# An agent wrote this plan. Read its proofs: they decide what counts as done.\n"
-	if p.Problem != nil {
-		text += "# It does not run yet: " + words.Line(p.Problem.Error(), 1000) + "\n"
-	}
-	write := scaffold.Create
-	if f.force {
-		write = func(path string, text []byte) error { return os.WriteFile(path, text, 0o666) }
-	}
-	if err := write(f.out, append([]byte(text+"\n"), p.YAML...)); err != nil {
-		return err
-	}
-	schema, err := scaffold.Schema()
-	if err != nil {
-		return err
-	}
-	return scaffold.Write(filepath.Dir(f.out), []scaffold.File{schema})
+	return a.printPlan(cmd, f, draft.Options, draft.Report)
 }
 
 func (a *app) printPlan(cmd *cobra.Command, f *planFlags, opts mission.Options, r mission.Report) error {

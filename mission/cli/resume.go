@@ -13,10 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/muster/muster/internal/rundir"
-	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/ledger/postgres"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/setup"
 	"github.com/muster/muster/workspace"
 )
 
@@ -36,7 +35,8 @@ func (a *app) flagsFile(run string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return filepath.Join(string(rundir.State(state).Run(run)), "flags.json"), ledger.CheckName(run)
+	dir, err := mission.Config{StateDir: state}.RunDir(run)
+	return filepath.Join(dir, "flags.json"), err
 }
 
 func valuesOf(f *pflag.Flag) []string {
@@ -48,7 +48,7 @@ func valuesOf(f *pflag.Flag) []string {
 
 func (a *app) saveFlags(cmd *cobra.Command, run string) error {
 	saved := savedFlags{Version: savedFlagsVersion, Flags: map[string][]string{}}
-	saved.Notified = cmd.Flag("notify").Changed && cmd.Flag("notify").Value.String() != noWebhook
+	saved.Notified = cmd.Flag("notify").Changed && cmd.Flag("notify").Value.String() != setup.NoWebhook
 	if filepath.IsAbs(a.source) {
 		saved.Flags["plan"] = []string{a.source}
 	}
@@ -116,7 +116,8 @@ func (a *app) recallFlags(ctx context.Context, cmd *cobra.Command, f *runFlags) 
 	if err != nil {
 		return err
 	}
-	if f.resume, err = resolve(ctx, runs, f.resume, cmp.Or(f.repo, "."), true); err != nil || !bare {
+	f.resume, err = resolve(ctx, runs, f.resume, cmp.Or(f.repo, "."), true)
+	if err != nil || !bare {
 		return err
 	}
 	saved, ok := a.readFlags(f.resume)
@@ -144,7 +145,7 @@ func (a *app) recallFlags(ctx context.Context, cmd *cobra.Command, f *runFlags) 
 			}
 		}
 	}
-	if saved.Notified && f.notify == "" && os.Getenv(notifyVar) == "" {
+	if saved.Notified && f.notify == "" && os.Getenv(setup.NotifyVar) == "" {
 		return usagef("run %s posted to a webhook, whose URL is not stored: give --notify again, or --notify none", f.resume)
 	}
 	return nil
@@ -175,7 +176,7 @@ func (a *app) resumeCommand(run string) string {
 	case !ok:
 		return a.command("run", "--resume", run, "--goal", "GOAL", "--plan", "PLAN")
 	case saved.Notified:
-		return a.command("run", "--resume", run) + ` --notify "$` + notifyVar + `"`
+		return a.command("run", "--resume", run) + ` --notify "$` + setup.NotifyVar + `"`
 	}
 	return a.command("run", "--resume", run)
 }
@@ -183,12 +184,13 @@ func (a *app) resumeCommand(run string) string {
 // fullResume returns the command that resumes a run with the flags of this
 // one, less their secrets.
 func (a *app) fullResume(cmd *cobra.Command, run string) string {
-	words, notify := []string{"run", "--resume", run}, ""
+	words := []string{"run", "--resume", run}
+	notify := ""
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		switch {
 		case !f.Changed || slices.Contains([]string{"resume", "base", "budget", "no-cache", "state-dir", "ledger"}, f.Name):
-		case f.Name == "notify" && f.Value.String() != noWebhook:
-			notify = ` --notify "$` + notifyVar + `"`
+		case f.Name == "notify" && f.Value.String() != setup.NoWebhook:
+			notify = ` --notify "$` + setup.NotifyVar + `"`
 		case f.Name == "repo":
 			if clean, err := workspace.CleanURL(f.Value.String()); err == nil {
 				words = append(words, "--repo", clean)
@@ -215,4 +217,9 @@ func (a *app) storeFlags() (words []string) {
 		words = append(words, "--ledger", postgres.CleanURL(a.ledger))
 	}
 	return words
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

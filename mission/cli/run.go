@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,11 +18,13 @@ import (
 	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/internal/words"
+	"github.com/muster/muster/mission/pullrequest"
+	"github.com/muster/muster/mission/setup"
 )
 
 type runFlags struct {
 	missionFlags
-	fleet                 fleetFlags
+	fleet                 setup.Fleet
 	plan, notify          string
 	yes, dryRun, wait, pr bool
 }
@@ -40,7 +43,8 @@ Exit codes: 0 delivered, 1 failed, 2 bad input, 3 parked, 4 refused,
 		RunE:    a.action(func(ctx context.Context, cmd *cobra.Command, _ []string) error { return a.run(ctx, cmd, &f) }),
 	}
 	if a.Plan != nil {
-		cmd.Use, cmd.Example = "run --goal FILE", ""
+		cmd.Use = "run --goal FILE"
+		cmd.Example = ""
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.plan, "plan", "", "the plan: a Go, YAML or JSON `file`")
@@ -50,8 +54,8 @@ Exit codes: 0 delivered, 1 failed, 2 bad input, 3 parked, 4 refused,
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would run, and stop")
 	flags.BoolVar(&f.wait, "wait", false, "wait for decisions on parked work instead of ending")
 	flags.BoolVar(&f.pr, "pr", false, "open or update a pull request on GitHub")
-	flags.StringVar(&f.notify, "notify", "", "post each T2 unit's diff to this webhook `URL` (default $"+notifyVar+")")
-	f.fleet.add(cmd, "run the jobs on the workers of the Temporal server at this `host:port`")
+	flags.StringVar(&f.notify, "notify", "", "post each T2 unit's diff to this webhook `URL` (default $"+setup.NotifyVar+")")
+	addFleetFlags(cmd, &f.fleet, "run the jobs on the workers of the Temporal server at this `host:port`")
 	_ = cmd.MarkFlagFilename("plan", "go", "yaml", "yml", "json")
 	_ = cmd.RegisterFlagCompletionFunc("resume", a.complete)
 	return cmd
@@ -74,31 +78,27 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 	if err != nil {
 		return err
 	}
-	cfg, err := a.missionConfig(ctx, f.missionFlags)
+	progress := termview.NewProgress(a.log, os.Environ())
+	defer progress.Close()
+	cfg, err := a.runConfig(ctx, cmd, f, progress)
 	if err != nil {
 		return err
 	}
-	cfg.PlanDigest, cfg.Wait = plan.digest, f.wait
-	progress := termview.NewProgress(a.log, cfg.Env)
-	defer progress.Close()
-	cfg.Confirm, cfg.Activity = confirmer(progress, cmd.InOrStdin(), f.yes), progress.Activity
-	cfg.Observe = a.observer(cmd, progress, f.wait)
-	if cfg.Notify, err = notifier(progress, f.notify); err != nil {
-		return err
-	}
-	if err := a.useFleet(ctx, f, progress, &cfg); err != nil {
-		return err
-	}
+	cfg.PlanDigest = plan.digest
 	if err := a.configure(ctx, &cfg); err != nil {
 		return err
 	}
 	if err := checkBase(ctx, cfg, f.base); err != nil {
 		return err
 	}
-	var pulls *pullRequests
+	var pulls *pullrequest.Publisher
 	if f.pr {
-		if pulls, err = a.pullRequests(ctx, &cfg); err != nil {
+		pulls, err = pullrequest.Prepare(ctx, &cfg)
+		if err != nil {
 			return err
+		}
+		if pulls.Remote != "" {
+			a.log.Printf("With --pr the run starts from %s on %s, not from the checkout.", cmp.Or(cfg.Base, "the default branch"), pulls.Remote)
 		}
 	}
 	if a.json && a.source != "" {
@@ -129,25 +129,69 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 	return a.finish(ctx, cfg, result, err, pulls)
 }
 
+// runConfig sets up a run, and has it report to the terminal.
+func (a *app) runConfig(ctx context.Context, cmd *cobra.Command, f *runFlags, progress *termview.Progress) (mission.Config, error) {
+	o := a.setupOptions(f.missionFlags)
+	o.Notify = f.notify
+	if !f.dryRun {
+		o.Fleet = f.fleet
+	}
+	o.Waiting = func(message string) {
+		progress.Printf("%s To start one: %s worker --temporal %s", message, a.Name, f.fleet.Address)
+	}
+	cfg, err := a.missionConfig(ctx, f.missionFlags, o)
+	if err != nil {
+		return cfg, err
+	}
+	cfg.Wait = f.wait
+	cfg.Confirm = confirmer(progress, cmd.InOrStdin(), f.yes)
+	cfg.Activity = progress.Activity
+	cfg.Observe = a.observer(cmd, progress, f.wait)
+	post := cfg.Notify
+	cfg.Notify = func(ctx context.Context, n mission.Notice) error {
+		progress.Printf("For review: %s, proved by `%s`\n%s", n.Unit, words.Exact(strings.Join(n.Proofs, "`, `")),
+			words.Exact(strings.TrimRight(words.Clip(n.Diff, 4000), "\n")))
+		if post == nil {
+			return nil
+		}
+		return post(ctx, n)
+	}
+	return cfg, nil
+}
+
+// publish adds the pull request to r, and returns the run's error, given what it was.
+func publish(ctx context.Context, pulls *pullrequest.Publisher, r *runResult, runErr error, resume string) error {
+	published, err := pulls.Publish(ctx, r.Report)
+	r.PullRequest = published.URL
+	switch {
+	case err == nil:
+		return runErr
+	case runErr != nil:
+		r.Warnings = append(r.Warnings, err.Error())
+		return runErr
+	}
+	r.Status = mission.Failed
+	r.Origin = fault.Infra
+	r.Error = "the branch is delivered, but has no pull request yet: " + err.Error()
+	r.Resume = resume
+	return err
+}
+
 // finish opens the pull request, prints how a run ended, and returns the error
 // that sets the exit code.
-func (a *app) finish(ctx context.Context, cfg mission.Config, r runResult, err error, pulls *pullRequests) error {
+func (a *app) finish(ctx context.Context, cfg mission.Config, r runResult, err error, pulls *pullrequest.Publisher) error {
 	if errors.Is(err, mission.ErrInvalid) {
 		if !a.json {
 			return err
 		}
-		r.Status, r.Origin, r.Error = invalidStatus, fault.OriginOf(err), err.Error()
+		r.Status = invalidStatus
+		r.Origin = fault.OriginOf(err)
+		r.Error = err.Error()
 		a.log.Printf("%s: %v", a.Name, err)
 		return errors.Join(writeJSON(a.out.W, r), reported(err))
 	}
 	if pulls != nil && r.Branch != "" && ctx.Err() == nil {
-		var failure error
-		if r.PullRequest, failure = pulls.publish(ctx, r.Report); failure != nil && err == nil {
-			err, r.Resume = failure, a.resumeCommand(r.Run)
-			r.Status, r.Origin, r.Error = mission.Failed, fault.Infra, "the branch is delivered, but has no pull request yet: "+failure.Error()
-		} else if failure != nil {
-			r.Warnings = append(r.Warnings, failure.Error())
-		}
+		err = publish(ctx, pulls, &r, err, a.resumeCommand(r.Run))
 	}
 	if runs, openErr := mission.Open(cfg); openErr == nil {
 		a.measureBase(ctx, runs, &r.Report)

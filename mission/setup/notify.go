@@ -1,44 +1,41 @@
-package cli
+package setup
 
 import (
 	"bytes"
-	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli/internal/termview"
+	"github.com/muster/muster/mission/internal/invalid"
 	"github.com/muster/muster/mission/internal/words"
 )
 
 const (
-	notifyVar = "MUSTER_NOTIFY"
-	noWebhook = "none"
+	// NotifyVar is the variable that holds the default of [Options.Notify].
+	NotifyVar = "MUSTER_NOTIFY"
+	// NoWebhook, as [Options.Notify], posts nothing whatever that variable holds.
+	NoWebhook = "none"
 )
 
-// notifier prints each notice, and posts it if there is a webhook. Whoever has
-// a webhook's URL can post to it, so no error holds any of it.
-func notifier(progress *termview.Progress, webhook string) (func(context.Context, mission.Notice) error, error) {
-	webhook = cmp.Or(webhook, os.Getenv(notifyVar), noWebhook)
-	if u, err := url.Parse(webhook); webhook != noWebhook && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		return nil, usagef("--notify takes a webhook's http or https URL")
+// notifier posts each notice, and is nil for no webhook. Whoever has a
+// webhook's URL can post to it, so no error holds any of it.
+func notifier(webhook string) (func(context.Context, mission.Notice) error, error) {
+	if webhook == NoWebhook {
+		return nil, nil
 	}
-	return func(ctx context.Context, n mission.Notice) error {
-		progress.Printf("For review: %s, proved by `%s`\n%s", n.Unit, words.Exact(strings.Join(n.Proofs, "`, `")),
-			words.Exact(strings.TrimRight(clip(n.Diff, 4000), "\n")))
-		if webhook == noWebhook {
-			return nil
-		}
-		return post(ctx, webhook, slackMessage(n))
-	}, nil
+	u, err := url.Parse(webhook)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, invalid.Errorf("--notify takes a webhook's http or https URL")
+	}
+	return func(ctx context.Context, n mission.Notice) error { return post(ctx, webhook, slackMessage(n)) }, nil
 }
 
 // slackMessage has the text that Slack shows, and beside it the notice for
@@ -47,26 +44,17 @@ func slackMessage(n mission.Notice) []byte {
 	// Unescaped, a diff could mention @channel, or end the code block.
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "```", "`\u200b`\u200b`").Replace
 	text := fmt.Sprintf("Unit `%s` of run `%s` is ready for review, at `%s`.\nProofs:\n```\n%s\n```\n```\n%s\n```", n.Unit, n.Run, words.Short(n.Commit),
-		clip(escape(strings.Join(n.Proofs, "\n")), 4000), clip(escape(n.Diff), 30_000))
-	n.Diff = clip(n.Diff, 256<<10)
+		words.Clip(escape(strings.Join(n.Proofs, "\n")), 4000), words.Clip(escape(n.Diff), 30_000))
+	n.Diff = words.Clip(n.Diff, 256<<10)
 	var body bytes.Buffer
-	_ = writeJSON(&body, struct {
+	enc := json.NewEncoder(&body)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	_ = enc.Encode(struct {
 		Text   string         `json:"text"`
 		Notice mission.Notice `json:"muster"`
-	}{text, n})
+	}{text, n}) // text cannot fail
 	return body.Bytes()
-}
-
-// clip cuts text to about limit bytes, at a line's end if it can, and says so.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	kept := strings.ToValidUTF8(text[:limit], "")
-	if end := strings.LastIndexByte(kept, '\n'); end > limit/2 {
-		kept = kept[:end]
-	}
-	return fmt.Sprintf("%s\n… %d more bytes", kept, len(text)-len(kept))
 }
 
 func post(ctx context.Context, webhook string, body []byte) error {

@@ -17,7 +17,7 @@ type nodePackage struct {
 	dir string
 }
 
-func readPackage(t Tree, name string) nodePackage {
+func readPackage(t tree, name string) nodePackage {
 	p := nodePackage{dir: path.Dir(name)}
 	_ = json.Unmarshal([]byte(strings.TrimPrefix(t.Read(name), "\ufeff")), &p) // a broken one has nothing to offer
 	return p
@@ -31,7 +31,7 @@ func (p nodePackage) hasTests() bool {
 var entryPoint = regexp.MustCompile(`"([^"*]+\.[cm]?js)"`)
 
 // isBuilt reports whether importing the package leads to a file that is not committed.
-func (p nodePackage) isBuilt(t Tree) bool {
+func (p nodePackage) isBuilt(t tree) bool {
 	entries := entryPoint.FindAllStringSubmatch(string(p.Main)+string(p.Exports), -1)
 	return slices.ContainsFunc(entries, func(m []string) bool { return !t.has(path.Join(p.dir, m[1])) })
 }
@@ -43,7 +43,7 @@ type packageManager struct {
 	inEach string
 }
 
-func findPackageManager(t Tree) packageManager {
+func findPackageManager(t tree) packageManager {
 	const npmInEach = "npm run SCRIPT --workspaces --if-present"
 	switch {
 	case t.has("pnpm-lock.yaml"):
@@ -62,7 +62,7 @@ func findPackageManager(t Tree) packageManager {
 	return packageManager{"npm", "npm install --no-package-lock", npmInEach}
 }
 
-func nodeProject(t Tree) Project {
+func nodeProject(t tree) Project {
 	root := readPackage(t, "package.json")
 	tool := findPackageManager(t)
 	var members []nodePackage
@@ -104,7 +104,7 @@ func nodeProject(t Tree) Project {
 }
 
 // importsABuild reports whether a workspace with tests depends on one that must be built first.
-func importsABuild(t Tree, members []nodePackage) bool {
+func importsABuild(t tree, members []nodePackage) bool {
 	return slices.ContainsFunc(members, func(used nodePackage) bool {
 		return used.isBuilt(t) && slices.ContainsFunc(members, func(user nodePackage) bool {
 			return user.hasTests() && (user.Dependencies[used.Name] != nil || user.DevDependencies[used.Name] != nil)

@@ -6,24 +6,24 @@ import (
 	"slices"
 )
 
-// Tree is a commit's files. A run sees nothing that is not committed.
-type Tree struct {
+// tree is a commit's files. A run sees nothing that is not committed.
+type tree struct {
 	Paths []string
 	// Read returns "" for a file that cannot be read.
 	Read func(path string) string
 }
 
-func (t Tree) has(names ...string) bool {
+func (t tree) has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(t.Paths, name) })
 }
 
-func (t Tree) matching(pattern string) []string {
+func (t tree) matching(pattern string) []string {
 	re := regexp.MustCompile(pattern)
 	return slices.DeleteFunc(slices.Clone(t.Paths), func(p string) bool { return !re.MatchString(p) })
 }
 
 // mention reports whether one of the files has a match for pattern.
-func (t Tree) mention(pattern string, files ...string) bool {
+func (t tree) mention(pattern string, files ...string) bool {
 	re := regexp.MustCompile(pattern)
 	return slices.ContainsFunc(files, func(name string) bool { return re.MatchString(t.Read(name)) })
 }
@@ -43,8 +43,8 @@ type Project struct {
 // plainPath matches a path that needs no quotes, in a command or in YAML.
 var plainPath = regexp.MustCompile(`^[\w.][\w./-]*$`)
 
-// Detect recognises the projects at the root of a tree.
-func Detect(t Tree) Project {
+// detect recognises the projects at the root of a tree.
+func detect(t tree) Project {
 	p := Project{Languages: []string{}, Setup: []string{}, Guards: []string{}, notes: "AGENTS.md"}
 	if !t.has("AGENTS.md") && t.has("CLAUDE.md") {
 		p.notes = "CLAUDE.md" // a new AGENTS.md would hide it
@@ -56,7 +56,7 @@ func Detect(t Tree) Project {
 	for _, language := range []struct {
 		name      string
 		manifests []string
-		detect    func(Tree) Project
+		detect    func(tree) Project
 	}{
 		{"Go", []string{"go.mod"}, goProject},
 		{"Rust", []string{"Cargo.toml"}, rustProject},
@@ -77,7 +77,7 @@ func Detect(t Tree) Project {
 	return p
 }
 
-func goProject(t Tree) Project {
+func goProject(t tree) Project {
 	p := Project{proof: "go test ./... -run TestFeature"}
 	if t.mention(`(?m)^require\b`, "go.mod") && !t.has("vendor/modules.txt") {
 		p.Setup = []string{"go mod download"}
@@ -98,7 +98,7 @@ func goProject(t Tree) Project {
 	return p
 }
 
-func rustProject(t Tree) Project {
+func rustProject(t tree) Project {
 	p := Project{Setup: []string{"cargo fetch"}, Guards: []string{"cargo check --offline --workspace"}, proof: "cargo test --offline --workspace feature"}
 	if t.mention(`#\[(\w+::)?test\b`, t.matching(`\.rs$`)...) {
 		p.Guards = []string{"cargo test --offline --workspace"}

@@ -41,7 +41,7 @@ func forTests(names []string) string {
 	return ""
 }
 
-func pythonProject(t Tree) Project {
+func pythonProject(t tree) Project {
 	var manifest pyproject
 	_ = toml.Unmarshal([]byte(t.Read("pyproject.toml")), &manifest) // a broken one has nothing to offer
 	tests := t.matching(`(^|/)(test_[^/]*|[^/]*_test)\.py$`)
@@ -76,7 +76,7 @@ func pythonProject(t Tree) Project {
 }
 
 // pythonSetup returns the command that makes .venv, or "" if the project needs none.
-func pythonSetup(t Tree, manifest pyproject, pytest bool) string {
+func pythonSetup(t tree, manifest pyproject, pytest bool) string {
 	group := forTests(slices.Collect(maps.Keys(manifest.Groups)))
 	switch {
 	case t.has("uv.lock") && group != "" && group != "dev":
@@ -111,7 +111,7 @@ func pythonSetup(t Tree, manifest pyproject, pytest bool) string {
 }
 
 // ownPackage returns how to name the project to pip, or "" if it runs without being installed.
-func ownPackage(t Tree, manifest pyproject) string {
+func ownPackage(t tree, manifest pyproject) string {
 	extras := slices.Collect(maps.Keys(manifest.Project.Extras))
 	for _, name := range testGroups {
 		if t.mention(`extras_require(?s:.*)(["']`+name+`["']\s*:|\b`+name+`\s*=)`, "setup.py", "setup.cfg") {

@@ -17,7 +17,7 @@ func TestDetect(t *testing.T) {
 	type files = map[string]string
 	const script = `{"scripts": {"test": "jest"}, "devDependencies": {"jest": "*"}}`
 	const pip = "python3 -m venv .venv && .venv/bin/pip install -q "
-	for want, tree := range map[string]files{
+	for want, committed := range map[string]files{
 		" | ":                             {"README": ""},
 		"go mod download | go test ./...": {"go.mod": "module m\nrequire x v1.0.0", "a/a_test.go": ""},
 		" | go build ./...":               {"go.mod": "", "testdata/a_test.go": "", "tool/go.mod": "", "tool/x/a_test.go": ""},
@@ -62,10 +62,10 @@ func TestDetect(t *testing.T) {
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
-			p := Detect(Tree{slices.Sorted(maps.Keys(tree)), func(path string) string { return tree[path] }})
+			p := detect(tree{slices.Sorted(maps.Keys(committed)), func(path string) string { return committed[path] }})
 			assert.Equal(t, want, strings.Join(p.Setup, "; ")+" | "+strings.Join(p.Guards, "; "))
 
-			written, err := p.YAML()
+			written, err := p.yamlFiles()
 			require.NoError(t, err)
 			plan, err := planfile.ParsePlan(YAMLPlan, string(written[1].text))
 			require.NoError(t, err)

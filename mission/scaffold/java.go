@@ -6,7 +6,7 @@ package scaffold
 
 const noMavenTest = `test "-Dtest=*#none" -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false`
 
-func javaProject(t Tree) Project {
+func javaProject(t tree) Project {
 	hasTests := len(t.matching(`(^|/)src/\w*[tT]est/.*\.(java|kt|groovy|scala)$`)) > 0
 	if t.has("pom.xml") {
 		return mavenProject(t, hasTests)
@@ -14,7 +14,7 @@ func javaProject(t Tree) Project {
 	return gradleProject(t, hasTests)
 }
 
-func mavenProject(t Tree, hasTests bool) Project {
+func mavenProject(t tree, hasTests bool) Project {
 	mvn := "mvn -B"
 	if t.has("mvnw") && t.has(".mvn/wrapper/maven-wrapper.properties") {
 		mvn = "./mvnw -B"
@@ -35,7 +35,7 @@ func mavenProject(t Tree, hasTests bool) Project {
 // beforeDryRun matches the address of a Gradle before 8.3, which has no --test-dry-run.
 const beforeDryRun = `gradle-([1-7]\.|8\.[0-2][.-])`
 
-func gradleProject(t Tree, hasTests bool) Project {
+func gradleProject(t tree, hasTests bool) Project {
 	gradle := "gradle"
 	if t.has("gradlew") && t.has("gradle/wrapper/gradle-wrapper.jar") {
 		gradle = "./gradlew"

@@ -23,34 +23,10 @@ import (
 	"github.com/muster/muster/workspace"
 )
 
-// Level is how a check came out.
-type Level string
-
-// A run can start unless a check has failed. What is absent is not needed.
-const (
-	OK     Level = "ok"
-	Absent Level = "absent"
-	Warn   Level = "warn"
-	Fail   Level = "fail"
-)
-
-// Check is one finding.
-type Check struct {
-	Name   string `json:"name"`
-	Level  Level  `json:"level"`
-	Detail string `json:"detail"`
-	Fix    string `json:"fix,omitempty"`
-}
-
 // remoteTimeout bounds the wait for a host that does not answer.
 const remoteTimeout = 20 * time.Second
 
-// Machine checks git, the state dir and the sandbox.
-func Machine(ctx context.Context, cfg mission.Config) []Check {
-	return []Check{git(ctx), stateDir(cfg.StateDir), sandbox(ctx, cfg.Env)}
-}
-
-// git leaves the version to [Repository], whose workspace knows what it needs.
+// git leaves the version to [repository], whose workspace knows what it needs.
 func git(ctx context.Context) Check {
 	out, err := exec.CommandContext(ctx, "git", "--version").Output()
 	if err != nil {
@@ -60,17 +36,21 @@ func git(ctx context.Context) Check {
 }
 
 func stateDir(dir string) Check {
-	err := os.MkdirAll(dir, 0o700)
-	if err == nil {
-		var probe string
-		if probe, err = os.MkdirTemp(dir, "doctor-"); err == nil {
-			err = os.Remove(probe)
-		}
-	}
-	if err != nil {
+	if err := tryWriting(dir); err != nil {
 		return Check{"state dir", Fail, err.Error(), "Give --state-dir, or set MUSTER_STATE_DIR, to a folder that you can write to."}
 	}
 	return Check{"state dir", OK, dir, ""}
+}
+
+func tryWriting(dir string) error {
+	if err := rundir.State(dir).Create(); err != nil {
+		return err
+	}
+	probe, err := os.MkdirTemp(dir, "doctor-")
+	if err != nil {
+		return err
+	}
+	return os.Remove(probe)
 }
 
 func sandbox(ctx context.Context, env []string) Check {
@@ -87,9 +67,9 @@ func sandbox(ctx context.Context, env []string) Check {
 	}
 }
 
-// Workers checks the models' keys and the agent programs. A key is only looked
+// workers checks the models' keys and the agent programs. A key is only looked
 // for: whether its provider takes it shows at the first request.
-func Workers(ctx context.Context, env []string, models tier.Registry) []Check {
+func workers(ctx context.Context, env []string, models tier.Registry) []Check {
 	var checks []Check
 	var usable, missing []string
 	for _, m := range models {
@@ -105,13 +85,16 @@ func Workers(ctx context.Context, env []string, models tier.Registry) []Check {
 		c := Check{profile.Name, OK, "ready, with an API key", ""}
 		switch {
 		case errors.Is(s.Err, agent.ErrNotInstalled):
-			c.Level, c.Detail = Absent, s.Err.Error()
+			c.Level = Absent
+			c.Detail = s.Err.Error()
 		case s.Err != nil:
-			c.Level, c.Detail = Warn, s.Err.Error()
+			c.Level = Warn
+			c.Detail = s.Err.Error()
 		case profile.Unmetered:
 			c.Detail = "ready, with your login; its cost is unmetered"
 		}
-		checks, ready = append(checks, c), ready || s.Err == nil
+		checks = append(checks, c)
+		ready = ready || s.Err == nil
 	}
 	keys := Check{"keys", OK, "found for " + strings.Join(usable, ", "), ""}
 	switch {
@@ -119,16 +102,17 @@ func Workers(ctx context.Context, env []string, models tier.Registry) []Check {
 		keys = Check{"keys", Warn, "no model or agent is ready, so only command units can run",
 			fmt.Sprintf("Set a key (%s), log in to Claude Code or Codex, or give --models or --agent.", strings.Join(missing, ", "))}
 	case len(usable) == 0:
-		keys.Level, keys.Detail = Absent, "none, so a logged-in agent does the work"
+		keys.Level = Absent
+		keys.Detail = "none, so a logged-in agent does the work"
 	case len(missing) > 0:
 		keys.Detail += "; not set: " + strings.Join(missing, ", ")
 	}
 	return append([]Check{keys}, checks...)
 }
 
-// Repository checks that a run could start from cfg.Repo. A remote is only
+// repository checks that a run could start from cfg.Repo. A remote is only
 // asked for its refs, which shows the right to read and not that to push.
-func Repository(ctx context.Context, name string, cfg mission.Config) Check {
+func repository(ctx context.Context, name string, cfg mission.Config) Check {
 	ctx, cancel := context.WithTimeout(ctx, remoteTimeout)
 	defer cancel()
 	ws, err := workspace.Open(ctx, workspace.Config{Repo: cfg.Repo, Dir: rundir.State(cfg.StateDir).Workspaces(), Owner: cfg.Owner, Credentials: cfg.Credentials, Env: cfg.Env})
@@ -136,26 +120,34 @@ func Repository(ctx context.Context, name string, cfg mission.Config) Check {
 		return Check{name, Fail, err.Error(), "Run this in a git repository, or give --repo."}
 	}
 	defer ws.Close()
-	c := Check{name, OK, ws.URL() + " can be read", ""}
-	if !filepath.IsAbs(ws.URL()) {
-		_, err = ws.Branch(ctx, "muster/doctor")
-	} else if base, failure := ws.Fetch(ctx, ""); failure != nil {
-		err = failure
-	} else if c.Detail = fmt.Sprintf("%s, %s at %.12s", ws.URL(), cmp.Or(base.Ref, "HEAD"), base.Commit); len(base.Uncommitted) > 0 {
-		c.Detail += fmt.Sprintf("; a run will not see what is uncommitted (%d)", len(base.Uncommitted))
-	}
+	detail, err := describe(ctx, ws)
+	fix := "Check the address, the network and the host's certificate or SSH key: `git ls-remote` must work."
 	switch {
 	case err == nil:
-		return c
+		return Check{name, OK, detail, ""}
 	case errors.Is(err, workspace.ErrCredential):
-		c.Fix = "Set MUSTER_GIT_TOKEN to a token that can read and push, or make `git push` work in this shell."
+		fix = "Set MUSTER_GIT_TOKEN to a token that can read and push, or make `git push` work in this shell."
 	case errors.Is(err, workspace.ErrNoBase):
-		c.Fix = "Make a first commit."
+		fix = "Make a first commit."
 	case ctx.Err() != nil:
 		err = fmt.Errorf("%s gave no answer in %s", ws.URL(), remoteTimeout)
-		fallthrough
-	default:
-		c.Fix = "Check the address, the network and the host's certificate or SSH key: `git ls-remote` must work."
 	}
-	return Check{name, Fail, err.Error(), c.Fix}
+	return Check{name, Fail, err.Error(), fix}
+}
+
+// describe reads a repository, and says what it found.
+func describe(ctx context.Context, ws *workspace.Workspace) (string, error) {
+	if !filepath.IsAbs(ws.URL()) {
+		_, err := ws.Branch(ctx, "muster/doctor")
+		return ws.URL() + " can be read", err
+	}
+	base, err := ws.Fetch(ctx, "")
+	if err != nil {
+		return "", err
+	}
+	detail := fmt.Sprintf("%s, %s at %.12s", ws.URL(), cmp.Or(base.Ref, "HEAD"), base.Commit)
+	if len(base.Uncommitted) > 0 {
+		detail += fmt.Sprintf("; a run will not see what is uncommitted (%d)", len(base.Uncommitted))
+	}
+	return detail, nil
 }

@@ -1,4 +1,4 @@
-package cli
+package pullrequest
 
 import (
 	"cmp"
@@ -11,9 +11,9 @@ import (
 	"github.com/muster/muster/mission/internal/words"
 )
 
-// evidence is a pull request's body. Text from plans and models goes in code
+// Body is a run's evidence in Markdown. Text from plans and models goes in code
 // spans, where it can neither mention a person nor close an issue.
-func evidence(r mission.Report) string {
+func Body(r mission.Report) string {
 	var b strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
 	say("Each guard and proof below passed in a fresh checkout of %s, unless it says otherwise.\n", r.Commit)
@@ -23,6 +23,9 @@ func evidence(r mission.Report) string {
 	say("- Run: %s, from %s", code(r.Run), r.Base)
 	say("- Units: %s", words.Tally(r.Units))
 	say("- Cost: %s", words.Spending(r))
+	if tokens := words.Tokens(r.Tokens); tokens != "" {
+		say("- Tokens: %s", tokens)
+	}
 	say("- Sandbox: %s", code(r.Sandbox))
 	passed := map[ids.Unit][]string{} // the guards are under the empty name
 	for _, p := range r.Passed {
@@ -57,7 +60,8 @@ func evidence(r mission.Report) string {
 			proofs = append(proofs, "It wrote the tests behind "+codes(u.OwnTests, ", "))
 		}
 		if u.Status == mission.Failed {
-			proofs = append(proofs, "Failed: "+code(first(strings.SplitN(u.Error, "\n", 2))))
+			firstLine, _, _ := strings.Cut(u.Error, "\n")
+			proofs = append(proofs, "Failed: "+code(firstLine))
 		}
 		say("| %s | %s | %s | %s | %d | %s |", code(words.Name(r, u)), u.Status, words.Short(u.Commit), code(u.Model), u.Attempts, strings.ReplaceAll(strings.Join(proofs, "<br>"), "|", `\|`))
 	}
@@ -70,7 +74,7 @@ func evidence(r mission.Report) string {
 			say("- %s %s %s", code(v.Member), cmp.Or(v.Verdict, "gave no vote"), code(cmp.Or(v.Error, v.Reason)))
 		}
 	}
-	goal := words.Clean(clip(r.Goal, 5000))
+	goal := words.Clean(words.Clip(r.Goal, 5000))
 	fence := "``" + fenceFor(goal)
 	say("\n<details><summary>Goal</summary>\n\n%s\n%s\n%[1]s\n\n</details>", fence, strings.TrimSpace(goal))
 	return b.String()
@@ -85,7 +89,8 @@ func fenceFor(text string) string {
 }
 
 func code(text string) string {
-	if text = words.Line(text, 300); text == "" {
+	text = words.Line(text, 300)
+	if text == "" {
 		return ""
 	}
 	if fence := fenceFor(text); len(fence) > 1 {

@@ -1,4 +1,0 @@
-// Package scaffold writes a first goal and plan for a repository. They run as
-// they are, with no model: the plan has the project's own setup and guards,
-// and one small command unit.
-package scaffold

@@ -1,0 +1,167 @@
+package planner
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/muster/muster/council"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/internal/words"
+	"github.com/muster/muster/mission/planfile"
+	"github.com/muster/muster/mission/scaffold"
+	"github.com/muster/muster/tier"
+)
+
+//go:embed prompt.md
+var instructions string
+
+// rounds is how many plans are asked for before the last one's faults stand.
+const rounds = 5
+
+// answer is the part of a plan that an agent may write. It has no access, so
+// nothing that runs before the review can be handed a secret.
+type answer struct {
+	Setup  []string     `json:"setup,omitempty" yaml:"setup,omitempty"`
+	Guards []string     `json:"guards,omitempty" yaml:"guards,omitempty"`
+	Units  []answerUnit `json:"units" yaml:"units"`
+}
+
+type answerUnit struct {
+	ID             string   `json:"id" yaml:"id" jsonschema:"A short name of letters, digits and hyphens."`
+	Needs          []string `json:"needs,omitempty" yaml:"needs,omitempty,flow"`
+	Tier           string   `json:"tier,omitempty" yaml:"tier,omitempty"`
+	Markers        []string `json:"markers,omitempty" yaml:"markers,omitempty,flow"`
+	Prompt         string   `json:"prompt,omitempty" yaml:"prompt,omitempty"`
+	Command        string   `json:"command,omitempty" yaml:"command,omitempty"`
+	Proofs         []string `json:"proofs" yaml:"proofs"`
+	Paths          []string `json:"paths,omitempty" yaml:"paths,omitempty"`
+	Unprotect      []string `json:"unprotect,omitempty" yaml:"unprotect,omitempty"`
+	AlreadyPassing string   `json:"already_passing,omitempty" yaml:"already_passing,omitempty"`
+}
+
+// Options say how a plan is written.
+type Options struct {
+	// Tier picks the model that writes it. The default is T3.
+	Tier tier.Tier
+	// Progress, if set, is told of each round. The line may hold any text that a command printed.
+	Progress func(line string)
+}
+
+// Draft is a plan that an agent wrote.
+type Draft struct {
+	// YAML is its text, which is nil if the agent gave none. Options is what that reads as.
+	YAML    []byte
+	Options mission.Options
+	// Problem is why it would not run, or why that is not known.
+	Problem error
+	// Report is that of the run that asked for it, and has its cost.
+	Report mission.Report
+}
+
+// Write has cfg's agent study the repository and write a plan for cfg.Goal. It
+// is a run of its own, within cfg's budget, and does no unit's work. Each draft
+// is checked with [mission.CheckBaseline], so its commands run in the sandbox.
+//
+// The error is as from [mission.Run], and nil only if the draft would run. The
+// last draft comes with an error too, since it was paid for.
+func Write(ctx context.Context, cfg mission.Config, o Options) (Draft, error) {
+	o.Tier = cmp.Or(o.Tier, tier.T3)
+	if o.Progress == nil {
+		o.Progress = func(string) {}
+	}
+	p := &planner{cfg: cfg, options: o}
+	report, err := mission.Run(ctx, cfg, p.plan)
+	p.last.Report = report
+	return p.last, err
+}
+
+// Save writes the draft to a file, and the schema for editors beside it. Unless
+// replace is set, a file that is there is kept, and the error is [io/fs.ErrExist].
+func (d Draft) Save(path string, replace bool) error {
+	if d.YAML == nil {
+		return errors.New("the agent wrote no plan to save")
+	}
+	header := "# An agent wrote this plan. Read its proofs: they decide what counts as done.\n"
+	if d.Problem != nil {
+		header += "# It does not run yet: " + words.Line(d.Problem.Error(), 1000) + "\n"
+	}
+	return scaffold.WritePlan(path, append([]byte(header+"\n"), d.YAML...), replace)
+}
+
+// planner is one call of Write.
+type planner struct {
+	cfg     mission.Config
+	options Options
+	last    Draft
+}
+
+// plan is the [mission.Plan] that asks for a plan.
+func (p *planner) plan(ctx context.Context, h *mission.Handle) error {
+	question := instructions
+	for round := 1; round <= rounds; round++ {
+		a, err := mission.Ask[answer](ctx, h, question, mission.AgentOptions{Tier: p.options.Tier})
+		if err != nil {
+			return err
+		}
+		text, err := a.yaml()
+		if err != nil {
+			return err
+		}
+		p.options.Progress(fmt.Sprintf("Checking draft %d on the base.", round))
+		p.last = Draft{YAML: text}
+		problem := p.check(ctx)
+		p.last.Problem = problem
+		if problem == nil || ctx.Err() != nil || !agentCanMend(problem) {
+			return problem
+		}
+		p.options.Progress(fmt.Sprintf("Draft %d would not run: %.500v", round, problem))
+		// The number keeps a draft that repeats from getting a stored answer.
+		question = fmt.Sprintf("%s\nYour plan number %d was:\n\n%s\nIt would not run:\n\n%.40000v\n\nAnswer with the whole plan, corrected.", instructions, round, text, problem)
+	}
+	return fault.Errorf(fault.Model, "none of %d drafts would run; of the last: %s", rounds, p.last.Problem.Error())
+}
+
+// agentCanMend reports whether another draft could do better. A setup that fails
+// on the base is infra to a run, but here it is the agent's own.
+func agentCanMend(problem error) bool {
+	return fault.OriginOf(problem) != fault.Infra || fault.CauseOf(problem) == fault.Setup
+}
+
+// check judges the text that will be saved, as a run would read it.
+func (p *planner) check(ctx context.Context) error {
+	plan, err := planfile.ParsePlan("plan", string(p.last.YAML))
+	if err != nil {
+		return fault.Wrap(fault.Code, err)
+	}
+	p.last.Options = plan.Options
+	// The baseline runs commands that nobody has read, so the rules come first.
+	cfg := p.cfg
+	cfg.Confirm = nil
+	cfg.Observe = nil
+	preview, err := mission.DryRun(ctx, cfg, plan.Options.Plan())
+	if err != nil {
+		return err
+	}
+	pack := council.Pack{Goal: cfg.Goal, Setup: preview.Setup, Guards: preview.Guards}
+	for _, u := range preview.Units {
+		pack.Units = append(pack.Units, council.Unit{ID: u.ID, Tier: u.Tier, Needs: u.Needs, Prompt: u.Prompt, Command: u.Command, Proofs: u.Proofs, Parks: u.Parks != ""})
+	}
+	decision, err := council.Convene(ctx, council.Config{}, pack)
+	if err != nil {
+		return err
+	}
+	if decision.Verdict != council.Go {
+		return fault.Wrap(fault.Policy, errors.New(decision.Reasons()))
+	}
+	return mission.CheckBaseline(ctx, cfg, plan.Options)
+}
+
+func (a answer) yaml() ([]byte, error) {
+	return yaml.Dump(a, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1))
+}

@@ -1,0 +1,4 @@
+// Package scaffold writes a first goal and plan for a repository, as `muster init`
+// does. They run as they are, with no model: the plan has the project's own
+// setup and guards, and one small command unit.
+package scaffold
