@@ -1,6 +1,3 @@
-// Package odb reads and writes the objects of a git repository without
-// starting a process for each. It reads through long-lived `git cat-file`
-// processes, writes loose objects itself, and compares and edits trees in memory.
 package odb
 
 import (

@@ -1,12 +1,3 @@
-// Package worktree keeps a folder equal to a commit, and finds what was done to
-// it since. It remembers each file's status, so both cost one parallel sweep of
-// lstat calls. Nothing in the folder is trusted: the sweep works from
-// descriptors, follows no symlink, and opens no special file.
-//
-// A tree that has a Setup also has a home folder. Right after Setup both are
-// sealed: the status of every entry in them is recorded. Before they are used
-// again, what was added since is removed, and what was changed makes Setup run
-// again from nothing.
 package worktree
 
 import (
