@@ -5,11 +5,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/muster/muster/internal/disk"
 )
 
 // DefaultLimit is the size that a new [DirStore] keeps within.
@@ -87,13 +88,10 @@ func (s *DirStore) Put(ctx context.Context, key string, value []byte) error {
 
 // write goes through one temporary name, so killed writers leave at most one file.
 func (s *DirStore) write(file string, value []byte) error {
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+	err := disk.Replace(file, filepath.Join(s.path, tempFile), append(header(file, value), value...), 0o600)
+	if err != nil {
 		return err
 	}
-	temp := filepath.Join(s.path, tempFile)
-	if err := os.WriteFile(temp, append(header(file, value), value...), 0o600); err != nil {
-		return errors.Join(err, os.RemoveAll(temp))
-	}
-	touch(temp)
-	return os.Rename(temp, file)
+	touch(file)
+	return nil
 }

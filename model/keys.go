@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/tier"
 )
 
@@ -52,13 +53,7 @@ func EnvKeys(env []string) Keys {
 			return "", nil
 		}
 		for _, name := range names {
-			var key string
-			for _, entry := range env {
-				if value, ok := strings.CutPrefix(entry, name+"="); ok {
-					key = strings.TrimSpace(value)
-				}
-			}
-			if key != "" {
+			if key := strings.TrimSpace(text.Getenv(env, name)); key != "" {
 				return key, nil
 			}
 		}

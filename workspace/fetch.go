@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/text"
 )
 
 // Base is where a run starts.
@@ -232,7 +233,7 @@ func (conn connection) downloadRefs(ctx context.Context, mark, pattern string) e
 
 // refuseLFS fails if commit has a file in Git LFS: work and proofs would see only its pointer.
 func (w *Workspace) refuseLFS(ctx context.Context, commit string) error {
-	if git.Getenv(w.cfg.Env, "GIT_LFS_SKIP_SMUDGE") == "1" {
+	if text.Getenv(w.cfg.Env, "GIT_LFS_SKIP_SMUDGE") == "1" {
 		return nil
 	}
 	grep := func(pattern string, paths ...string) ([]string, error) {

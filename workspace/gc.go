@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/disk"
 	"github.com/muster/muster/internal/git"
-	"github.com/muster/muster/internal/odb"
 	"github.com/muster/muster/workspace/internal/worktree"
 )
 
@@ -60,8 +59,8 @@ func GC(ctx context.Context, dir string, opts GCOptions) (freed int64, err error
 		n, trimErr := s.trimCheckouts(opts.MaxAge)
 		freed += n
 		err = errors.Join(err, trimErr, ifFree(filepath.Join(s.root, useLock), func() error {
-			before := diskUse(s.path())
-			defer func() { freed += max(before-diskUse(s.path()), 0) }()
+			before := disk.Size(context.Background(), s.path())
+			defer func() { freed += max(before-disk.Size(context.Background(), s.path()), 0) }()
 			return s.collect(ctx, opts.MaxAge)
 		}))
 		if ctx.Err() != nil {
@@ -96,7 +95,7 @@ func (s store) trimCheckouts(maxAge time.Duration) (freed int64, err error) {
 			path := filepath.Join(pools, pool, name)
 			if n, notSlot := strconv.Atoi(name); notSlot == nil && (n >= maxIdleCheckouts || worktree.Idle(path) >= maxAge) {
 				err = errors.Join(err, ifFree(path+".lock", func() error {
-					freed += diskUse(path)
+					freed += disk.Size(context.Background(), path)
 					return worktree.Delete(path)
 				}))
 			}
@@ -131,7 +130,7 @@ func (s store) collect(ctx context.Context, maxAge time.Duration) error {
 			}
 		}
 	}
-	if err := odb.SyncPath(s.path("refs", "fetched")); err != nil {
+	if err := disk.Sync(s.path("refs", "fetched")); err != nil {
 		return err
 	}
 	pack, err := s.pack(ctx, kept, "--revs", "--all")
@@ -164,17 +163,4 @@ func (s store) trimShallow(ctx context.Context) error {
 		return remove(s.path("shallow"))
 	}
 	return s.put("shallow", strings.Join(present, "\n"))
-}
-
-// diskUse adds up the sizes of the files that it can see under dir.
-func diskUse(dir string) (size int64) {
-	_ = filepath.WalkDir(dir, func(_ string, e fs.DirEntry, err error) error {
-		if err == nil && e.Type().IsRegular() {
-			if info, err := e.Info(); err == nil {
-				size += info.Size()
-			}
-		}
-		return nil
-	})
-	return size
 }

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/muster/muster/internal/disk"
 	"github.com/muster/muster/internal/git"
-	"github.com/muster/muster/internal/odb"
 )
 
 // Keep makes commits and their history durable, and safe from [GC] until the run is forgotten.
@@ -57,7 +57,7 @@ func (s store) keep(run string, commits []string) error {
 	// Whoever finds it empty makes its name durable, before anyone can find it otherwise.
 	info, err := file.Stat()
 	if err == nil && info.Size() == 0 {
-		err = odb.SyncPath(s.path(keptFolder))
+		err = disk.Sync(s.path(keptFolder))
 	}
 	if err != nil {
 		return err

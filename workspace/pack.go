@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/muster/muster/internal/disk"
 	"github.com/muster/muster/internal/git"
-	"github.com/muster/muster/internal/odb"
 )
 
 // pack durably writes one pack, and returns its name, or "" if it would be empty.
@@ -21,7 +21,7 @@ func (s store) pack(ctx context.Context, ids []string, options ...string) (strin
 	if err != nil {
 		return "", err
 	}
-	return strings.TrimSpace(out), odb.SyncPath(s.path("objects", "pack"))
+	return strings.TrimSpace(out), disk.Sync(s.path("objects", "pack"))
 }
 
 // packLoose packs the loose objects and drops none, so it is safe beside live runs.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/muster/muster/internal/disk"
 	"github.com/muster/muster/internal/git"
 	"github.com/muster/muster/workspace/internal/worktree"
 )
@@ -123,8 +124,8 @@ func clearMarked(root string) (freed int64, err error) {
 					continue
 				}
 				err = errors.Join(err, ifFree(slot+".lock", func() error {
-					before := diskUse(slot)
-					defer func() { freed += max(before-diskUse(slot), 0) }()
+					before := disk.Size(context.Background(), slot)
+					defer func() { freed += max(before-disk.Size(context.Background(), slot), 0) }()
 					return remove(slot)
 				}))
 			}

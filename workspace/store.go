@@ -2,8 +2,8 @@ package workspace
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,8 +13,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/muster/muster/internal/disk"
 	"github.com/muster/muster/internal/git"
-	"github.com/muster/muster/internal/odb"
 )
 
 // What a workspace's folder holds. Lock files are never removed.
@@ -134,7 +134,7 @@ func (s store) create(format string) error {
 		os.WriteFile(filepath.Join(tmp, "HEAD"), []byte("ref: refs/heads/none\n"), 0o644),
 		os.WriteFile(filepath.Join(tmp, "config"), []byte(formatSettings(format)+storeSettings), 0o644))
 	for _, name := range slices.Concat(names, []string{"HEAD", "config", "."}) {
-		err = errors.Join(err, odb.SyncPath(filepath.Join(tmp, name)))
+		err = errors.Join(err, disk.Sync(filepath.Join(tmp, name)))
 	}
 	if err != nil {
 		return err
@@ -142,7 +142,7 @@ func (s store) create(format string) error {
 	if err := os.Rename(tmp, s.path()); err != nil {
 		return err
 	}
-	return errors.Join(odb.SyncPath(s.root), odb.SyncPath(filepath.Dir(s.root)))
+	return errors.Join(disk.Sync(s.root), disk.Sync(filepath.Dir(s.root)))
 }
 
 // lock waits for one of the folder's locks.
@@ -172,19 +172,7 @@ func (s store) put(name, value string) error {
 	if s.get(name) == strings.TrimSpace(value) {
 		return nil
 	}
-	tmp, err := os.CreateTemp(s.path(tempFolder), "put-")
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(tmp, value)
-	err = errors.Join(err, tmp.Sync(), tmp.Close())
-	if err == nil {
-		err = os.Rename(tmp.Name(), s.path(name))
-	}
-	if err != nil {
-		return errors.Join(err, remove(tmp.Name()))
-	}
-	return odb.SyncPath(filepath.Dir(s.path(name)))
+	return disk.ReplaceDurably(s.path(name), s.path(tempFolder, "put-"+rand.Text()), []byte(value+"\n"), 0o600)
 }
 
 // fetchedRef names the ref that marks what was last fetched for some purpose.

@@ -12,12 +12,13 @@ import (
 
 	"github.com/muster/muster/internal/git"
 	"github.com/muster/muster/internal/odb"
+	"github.com/muster/muster/internal/text"
 )
 
 // fetchSubmodules copies the commits of commit's submodules, and of theirs, to
 // the store, which is all that a checkout needs to fill them in.
 func (w *Workspace) fetchSubmodules(ctx context.Context, parent address, commit, prefix string) error {
-	if git.Getenv(w.cfg.Env, "MUSTER_SKIP_SUBMODULES") == "1" {
+	if text.Getenv(w.cfg.Env, "MUSTER_SKIP_SUBMODULES") == "1" {
 		return nil
 	}
 	root, err := w.db.ParseTree(ctx, commit)

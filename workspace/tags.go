@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/disk"
 	"github.com/muster/muster/internal/git"
 	"github.com/muster/muster/internal/odb"
 )
@@ -121,7 +122,7 @@ func (conn connection) downloadTags(ctx context.Context, tags []tag, have map[st
 func (s store) putTags(tags []tag) error {
 	err := os.Symlink(tagsFile, s.path(packedRefs))
 	if err == nil {
-		err = odb.SyncPath(s.path())
+		err = disk.Sync(s.path())
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err

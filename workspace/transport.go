@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/text"
 )
 
 // settingsVars let git find the user's settings.
@@ -121,7 +122,7 @@ func (conn connection) overHTTP(ctx context.Context, cmd git.Cmd, args []string)
 	env := conn.w.cfg.Env
 	out, _ := conn.w.user.Output(ctx, "config", "-z", "--type=path", "--get-urlmatch", "http", conn.to.clean) // it fails if nothing is set
 	users := git.ParseConfig(out)
-	users["http.sslcainfo"] = cmp.Or(users["http.sslcainfo"], git.Getenv(env, "SSL_CERT_FILE"))
+	users["http.sslcainfo"] = cmp.Or(users["http.sslcainfo"], text.Getenv(env, "SSL_CERT_FILE"))
 	settings := [][2]string{}
 	for _, name := range networkSettings {
 		if users[name] != "" {

@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/internal/git"
 	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/internal/odb"
+	"github.com/muster/muster/internal/text"
 )
 
 // Config says which repository to work on, and for whom.
@@ -122,7 +123,7 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 		return nil, fmt.Errorf("open the workspace in %s: %w", cfg.Dir, err)
 	}
 	w.db = odb.Open(w.store.path("objects"), format, w.store.git)
-	skipped := strings.Fields(strings.ReplaceAll(git.Getenv(cfg.Env, "MUSTER_SKIP_FILTERS"), ",", " "))
+	skipped := strings.Fields(strings.ReplaceAll(text.Getenv(cfg.Env, "MUSTER_SKIP_FILTERS"), ",", " "))
 	w.attributes = attributes.Reader{DB: w.db, Git: w.store.git, Temp: w.store.path(tempFolder), SkippedFilters: skipped}
 	w.objectsHandle = objects.NewHandle(&objects.Store{
 		DB: w.db, Git: w.store.git, Attributes: w.attributes, Author: w.name + " <" + w.email + ">",
@@ -185,8 +186,8 @@ func (w *Workspace) identity(ctx context.Context) (name, email string) {
 	out, _ := cmd.Output(ctx, "config", "-z", "--get-regexp", `^user\.(name|email)$`) // it fails if neither is set
 	settings := git.ParseConfig(out)
 	clean := strings.NewReplacer("<", "", ">", "", "\n", "")
-	name = strings.TrimSpace(clean.Replace(cmp.Or(git.Getenv(w.cfg.Env, "GIT_AUTHOR_NAME"), settings["user.name"])))
-	email = strings.TrimSpace(clean.Replace(cmp.Or(git.Getenv(w.cfg.Env, "GIT_AUTHOR_EMAIL"), settings["user.email"])))
+	name = strings.TrimSpace(clean.Replace(cmp.Or(text.Getenv(w.cfg.Env, "GIT_AUTHOR_NAME"), settings["user.name"])))
+	email = strings.TrimSpace(clean.Replace(cmp.Or(text.Getenv(w.cfg.Env, "GIT_AUTHOR_EMAIL"), settings["user.email"])))
 	if name == "" || email == "" {
 		return "Muster", "muster@localhost"
 	}

@@ -131,16 +131,6 @@ func (c *Capped) Write(p []byte) (int, error) {
 
 func (c *Capped) String() string { return c.buf.String() }
 
-// Getenv returns a variable's last value in env.
-func Getenv(env []string, name string) string {
-	for _, v := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(v, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
 // Only returns the variables of env that have one of the names.
 func Only(env []string, names ...string) []string {
 	return slices.DeleteFunc(slices.Clone(env), func(v string) bool {

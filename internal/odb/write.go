@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/disk"
 )
 
 // deflaters holds idle compressors by level, because each is costly to make.
@@ -166,10 +168,10 @@ func (db *DB) Sync() error {
 	for _, paths := range []map[string]bool{files, dirs} {
 		for path := range paths {
 			g.Go(func() error {
-				if err := SyncPath(path); !errors.Is(err, fs.ErrNotExist) {
+				if err := disk.Sync(path); !errors.Is(err, fs.ErrNotExist) {
 					return err
 				}
-				return SyncPath(filepath.Join(db.dir, "pack")) // it is in a pack
+				return disk.Sync(filepath.Join(db.dir, "pack")) // it is in a pack
 			})
 		}
 	}
@@ -181,14 +183,4 @@ func (db *DB) Sync() error {
 		maps.Copy(db.dirs, dirs)
 	}
 	return err
-}
-
-// SyncPath makes a file's content, or a folder's list of names, durable.
-func SyncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
 }

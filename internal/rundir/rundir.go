@@ -5,11 +5,12 @@ package rundir
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/muster/muster/internal/disk"
 )
 
 // State is the absolute path of a state directory.
@@ -76,15 +77,5 @@ func (r Run) view(name string, data json.RawMessage, mode fs.FileMode) error {
 
 // replace writes a file whole or not at all. Its caller must be the only writer.
 func replace(path string, data []byte, mode fs.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	temp := path + ".tmp"
-	if err := os.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := os.WriteFile(temp, data, mode); err != nil {
-		return errors.Join(err, os.Remove(temp))
-	}
-	return os.Rename(temp, path)
+	return disk.Replace(path, path+".tmp", data, mode)
 }

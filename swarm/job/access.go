@@ -19,8 +19,8 @@ import (
 // maxAccessFile bounds a file that is handed to a job, and searched for secrets.
 const maxAccessFile = 16 << 20
 
-// grant is an [Access] with its values.
-type grant struct {
+// accessValues is an [Access] with its values.
+type accessValues struct {
 	setup     bool // it is for Setup, not for the work
 	network   bool
 	env       []string
@@ -28,15 +28,18 @@ type grant struct {
 	homeFiles map[string][]byte // by path in the home folder
 }
 
+// grant is another name for accessValues.
+type grant = accessValues
+
 // CheckAccess returns an error that names each variable and file of a that this
 // runner cannot hand over.
 func (l *Local) CheckAccess(a Access) error {
-	_, err := l.grant(a)
+	_, err := l.valuesOf(a)
 	return err
 }
 
-func (l *Local) grant(a Access) (grant, error) {
-	g := grant{network: a.Network, files: map[string][]byte{}, homeFiles: map[string][]byte{}}
+func (l *Local) valuesOf(a Access) (accessValues, error) {
+	access := accessValues{network: a.Network, files: map[string][]byte{}, homeFiles: map[string][]byte{}}
 	var errs []error
 	for _, name := range a.Env {
 		value, ok := l.box.Host()[name]
@@ -44,15 +47,15 @@ func (l *Local) grant(a Access) (grant, error) {
 			name, _, _ = strings.Cut(name, "=") // a value given by mistake must not be printed
 			errs = append(errs, fmt.Errorf("the variable %s is named in Access.Env and is not set; export it, and give only its name", name))
 		}
-		g.env = append(g.env, name+"="+value)
+		access.env = append(access.env, name+"="+value)
 	}
 	for _, name := range a.Files {
 		dir := l.cfg.FilesDir
-		into := g.files
+		into := access.files
 		rel, inHome := strings.CutPrefix(name, "~/")
 		if inHome {
 			dir = l.box.Host().Home("")
-			into = g.homeFiles
+			into = access.homeFiles
 		}
 		data, err := readAccessFile(dir, rel)
 		if err != nil {
@@ -60,7 +63,7 @@ func (l *Local) grant(a Access) (grant, error) {
 		}
 		into[path.Clean(rel)] = data
 	}
-	return g, fault.Wrap(fault.Infra, errors.Join(errs...))
+	return access, fault.Wrap(fault.Infra, errors.Join(errs...))
 }
 
 func readAccessFile(dir, rel string) ([]byte, error) {
@@ -84,37 +87,39 @@ func readAccessFile(dir, rel string) ([]byte, error) {
 	return data, nil
 }
 
-func (g grant) secrets() (all []redact.Secret) {
-	for _, pair := range g.env {
+func (access accessValues) secrets() (all []redact.Secret) {
+	for _, pair := range access.env {
 		name, value, _ := strings.Cut(pair, "=")
 		all = append(all, redact.Variable(name, value)...)
 	}
-	for _, name := range g.inCheckout() {
-		all = append(all, redact.File(name, g.files[name])...)
+	for _, name := range access.inCheckout() {
+		all = append(all, redact.File(name, access.files[name])...)
 	}
-	for name, data := range g.homeFiles {
+	for name, data := range access.homeFiles {
 		all = append(all, redact.File("~/"+name, data)...)
 	}
 	return all
 }
 
-// isSecret reports whether g hands over any variable or file.
-func (g grant) isSecret() bool { return len(g.env)+len(g.files)+len(g.homeFiles) > 0 }
+// isSecret reports whether access hands over any variable or file.
+func (access accessValues) isSecret() bool {
+	return len(access.env)+len(access.files)+len(access.homeFiles) > 0
+}
 
-func (g grant) inCheckout() []string { return slices.Sorted(maps.Keys(g.files)) }
+func (access accessValues) inCheckout() []string { return slices.Sorted(maps.Keys(access.files)) }
 
-// with calls do while the files of g are in place. A file that one of them
+// withAccess calls do while the files of access are in place. A file that one of them
 // stood in for is put back.
-func (r *run) with(g grant, do func() (Result, error)) (res Result, err error) {
-	done, err := r.expose(g)
+func (r *run) withAccess(access accessValues, do func() (Result, error)) (res Result, err error) {
+	done, err := r.expose(access)
 	if err != nil {
 		return Result{}, err
 	}
 	defer func() { err = errors.Join(err, done()) }()
-	if err := r.putInHome(g.homeFiles); err != nil {
+	if err := r.putInHome(access.homeFiles); err != nil {
 		return Result{}, err
 	}
-	if len(g.files) == 0 {
+	if len(access.files) == 0 {
 		return do()
 	}
 	// The commit may hold links, and the command may make more. None is followed out.
@@ -123,7 +128,7 @@ func (r *run) with(g grant, do func() (Result, error)) (res Result, err error) {
 		return Result{}, err
 	}
 	defer root.Close()
-	for _, name := range g.inCheckout() {
+	for _, name := range access.inCheckout() {
 		if link := linkOnTheWay(root, name); link != "" {
 			return Result{Failure: fmt.Sprintf("%s of Access.Files cannot be put in the checkout: %s is not a folder", name, link), Origin: fault.Code}, nil
 		}
@@ -134,7 +139,7 @@ func (r *run) with(g grant, do func() (Result, error)) (res Result, err error) {
 				_ = os.Rename(aside, filepath.Join(r.dir, name)) // the snapshot leaves this path out anyway
 			}
 		}()
-		if err := writeNew(root, name, g.files[name]); err != nil {
+		if err := writeNew(root, name, access.files[name]); err != nil {
 			return Result{}, fmt.Errorf("handing over %s: %w", name, err)
 		}
 	}

@@ -15,10 +15,10 @@ import (
 )
 
 // callAgent has an agent do the job, and judges how it ended.
-func (r *run) callAgent(ctx context.Context, g grant) (Result, error) {
+func (r *run) callAgent(ctx context.Context, access accessValues) (Result, error) {
 	var output ends
 	masked := r.secrets.Writer(io.MultiWriter(&output, r.log))
-	answer, err := r.runAgent(ctx, g, masked)
+	answer, err := r.runAgent(ctx, access, masked)
 	err = errors.Join(err, masked.Flush())
 	res := Result{Answer: answer.Answer, Output: output.String()}
 	switch origin := fault.OriginOf(err); {
@@ -41,37 +41,37 @@ func (r *run) callAgent(ctx context.Context, g grant) (Result, error) {
 	return res, nil
 }
 
-func (r *run) runAgent(ctx context.Context, g grant, log io.Writer) (_ agent.Result, err error) {
+func (r *run) runAgent(ctx context.Context, access accessValues, log io.Writer) (_ agent.Result, err error) {
 	call := r.job.Agent
-	worker := r.hooks.Agent
+	chosen := r.hooks.Agent
 	defer fault.Recover(&err, "agent "+call.Name)
-	if worker == nil {
+	if chosen == nil {
 		if r.cfg.Agents == nil {
 			return agent.Result{}, fault.Errorf(fault.Infra, "this runner has no agent %q; set job.Config.Agents", call.Name)
 		}
-		worker, err = r.cfg.Agents(call.Name)
+		chosen, err = r.cfg.Agents(call.Name)
 		if err != nil {
 			return agent.Result{}, fault.Wrap(fault.Infra, err)
 		}
 	}
-	sh := &shell{run: r, grant: g}
+	sh := &shell{run: r, access: access}
 	sh.open, sh.stop = context.WithCancel(ctx)
 	defer sh.close()
 	task := agent.Task{
-		Prompt: r.secrets.String(call.Prompt), Dir: r.checkout.Dir, ShellDir: r.box.Inside(r.checkoutMount(g)),
+		Prompt: r.secrets.String(call.Prompt), Dir: r.checkout.Dir, ShellDir: r.box.Inside(r.checkoutMount(access)),
 		ReadOnly: r.job.Kind == KindAsk, Schema: call.Schema, Proofs: call.Proofs,
 		Owner: r.cfg.Owner, Model: call.Model, Meter: r.hooks.Meter, Shell: sh, Log: log, Progress: r.progress, Redact: r.secrets.String,
 	}
 	if r.cfg.Models != nil {
 		task.Provider = r.cfg.Models.Metered(r.hooks.Meter)
 	}
-	return worker.Run(ctx, task)
+	return chosen.Run(ctx, task)
 }
 
 // shell runs an agent's processes in the job's sandbox.
 type shell struct {
-	run   *run
-	grant grant
+	run    *run
+	access accessValues
 
 	open    context.Context // ends with the agent's Run
 	stop    context.CancelFunc
@@ -97,7 +97,7 @@ func (s *shell) Run(ctx context.Context, ac agent.Command) (exit int, err error)
 	defer context.AfterFunc(s.open, cancel)()
 
 	r := s.run
-	g := s.grant
+	access := s.access
 	var secrets []redact.Secret
 	for _, value := range ac.Secrets {
 		secrets = append(secrets, redact.Variable("the agent's credential", value)...)
@@ -106,8 +106,8 @@ func (s *shell) Run(ctx context.Context, ac agent.Command) (exit int, err error)
 	if err := s.handOver(ac); err != nil {
 		return 0, err
 	}
-	g.network = g.network || ac.Network
-	c := r.command(g, true)
+	access.network = access.network || ac.Network
+	c := r.command(access, true)
 	env := sandbox.ParseEnv(append(c.Env, ac.Env...))
 	c.Args = ac.Args
 	c.Env = env.List()

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/disk"
 )
 
 const (
@@ -60,7 +62,7 @@ func sweep(ctx context.Context, dir string, idle time.Duration) (freed int64, er
 			continue
 		}
 		if lockErr == nil {
-			size := sizeOf(ctx, f.path)
+			size := disk.Size(ctx, f.path)
 			lockErr = f.discard()
 			if lockErr == nil {
 				freed += size
@@ -71,19 +73,6 @@ func sweep(ctx context.Context, dir string, idle time.Duration) (freed int64, er
 		}
 	}
 	return freed, err
-}
-
-// sizeOf adds up the files under dir that it can see.
-func sizeOf(ctx context.Context, dir string) (size int64) {
-	_ = filepath.WalkDir(dir, func(_ string, d fs.DirEntry, err error) error {
-		if err == nil && d.Type().IsRegular() {
-			if info, err := d.Info(); err == nil {
-				size += info.Size()
-			}
-		}
-		return ctx.Err()
-	})
-	return size
 }
 
 // acquireCache holds a pool's build cache. Its generation changes when it is dropped.
@@ -121,7 +110,7 @@ func (l *Local) releaseCache(ctx context.Context, f *folder) {
 	measured := filepath.Join(f.path, "measured")
 	if info, err := os.Stat(measured); err == nil && time.Since(info.ModTime()) > measureEvery {
 		_ = os.Chtimes(measured, time.Time{}, time.Now())
-		if sizeOf(ctx, f.path) > cmp.Or(l.cfg.CacheLimit, defaultCacheLimit) {
+		if disk.Size(ctx, f.path) > cmp.Or(l.cfg.CacheLimit, defaultCacheLimit) {
 			_ = os.WriteFile(filepath.Join(f.path, tooLarge), nil, 0o600)
 		}
 	}

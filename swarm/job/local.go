@@ -156,8 +156,8 @@ func (l *Local) Run(ctx context.Context, j Job, h Hooks) (res Result, err error)
 		res.From = j.Commit
 		res.Sandbox = l.Level()
 		res.Clean = r.isClean
-		res.Failure = oneLine(r.clean(res.Failure))
-		res.Answer = r.clean(res.Answer)
+		res.Failure = oneLine(r.redact(res.Failure))
+		res.Answer = r.redact(res.Answer)
 	}()
 	defer fault.Recover(&err, "job "+j.ID)
 	if err := l.check(j); err != nil {

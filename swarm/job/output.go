@@ -6,39 +6,14 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/muster/muster/internal/text"
 )
 
-const (
-	endSize = 16 << 10
-	maxLog  = 64 << 20
-)
+const maxLog = 64 << 20
 
-// ends keeps the first and the last of what is written to it.
-type ends struct {
-	head, tail []byte
-	total      int64
-}
-
-func (e *ends) Write(p []byte) (int, error) {
-	e.total += int64(len(p))
-	n := min(len(p), endSize-len(e.head))
-	e.head = append(e.head, p[:n]...)
-	e.tail = append(e.tail, p[max(n, len(p)-endSize):]...)
-	if len(e.tail) > 2*endSize {
-		e.tail = append(e.tail[:0], e.last()...)
-	}
-	return len(p), nil
-}
-
-func (e *ends) last() []byte { return e.tail[max(0, len(e.tail)-endSize):] }
-
-func (e *ends) String() string {
-	gap := ""
-	if lost := e.total - int64(len(e.head)+len(e.last())); lost > 0 {
-		gap = fmt.Sprintf("\n[%d bytes left out]\n", lost)
-	}
-	return strings.ToValidUTF8(string(e.head)+gap+string(e.last()), "\uFFFD")
-}
+// ends keeps the first and the last 16 KiB of what is written to it.
+type ends = text.Ends
 
 // jobLog passes output on to [Hooks.Log] until that is nearly full, and keeps
 // the ends of the rest for last. A failure to write is kept for finish, so that
@@ -56,7 +31,7 @@ func newLog(w io.Writer) *jobLog {
 		w = io.Discard
 	}
 	// A stray byte grows threefold when it is made valid.
-	return &jobLog{w: w, room: maxLog - 8*endSize}
+	return &jobLog{w: w, room: maxLog - 4*text.DefaultEnds}
 }
 
 func (l *jobLog) Write(p []byte) (int, error) {
@@ -74,8 +49,8 @@ func (l *jobLog) Write(p []byte) (int, error) {
 func (l *jobLog) finish() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.err == nil && l.rest.total > 0 {
-		_, l.err = io.WriteString(l.w, l.rest.String())
+	if rest := l.rest.String(); l.err == nil && rest != "" {
+		_, l.err = io.WriteString(l.w, rest)
 	}
 	if l.err != nil {
 		return fmt.Errorf("writing the job's log: %w", l.err)
@@ -83,14 +58,7 @@ func (l *jobLog) finish() error {
 	return nil
 }
 
-// oneLine makes text fit for a line of a terminal.
-func oneLine(text string) string {
-	return clip(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " "), 2000)
-}
-
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
+// oneLine makes s fit for a line of a terminal.
+func oneLine(s string) string {
+	return text.Clip(strings.Join(strings.FieldsFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " "), 2000)
 }

@@ -38,11 +38,11 @@ type run struct {
 }
 
 func (r *run) do(ctx context.Context) (res Result, err error) {
-	forSetup, err := r.grant(r.job.Setup.Access)
+	forSetup, err := r.valuesOf(r.job.Setup.Access)
 	if err != nil {
 		return Result{}, err
 	}
-	forWork, err := r.grant(r.job.Access)
+	forWork, err := r.valuesOf(r.job.Access)
 	if err != nil {
 		return Result{}, err
 	}
@@ -73,7 +73,7 @@ func (r *run) do(ctx context.Context) (res Result, err error) {
 	}
 	rewritten := r.checkout.Rewritten()
 	if r.job.Kind == KindSetup {
-		err = r.snapshot(ctx, &res, grant{})
+		err = r.snapshot(ctx, &res, accessValues{})
 	} else {
 		res, err = r.work(ctx, limited, forWork)
 	}
@@ -82,25 +82,25 @@ func (r *run) do(ctx context.Context) (res Result, err error) {
 }
 
 // work runs the job's command or agent under limited, and takes its snapshot.
-func (r *run) work(ctx, limited context.Context, g grant) (Result, error) {
+func (r *run) work(ctx, limited context.Context, access accessValues) (Result, error) {
 	if r.job.UndoRewrites {
 		if err := r.checkout.PutBack(ctx, r.checkout.Rewritten()); err != nil {
 			return Result{}, err
 		}
 	}
-	res, err := r.with(g, func() (Result, error) {
+	res, err := r.withAccess(access, func() (Result, error) {
 		if r.hooks.BeforeWork != nil {
 			if err := r.hooks.BeforeWork(ctx); err != nil {
 				return Result{}, err
 			}
 		}
 		if r.job.Agent != nil {
-			return r.callAgent(limited, g)
+			return r.callAgent(limited, access)
 		}
-		return r.bash(limited, r.job.Command, g)
+		return r.bash(limited, r.job.Command, access)
 	})
 	if r.job.Kind == KindWork && ctx.Err() == nil && (err == nil || fault.OriginOf(err) == fault.Policy) {
-		err = errors.Join(r.snapshot(ctx, &res, g), err)
+		err = errors.Join(r.snapshot(ctx, &res, access), err)
 	}
 	return res, err
 }
@@ -176,8 +176,8 @@ func (r *run) releaseCheckout() error {
 // Where the sandbox can move folders, every checkout is at one path, so that
 // what a compiler cached in one is found from the next. An agent also has
 // it at its own path, which is [agent.Task.Dir].
-func (r *run) command(g grant, forAgent bool) sandbox.Command {
-	checkout := r.checkoutMount(g)
+func (r *run) command(access accessValues, forAgent bool) sandbox.Command {
+	checkout := r.checkoutMount(access)
 	home := sandbox.Mount{Path: r.home(), At: "/muster/home", Write: true}
 	temp := sandbox.Mount{Path: r.tmp(), At: "/tmp", Write: true}
 	cache := sandbox.Mount{Path: r.cache.data(), At: "/muster/cache", Write: true}
@@ -185,33 +185,33 @@ func (r *run) command(g grant, forAgent bool) sandbox.Command {
 		Dir:     r.box.Inside(checkout),
 		Mounts:  []sandbox.Mount{checkout, home, temp, cache},
 		Read:    append(r.tools.Readable(), r.checkout.Readable...),
-		Network: g.network,
+		Network: access.network,
 	}
 	if forAgent {
 		c.Read = append(c.Read, r.checkout.Dir)
 		c.Mounts = append(c.Mounts, sandbox.Mount{Path: r.dir, Write: checkout.Write})
 	}
-	env := r.box.Env(g.network)
+	env := r.box.Env(access.network)
 	env["HOME"] = r.box.Inside(home)
 	env["TMPDIR"] = r.box.Inside(temp)
-	r.toolchainEnv(env, g)
-	if g.setup {
+	r.toolchainEnv(env, access)
+	if access.setup {
 		env.Set(r.job.setupEnv()...)
 	} else {
 		env.Set(r.job.Env...)
 	}
-	env.Set(g.env...)
+	env.Set(access.env...)
 	c.Env = env.List()
 	return c
 }
 
-func (r *run) checkoutMount(g grant) sandbox.Mount {
-	return sandbox.Mount{Path: r.dir, At: "/muster/checkout", Write: r.job.Kind != KindAsk || g.setup}
+func (r *run) checkoutMount(access accessValues) sandbox.Mount {
+	return sandbox.Mount{Path: r.dir, At: "/muster/checkout", Write: r.job.Kind != KindAsk || access.setup}
 }
 
 // snapshot commits the job's change, unless it holds a secret.
-func (r *run) snapshot(ctx context.Context, res *Result, g grant) error {
-	opts := workspace.SnapshotOptions{Message: cmp.Or(r.job.ID, "snapshot"), Exclude: g.inCheckout(), Rewritten: r.job.Kind == KindSetup}
+func (r *run) snapshot(ctx context.Context, res *Result, access accessValues) error {
+	opts := workspace.SnapshotOptions{Message: cmp.Or(r.job.ID, "snapshot"), Exclude: access.inCheckout(), Rewritten: r.job.Kind == KindSetup}
 	if !r.secrets.Empty() {
 		opts.Check = func(path string, content io.Reader) error { return r.refuseSecrets(ctx, path, content) }
 	}
@@ -233,9 +233,11 @@ func (r *run) snapshot(ctx context.Context, res *Result, g grant) error {
 
 func (r *run) progress(action string) {
 	if r.hooks.Progress != nil {
-		r.hooks.Progress(oneLine(r.clean(action)))
+		r.hooks.Progress(oneLine(r.redact(action)))
 	}
 }
 
-// clean makes text safe to store.
-func (r *run) clean(text string) string { return strings.ToValidUTF8(r.secrets.String(text), "\uFFFD") }
+// redact makes text safe to store.
+func (r *run) redact(text string) string {
+	return strings.ToValidUTF8(r.secrets.String(text), "\uFFFD")
+}

@@ -21,10 +21,10 @@ import (
 // secret there. A mark that outlasts its job has the cache dropped.
 const cacheMarks = "secrets"
 
-// expose readies the checkout and the cache for a command that is handed g. The
+// expose readies the checkout and the cache for a command that is handed access. The
 // caller calls done when the command has ended, however it ended.
-func (r *run) expose(g grant) (done func() error, err error) {
-	if !g.isSecret() {
+func (r *run) expose(access accessValues) (done func() error, err error) {
+	if !access.isSecret() {
 		return func() error { return nil }, nil
 	}
 	if err := r.checkout.MarkSecrets(r.temp.path); err != nil {
@@ -40,7 +40,7 @@ func (r *run) expose(g grant) (done func() error, err error) {
 	}
 	return func() error {
 		// Only the values of now can be looked for, so this cannot wait for a later job.
-		if r.scrubCache(newScrubber(g.secrets()), since) != nil {
+		if r.scrubCache(newScrubber(access.secrets()), since) != nil {
 			return nil // the mark stays
 		}
 		return os.Remove(mark)
@@ -72,7 +72,7 @@ func isMarked(cache string) bool {
 }
 
 // splitSecrets divides the secrets of Setup into those that the work is handed too, and the rest.
-func splitSecrets(forSetup, forWork grant) (both, setupOnly []redact.Secret) {
+func splitSecrets(forSetup, forWork accessValues) (both, setupOnly []redact.Secret) {
 	handed := map[string]bool{}
 	for _, s := range forWork.secrets() {
 		handed[s.Value] = true
@@ -98,13 +98,13 @@ type setupScrub struct {
 // scrubSetup clears the secrets of Setup from what it has written in the checkout
 // and the home folder since a time. A value that the work is handed too stays,
 // and then what Setup made serves this job only.
-func (r *run) scrubSetup(ctx context.Context, g grant, since time.Time) error {
-	if err := r.removeFromHome(slices.Collect(maps.Keys(g.homeFiles))...); err != nil {
+func (r *run) scrubSetup(ctx context.Context, access accessValues, since time.Time) error {
+	if err := r.removeFromHome(slices.Collect(maps.Keys(access.homeFiles))...); err != nil {
 		return err
 	}
 	s := &setupScrub{run: r, hidden: newScrubber(r.setupOnly), handed: newScrubber(r.handedToBoth)}
 	if r.job.Kind == KindSetup {
-		s.hidden = newScrubber(g.secrets())
+		s.hidden = newScrubber(access.secrets())
 	}
 	err := eachWritten(ctx, r.home(), since, withinLevels(3), func(f written) error { return s.entry(ctx, f, "~/") })
 	if err == nil {
@@ -146,7 +146,7 @@ func (s *setupScrub) entry(ctx context.Context, f written, place string) error {
 		return err
 	}
 	note := func(outcome string) {
-		fmt.Fprintln(s.log, oneLine(s.clean(fmt.Sprintf("setup wrote the value of %s to %s%s, %s", found.secrets[0].Name, place, f.name, outcome))))
+		fmt.Fprintln(s.log, oneLine(s.redact(fmt.Sprintf("setup wrote the value of %s to %s%s, %s", found.secrets[0].Name, place, f.name, outcome))))
 	}
 	switch {
 	case isTracked: // with a mask in it, it could become part of a change

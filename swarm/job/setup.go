@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // manifests are the default inputs of Setup.
@@ -56,21 +58,21 @@ func (j Job) setupEnv() []string {
 }
 
 // setUp runs Setup under limited, and seals what it made.
-func (r *run) setUp(ctx, limited context.Context, g grant) (res Result, err error) {
-	g.setup = true
+func (r *run) setUp(ctx, limited context.Context, access accessValues) (res Result, err error) {
+	access.setup = true
 	var since time.Time
-	if g.isSecret() {
+	if access.isSecret() {
 		since, err = r.checkout.Tick()
 		if err != nil {
 			return Result{}, err
 		}
 	}
-	res, err = r.with(g, func() (Result, error) { return r.setupCommands(limited, g) })
+	res, err = r.withAccess(access, func() (Result, error) { return r.setupCommands(limited, access) })
 	if err != nil || res.Failure != "" {
 		return res, err
 	}
-	if g.isSecret() {
-		if err := r.scrubSetup(ctx, g, since); err != nil {
+	if access.isSecret() {
+		if err := r.scrubSetup(ctx, access, since); err != nil {
 			return Result{}, err
 		}
 	}
@@ -82,16 +84,16 @@ func (r *run) setUp(ctx, limited context.Context, g grant) (res Result, err erro
 	if err := errors.Join(emptyFolder(r.tmp()), r.removeCounters()); err != nil {
 		return Result{}, err
 	}
-	return Result{}, r.checkout.SetupDone(ctx, g.inCheckout())
+	return Result{}, r.checkout.SetupDone(ctx, access.inCheckout())
 }
 
-func (r *run) setupCommands(ctx context.Context, g grant) (Result, error) {
+func (r *run) setupCommands(ctx context.Context, access accessValues) (Result, error) {
 	for _, command := range r.job.Setup.Commands {
 		r.progress("setup: " + command)
-		fmt.Fprintf(r.log, "setup: %s\n", r.clean(command))
-		res, err := r.bash(ctx, command, g)
+		fmt.Fprintf(r.log, "setup: %s\n", r.redact(command))
+		res, err := r.bash(ctx, command, access)
 		if res.Failure != "" {
-			res.Failure = fmt.Sprintf("setup `%s` failed: %s", clip(r.clean(command), 200), res.Failure)
+			res.Failure = fmt.Sprintf("setup `%s` failed: %s", text.Clip(r.redact(command), 200), res.Failure)
 			res.SetupFailed = true
 		}
 		if err != nil || res.Failure != "" {
