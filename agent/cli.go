@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/agent/internal/transcript"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/gateway"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/tier"
 )
@@ -33,14 +34,7 @@ type CLIConfig struct {
 }
 
 // getenv returns the last value of a variable, as a shell would.
-func (c CLIConfig) getenv(name string) string {
-	for _, pair := range slices.Backward(c.Env) {
-		if value, ok := strings.CutPrefix(pair, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
+func (c CLIConfig) getenv(name string) string { return text.Getenv(c.Env, name) }
 
 // CLI is an agent that drives a maker's own program. The program and the
 // commands that it runs have the host's network. It reads no settings, hooks or

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/transcript"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/model"
 )
 
@@ -117,12 +118,12 @@ func (c *conversation) restart() {
 			fmt.Fprintf(&latest, "%s:\n%s\n", r.Name, r.Text)
 		}
 	}
-	text := c.prompt + "\n\nYou have already been working on this, and your changes are in the checkout (see `git status` and `git diff`). The history grew too long and was dropped. Carry on from here."
+	prompt := c.prompt + "\n\nYou have already been working on this, and your changes are in the checkout (see `git status` and `git diff`). The history grew too long and was dropped. Carry on from here."
 	for _, part := range [][2]string{{"Your notes", c.notes}, {"Your calls", calls.String()}, {"The latest results", latest.String()}} {
 		if part[1] != "" {
-			text += "\n\n" + part[0] + ":\n" + transcript.Clip(part[1], share)
+			prompt += "\n\n" + part[0] + ":\n" + text.ClipMiddle(part[1], share)
 		}
 	}
-	c.req.Messages = []model.Message{{Role: model.User, Text: text}}
+	c.req.Messages = []model.Message{{Role: model.User, Text: prompt}}
 	c.tokens, c.counted = 0, 0
 }

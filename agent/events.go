@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/transcript"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/model"
 )
 
@@ -57,7 +58,7 @@ var (
 	declined   = regexp.MustCompile(`(?i)usage polic|content.filter|invalid_prompt|flagged|max_output_tokens|output token maximum`)
 )
 
-func (o outcome) err(p program, exit int, stderr *transcript.Ends, rec *transcript.Recorder) error {
+func (o outcome) err(p program, exit int, stderr *text.Ends, rec *transcript.Recorder) error {
 	why := transcript.Line(rec.Redact(o.failure), 500)
 	switch {
 	case why == "" && o.finished:

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/transcript"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/tier"
 )
 
@@ -36,7 +37,7 @@ func (a execAgent) Run(ctx context.Context, t Task) (Result, error) {
 		return Result{}, err
 	}
 	rec := transcript.New(t.WorkDir(), t.Log, t.Progress, t.Redact)
-	stdout, stderr := transcript.NewEnds(transcript.MaxAnswer), transcript.NewStderr()
+	stdout, stderr := text.NewEnds(transcript.MaxAnswer), transcript.NewStderr()
 	c.Stdin = strings.NewReader(transcript.Prompt(t.Prompt, t.Schema))
 	c.Stdout, c.Stderr = io.MultiWriter(stdout, rec), io.MultiWriter(stderr, rec)
 	c.Redacted = true

@@ -9,6 +9,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/muster/muster/agent/internal/transcript"
+	"github.com/muster/muster/internal/text"
 )
 
 // client is Muster's side of a session.
@@ -19,7 +20,7 @@ type client struct {
 
 	mu sync.Mutex
 	// said is the message since the last tool call, which makes the last one the answer.
-	said     *transcript.Ends
+	said     *text.Ends
 	finished bool
 }
 
@@ -30,7 +31,7 @@ func (c *client) SessionUpdate(_ context.Context, n sdk.SessionNotification) err
 	case c.finished:
 	case u.AgentMessageChunk != nil && u.AgentMessageChunk.Content.Text != nil:
 		if c.said == nil {
-			c.said = transcript.NewEnds(transcript.MaxAnswer)
+			c.said = text.NewEnds(transcript.MaxAnswer)
 		}
 		fmt.Fprint(c.said, u.AgentMessageChunk.Content.Text.Text)
 	case u.ToolCall != nil:

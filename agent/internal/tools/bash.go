@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/muster/muster/agent/internal/transcript"
 	"github.com/muster/muster/internal/proof"
+	"github.com/muster/muster/internal/text"
 )
 
 // maxScriptBytes is under Linux's limit on one argument, which is 128 KiB.
@@ -26,7 +26,7 @@ func (b *Box) bash(ctx context.Context, a bashArgs) (string, error) {
 	}
 	limited, cancel := context.WithTimeout(ctx, b.cfg.CommandTimeout)
 	defer cancel()
-	out := transcript.NewEnds(b.cfg.MaxOutput)
+	out := text.NewEnds(b.cfg.MaxOutput)
 	exit, err := b.cfg.Start(limited, proof.Bash(a.Command, out))
 	switch {
 	case ctx.Err() != nil:
@@ -49,13 +49,13 @@ func (b *Box) prove(ctx context.Context, _ proveArgs) (string, error) {
 	var report strings.Builder
 	failed := false
 	for _, script := range b.cfg.Proofs {
-		out := transcript.NewEnds(b.cfg.MaxOutput / len(b.cfg.Proofs))
+		out := text.NewEnds(b.cfg.MaxOutput / len(b.cfg.Proofs))
 		verdict, err := proof.Run(script, b.cfg.Dir, out, func(p proof.Process) (int, error) { return b.cfg.Start(ctx, p) })
 		if err != nil {
 			return "", fatal{err}
 		}
 		if verdict.Passed() {
-			fmt.Fprintf(&report, "passed: %s\n%s\n", script, transcript.Clip(out.String(), 1000))
+			fmt.Fprintf(&report, "passed: %s\n%s\n", script, text.ClipMiddle(out.String(), 1000))
 			continue
 		}
 		failed = true
@@ -72,5 +72,5 @@ func (b *Box) prove(ctx context.Context, _ proveArgs) (string, error) {
 	if failed {
 		return "", errors.New(report.String())
 	}
-	return transcript.Clip(report.String(), b.cfg.MaxOutput), nil
+	return text.ClipMiddle(report.String(), b.cfg.MaxOutput), nil
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/transcript"
 	"github.com/muster/muster/internal/proof"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/model"
 )
 
@@ -131,23 +132,23 @@ func (b *Box) call(ctx context.Context, c model.ToolCall) (model.ToolResult, err
 	t := b.find(c.Name)
 	subject, call, err := t.bind(c.Args)
 	b.cfg.Recorder.Act(strings.TrimSpace(c.Name + " " + subject))
-	var text string
+	var output string
 	if err == nil {
-		text, err = call(ctx)
+		output, err = call(ctx)
 	}
 	if f, ok := errors.AsType[fatal](err); ok {
 		return model.ToolResult{}, f.error
 	}
 	if err != nil {
-		text = transcript.Clip(err.Error(), 2*b.cfg.MaxOutput)
+		output = text.ClipMiddle(err.Error(), 2*b.cfg.MaxOutput)
 	}
-	if strings.Contains(text, replacement) {
+	if strings.Contains(output, replacement) {
 		b.showedReplacement.Store(true)
 	}
 	if err != nil || !t.reads {
-		b.cfg.Recorder.Say(text)
+		b.cfg.Recorder.Say(output)
 	}
-	return model.ToolResult{ID: c.ID, Name: c.Name, Text: text, IsError: err != nil}, nil
+	return model.ToolResult{ID: c.ID, Name: c.Name, Text: output, IsError: err != nil}, nil
 }
 
 // find returns the named tool, or one whose every call says that there is none.

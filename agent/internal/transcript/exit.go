@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/text"
 )
 
 // ErrNotInstalled is in the chain when a program could not be started.
@@ -17,16 +18,16 @@ const (
 
 // NewStderr returns a writer that keeps enough of a program's standard error
 // for [Recorder.Exit].
-func NewStderr() *Ends { return NewEnds(64 << 10) }
+func NewStderr() *text.Ends { return text.NewEnds(64 << 10) }
 
 // Exit explains a program's exit status, and is nil for zero. A program that
 // could not be started is infra; any other failure is the model's.
-func (r *Recorder) Exit(who string, exit int, stderr *Ends) error {
+func (r *Recorder) Exit(who string, exit int, stderr *text.Ends) error {
 	if exit == 0 {
 		return nil
 	}
-	text := strings.TrimSpace(r.Redact(stderr.String()))
-	last := Line(text[strings.LastIndexByte(text, '\n')+1:], 300)
+	said := strings.TrimSpace(r.Redact(stderr.String()))
+	last := Line(said[strings.LastIndexByte(said, '\n')+1:], 300)
 	if last != "" {
 		last = ": " + last
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/muster/muster/internal/text"
 )
 
 const (
@@ -59,7 +61,7 @@ func (r *Recorder) Say(text string) {
 }
 
 // Output logs the start and end of what a tool printed.
-func (r *Recorder) Output(text string) { r.Say(Clip(r.redact(text), outputBytes)) }
+func (r *Recorder) Output(s string) { r.Say(text.ClipMiddle(r.redact(s), outputBytes)) }
 
 // Act logs an action and reports it as progress.
 func (r *Recorder) Act(action string) {
