@@ -146,28 +146,39 @@ func (b Builder) writeModule(s Source, dir string) error {
 	return errors.Join(os.WriteFile(filepath.Join(dir, "go.mod"), text, 0o600), os.WriteFile(filepath.Join(dir, "go.sum"), sums, 0o600))
 }
 
-var compileError = regexp.MustCompile(`(?m)\.go:\d+|function main is undeclared`)
-
 func (b Builder) goBuild(ctx context.Context, s Source, dir, program string, flags ...string) (Program, error) {
 	args := slices.Concat([]string{"-buildvcs=false"}, flags, s.files)
+	linked, err := b.goTool(ctx, dir, slices.Concat([]string{"list", "-deps"}, args)...)
+	if err != nil {
+		return Program{}, buildError(s, err)
+	}
+	p := Program{Path: program, Standalone: !slices.Contains(strings.Fields(linked), clientPath), file: s.File}
+	if !p.Standalone {
+		// The compiler is quicker if it collects garbage less often, and unlike a
+		// flag this changes no key of the build cache. The vendors' SDKs in a
+		// standalone plan would take too much memory for it.
+		b.Env = append([]string{"GOGC=400"}, b.Env...)
+	}
 	// Leaving out the debug tables halves the time to link.
 	if _, err := b.goTool(ctx, dir, slices.Concat([]string{"build", "-ldflags=-s -w", "-o", program}, args)...); err != nil {
-		origin := fault.Infra
-		if compileError.MatchString(err.Error()) {
-			origin = fault.Code
-		}
-		return Program{}, fault.Errorf(origin, "building %s: %w", s.File, err)
+		return Program{}, buildError(s, err)
 	}
 	// For any other package the go tool writes an archive, and says nothing.
 	if info, err := os.Stat(program); err != nil || info.Mode()&0o100 == 0 {
 		_ = os.Remove(program)
 		return Program{}, fault.Errorf(fault.Code, "%s is not a program: a Go plan is in package main, with func main() { goplan.Main(plan) }", s.File)
 	}
-	linked, err := b.goTool(ctx, dir, slices.Concat([]string{"list", "-deps"}, args)...)
-	if err != nil {
-		return Program{}, fmt.Errorf("listing the packages of %s: %w", s.File, err)
+	return p, nil
+}
+
+var compileError = regexp.MustCompile(`(?m)\.go:\d+|function main is undeclared`)
+
+func buildError(s Source, err error) error {
+	origin := fault.Infra
+	if compileError.MatchString(err.Error()) {
+		origin = fault.Code
 	}
-	return Program{Path: program, Standalone: !slices.Contains(strings.Fields(linked), clientPath), file: s.File}, nil
+	return fault.Errorf(origin, "building %s: %w", s.File, err)
 }
 
 // goTool runs the go tool in dir, and returns its standard output.
