@@ -18,6 +18,8 @@ import (
 
 // These tests replay what the programs print. Package clitest runs the real ones.
 
+type args = map[string]string
+
 var drivers = map[string]func(agent.CLIConfig) *agent.CLI{"claude": agent.Claude, "codex": agent.Codex}
 
 // runCLI runs a driver whose program is a shell script.

@@ -16,9 +16,7 @@ import (
 	"github.com/muster/muster/internal/gittest"
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/model"
 	"github.com/muster/muster/model/modeltest"
-	"github.com/muster/muster/model/providers"
 	"github.com/muster/muster/tier"
 )
 
@@ -80,7 +78,7 @@ func (r *rig) serve(script modeltest.Script, tiers ...tier.Tier) *modeltest.Serv
 	for _, t := range tiers {
 		r.cfg.Models = append(r.cfg.Models, server.Model(string(t), t))
 	}
-	r.cfg.Providers = providers.New(model.EnvKeys(nil))
+	r.cfg.Providers = chatSource
 	return server
 }
 

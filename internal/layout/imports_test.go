@@ -8,6 +8,7 @@ import (
 	"go/token"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -25,13 +26,14 @@ type pkg struct {
 	ImportPath, Dir, Doc, Name string
 	GoFiles, Deps              []string
 	TestGoFiles, XTestGoFiles  []string
+	TestImports, XTestImports  []string
 	Module                     struct{ Path string }
 }
 
 // packages returns this module's packages by their paths in it, and the module
 // of every package that they link.
 func packages(t *testing.T) (own map[string]pkg, modules map[string]string) {
-	out, err := exec.Command("go", "list", "-deps", "-json=ImportPath,Dir,Doc,Name,GoFiles,TestGoFiles,XTestGoFiles,Deps,Module", module+"/...").Output()
+	out, err := exec.Command("go", "list", "-deps", "-json=ImportPath,Dir,Doc,Name,GoFiles,TestGoFiles,XTestGoFiles,TestImports,XTestImports,Deps,Module", module+"/...").Output()
 	require.NoError(t, err)
 	own, modules = map[string]pkg{}, map[string]string{}
 	for dec := json.NewDecoder(bytes.NewReader(out)); dec.More(); {
@@ -77,6 +79,21 @@ func TestImportGraph(t *testing.T) {
 	for path, p := range own {
 		if !under(path, "examples") {
 			assert.NotContains(t, p.Deps, module+"/mission/goplan", "a plan that imports %s would be taken for a client", path)
+		}
+	}
+}
+
+// `go mod tidy` puts in an importer's go.sum what the tests of every package
+// that it links import. .ci/install-check checks the same with a real module.
+func TestTestsGiveAnImporterNothingHeavy(t *testing.T) {
+	own, _ := packages(t)
+	for _, linked := range append(own["mission/goplan"].Deps, module+"/mission/goplan") {
+		p := own[strings.TrimPrefix(linked, module+"/")]
+		for _, imported := range slices.Concat(p.TestImports, p.XTestImports) {
+			reached := append([]string{imported}, own[strings.TrimPrefix(imported, module+"/")].Deps...)
+			if i := slices.IndexFunc(reached, regexp.MustCompile(heavy).MatchString); i >= 0 {
+				t.Errorf("a test of %s imports %s, and so %s: move it to a package that nothing imports", linked, imported, reached[i])
+			}
 		}
 	}
 }
