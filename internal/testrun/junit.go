@@ -85,7 +85,7 @@ func (r *Run) readReport(name, runner string, t *tally) {
 			} `xml:"skipped"`
 		} `xml:"testcase"`
 	}
-	data, ok := r.readFile(name)
+	data, ok := readFile(r.checkout, name)
 	if !ok || xml.Unmarshal(data, &suite) != nil {
 		t.ran = true // it may tell of anything
 		return

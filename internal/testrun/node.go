@@ -1,7 +1,6 @@
 package testrun
 
 import (
-	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -78,23 +77,9 @@ func (r *Run) nodeSource(name string) []byte {
 		places = append(places, path.Join(c.Dir, name))
 	}
 	for _, place := range places {
-		if data, ok := r.readFile(place); ok {
+		if data, ok := readFile(r.checkout, place); ok {
 			return append([]byte{}, data...)
 		}
 	}
 	return nil
-}
-
-// maxFileBytes bounds what is read of a checkout's file.
-const maxFileBytes = 64 << 20
-
-// readFile reads a regular file of the checkout. It follows no link in the last
-// part of the name, since a command could point one anywhere.
-func (r *Run) readFile(name string) ([]byte, bool) {
-	info, err := fs.Lstat(r.checkout, name)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > maxFileBytes {
-		return nil, false
-	}
-	data, err := fs.ReadFile(r.checkout, name)
-	return data, err == nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/proof"
+	shellscript "github.com/muster/muster/internal/shell"
 )
 
 var errTimeout = errors.New("the job's time is up")
@@ -55,6 +56,24 @@ func (r *run) explain(v proof.Verdict, script, output string, g grant) string {
 	}
 	return failure
 }
+
+// missingProgram returns the program that a failed script calls in its own text
+// and that is not installed, unless the repository may be meant to supply it.
+func (r *run) missingProgram(script, output string, g grant) string {
+	calls, _ := shellscript.Calls(script) // the calls before a fault in the syntax still ran
+	checkout := r.box.Inside(r.checkoutMount(g))
+	for _, c := range calls {
+		name := c.Args[0]
+		elsewhere := filepath.IsAbs(name) && !strings.HasPrefix(name, checkout+"/") || !strings.Contains(name, "/") && !setsPath.MatchString(script)
+		complaint := regexp.MustCompile(`(?m)[ '‘]` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `['’]?: ((command )?not found|No such file or directory)\r?$`)
+		if elsewhere && complaint.MatchString(output) {
+			return name
+		}
+	}
+	return ""
+}
+
+var setsPath = regexp.MustCompile(`\bPATH=`)
 
 // A disk with less than full is full. One with less than low was full if the
 // command says so: it may have removed its files since.

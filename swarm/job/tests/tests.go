@@ -23,11 +23,19 @@ type Test struct {
 	Status Status `json:"status"`
 	// Output is the start of what a failed test printed, or why one was skipped.
 	Output string `json:"output,omitempty"`
+	// Path is the slash path in the repository of its file, or for Go and Cargo of
+	// the folder of its package or crate. Maven and Gradle give none.
+	Path string `json:"path,omitempty"`
+	// ID is what the runner selects a failed test by, if that is not Name.
+	ID string `json:"id,omitempty"`
+	// Lookalikes name the tests that passed, and that the runner would select
+	// along with this one, which failed.
+	Lookalikes []string `json:"lookalikes,omitempty"`
 }
 
 func (t Test) String() string {
-	if t.Place == "" {
-		return t.Name
+	if t.Place == "" || t.Name == "" {
+		return t.Name + t.Place
 	}
 	return t.Name + " (" + t.Place + ")"
 }
@@ -53,34 +61,3 @@ func (r *Results) With(status Status) []Test {
 	}
 	return found
 }
-
-// Outcome is what became, in another run, of a test.
-type Outcome struct {
-	Test Test
-	// Now is its status there, and empty if it is gone.
-	Now Status
-	// Output is the test's in that run.
-	Output string
-}
-
-// Follow says what became in later of each of the tests. One that has only moved
-// to another place is not gone.
-func Follow(earlier []Test, later *Results) []Outcome {
-	type key struct{ runner, place, name string }
-	known := map[key]Test{}
-	if later != nil {
-		for _, t := range later.Tests {
-			known[key{t.Runner, t.Place, t.Name}] = t
-		}
-	}
-	outcomes := make([]Outcome, len(earlier))
-	for i, t := range earlier {
-		now := known[key{t.Runner, t.Place, t.Name}]
-		outcomes[i] = Outcome{Test: t, Now: now.Status, Output: now.Output}
-	}
-	return outcomes
-}
-
-// Covers reports whether the results would show the loss of a test from the file
-// at this slash path of the repository.
-func (r *Results) Covers(string) bool { return r != nil && len(r.Tests) > 0 }
