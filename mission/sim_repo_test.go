@@ -147,6 +147,18 @@ func (r *simRepo) Pick(_ context.Context, from, to ids.Commit, paths []string) (
 	return tree, nil
 }
 
+// Write relies on a simulated file's id being its content.
+func (r *simRepo) Write(_ context.Context, onto ids.Commit, written []objects.File) (ids.Tree, error) {
+	tree := r.files(string(onto))
+	for _, file := range written {
+		tree[file.Path] = file.ID + string(file.Content)
+		if file.Mode == "" {
+			delete(tree, file.Path)
+		}
+	}
+	return ids.Tree(r.tree(tree)), nil
+}
+
 func (r *simRepo) Changes(_ context.Context, from, to ids.Commit) ([]objects.Change, error) {
 	var changes []objects.Change
 	for path, e := range r.edits(from, to) {

@@ -33,6 +33,7 @@ type Objects interface {
 	Merge(ctx context.Context, onto, from, to ids.Commit) (tree ids.Tree, conflicts []string, err error)
 	ApplyPatch(ctx context.Context, onto ids.Commit, patch []byte) (ids.Tree, error)
 	Pick(ctx context.Context, from, to ids.Commit, paths []string) (ids.Tree, error)
+	Write(ctx context.Context, onto ids.Commit, files []objects.File) (ids.Tree, error)
 	Commit(ctx context.Context, tree ids.Tree, parent ids.Commit, message string) (ids.Commit, error)
 }
 
