@@ -18,9 +18,9 @@ const clockSlack = 50 * time.Millisecond
 // A javaBuild is a call of Maven or Gradle.
 type javaBuild struct {
 	runner string
-	// onlyTests says that it was asked to test and no more, so it has no other
-	// reason to be in a proof.
-	onlyTests bool
+	// wantsTests says that it was asked for tests by goal or by name, and so is
+	// not there only to show that the project builds.
+	wantsTests bool
 }
 
 func javaBuildOf(c shell.Call) (build javaBuild, ok bool) {
@@ -33,7 +33,8 @@ func javaBuildOf(c shell.Call) (build javaBuild, ok bool) {
 		return build, false
 	}
 	goals := shell.Operands(c.Args[1:], "-x --exclude-task --tests -p --project-dir -pl --projects -f --file -P -T -s -D")
-	build.onlyTests = slices.ContainsFunc(goals, func(goal string) bool { return goal == "test" || strings.HasSuffix(goal, ":test") })
+	build.wantsTests = slices.ContainsFunc(goals, func(goal string) bool { return goal == "test" || strings.HasSuffix(goal, ":test") })
+	build.wantsTests = build.wantsTests || slices.ContainsFunc(c.Args, func(arg string) bool { return strings.HasPrefix(arg, "-Dtest=") || arg == "--tests" })
 	return build, true
 }
 
@@ -58,7 +59,7 @@ func (r *Run) junitReports() (t tally) {
 		switch {
 		case t.ran:
 			return fs.SkipAll
-		case err != nil || d.IsDir() && slices.Contains([]string{".git", "node_modules", "src"}, d.Name()):
+		case err != nil || d.IsDir() && slices.Contains([]string{".git", "node_modules", "resources"}, d.Name()):
 			return fs.SkipDir
 		case !strings.HasPrefix(d.Name(), "TEST-") || path.Ext(name) != ".xml":
 			return nil
@@ -70,7 +71,7 @@ func (r *Run) junitReports() (t tally) {
 		}
 		return nil
 	})
-	if build.onlyTests && lastToRun {
+	if build.wantsTests && lastToRun {
 		t.said(build.runner, false)
 	}
 	return t

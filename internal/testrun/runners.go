@@ -93,6 +93,7 @@ var summaries = []summary{
 	on("o", "ok ", `ok \d+ - (.*)`, (*Watcher).nodePassed),
 	on("✔", "✔ ", `✔ (.*) \([\d.]+ms\)`, (*Watcher).nodePassed),
 
+	on("[", "No tests to run.", `\[INFO\] No tests to run\.`, nothing("Maven")),
 	on("[T", "Tests run: ", `(?:\[[A-Z]+\] )?Tests run: (\d+), Failures: \d+, Errors: \d+, Skipped: (\d+)(?:, .*)?`, func(w *Watcher, m [][]byte) {
 		w.said("Maven", number(m[1]) > number(m[2]))
 	}),
