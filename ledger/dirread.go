@@ -20,16 +20,19 @@ func readLog(ctx context.Context, f file, start Head, after uint64, yield func(R
 	if err != nil {
 		return err
 	}
-	from, prev := int64(0), start
+	from := int64(0)
+	prev := start
 	if after > 0 {
 		last, err := lastRecord(f, start, end)
 		if err != nil || last.Seq <= after {
 			return err
 		}
-		if from, err = afterNewline(f, end, last.Seq-after+1); err != nil {
+		from, err = afterNewline(f, end, last.Seq-after+1)
+		if err != nil {
 			return err
 		}
-		if prev, err = headAt(f, start, from); err != nil {
+		prev, err = headAt(f, start, from)
+		if err != nil {
 			return err
 		}
 		if prev.Seq != after {
@@ -53,7 +56,8 @@ func scan(ctx context.Context, lines *io.SectionReader, prev Head, yield func(Re
 		if _, err := io.ReadFull(lines, grown[copy(grown, chunk):]); err != nil {
 			return err
 		}
-		chunk, left = grown, left-more
+		chunk = grown
+		left -= more
 		for {
 			n := bytes.IndexByte(chunk, '\n') + 1
 			if n == 0 {
@@ -66,7 +70,8 @@ func scan(ctx context.Context, lines *io.SectionReader, prev Head, yield func(Re
 			if !yield(r, nil) {
 				return nil
 			}
-			prev, chunk = r.Head(), chunk[n:]
+			prev = r.Head()
+			chunk = chunk[n:]
 		}
 	}
 	return nil
@@ -77,10 +82,12 @@ func scan(ctx context.Context, lines *io.SectionReader, prev Head, yield func(Re
 func settledEnd(f file) (end int64, err error) {
 	for range 3 {
 		var size int64
-		if size, err = f.Size(); err != nil {
+		size, err = f.Size()
+		if err != nil {
 			break
 		}
-		if end, err = wholeLines(f, size); !errors.Is(err, ErrCorrupt) && !errors.Is(err, io.EOF) {
+		end, err = wholeLines(f, size)
+		if !errors.Is(err, ErrCorrupt) && !errors.Is(err, io.EOF) {
 			break
 		}
 	}
@@ -148,7 +155,8 @@ func afterNewline(f io.ReaderAt, end int64, n uint64) (int64, error) {
 			return 0, err
 		}
 		if count := uint64(bytes.Count(chunk, []byte("\n"))); count < n {
-			n, end = n-count, from
+			n -= count
+			end = from
 			continue
 		}
 		for ; n > 0; n-- {

@@ -42,7 +42,8 @@ func (r *runFiles) takeLease(ctx context.Context) (err error) {
 	if err := r.store.fs.MkdirAll(r.dir()); err != nil {
 		return err
 	}
-	if r.lease, err = r.openLock(leaseFile); err != nil {
+	r.lease, err = r.openLock(leaseFile)
+	if err != nil {
 		return err
 	}
 	err = r.await(ctx, func() (bool, error) {
@@ -101,7 +102,8 @@ func (r *runFiles) await(ctx context.Context, try func() (bool, error)) error {
 
 func (r *runFiles) commit(ctx context.Context, g *Group) (err error) {
 	if r.write == nil {
-		if r.write, err = r.openLock(writeFile); errors.Is(err, fs.ErrNotExist) {
+		r.write, err = r.openLock(writeFile)
+		if errors.Is(err, fs.ErrNotExist) {
 			// An append that would write nothing does not create its run.
 			empty := func(log Log) (Head, error) { return EmptyHead(r.run, log), nil }
 			if records, err := g.Seal(empty); len(records) == 0 {
@@ -151,7 +153,8 @@ func (r *runFiles) head(log Log) (Head, error) {
 	}
 	size, err := l.Size()
 	if err == nil && size != l.end {
-		if err = l.catchUp(EmptyHead(r.run, log), size); err != nil {
+		err = l.catchUp(EmptyHead(r.run, log), size)
+		if err != nil {
 			err = fmt.Errorf("%s: %w", r.store.logPath(r.run, log), err)
 		}
 	}
@@ -168,10 +171,12 @@ func (l *logFile) catchUp(start Head, size int64) error {
 	if err != nil {
 		return err
 	}
-	if l.head, err = lastRecord(l, start, end); err != nil {
+	l.head, err = lastRecord(l, start, end)
+	if err != nil {
 		return err
 	}
-	if l.end = end; end < size {
+	l.end = end
+	if end < size {
 		if err := l.Truncate(end); err != nil {
 			return err
 		}
@@ -190,7 +195,8 @@ func (r *runFiles) extend(log Log, lines []byte, head Head) error {
 			return err
 		}
 	}
-	if _, err = l.WriteAt(lines, l.end); err == nil {
+	_, err = l.WriteAt(lines, l.end)
+	if err == nil {
 		err = l.SyncData()
 	}
 	if err != nil {
@@ -201,7 +207,8 @@ func (r *runFiles) extend(log Log, lines []byte, head Head) error {
 		}
 		return err
 	}
-	l.end, l.head = l.end+int64(len(lines)), head
+	l.end += int64(len(lines))
+	l.head = head
 	return nil
 }
 

@@ -50,13 +50,16 @@ func (g *Group) Seal(head func(Log) (Head, error)) ([]Record, error) {
 	}
 	records := make([]Record, 0, count)
 	g.lines = make([]byte, 0, g.Size())
-	c, now := newChain(), time.Now().UTC().Truncate(time.Microsecond)
+	c := newChain()
+	now := time.Now().UTC().Truncate(time.Microsecond)
 	for _, p := range g.members {
-		p.records, p.err = nil, nil
+		p.records = nil
+		p.err = nil
 		for log, want := range p.batch.If {
 			have := end
 			if log != g.Log {
-				if have, err = head(log); err != nil {
+				have, err = head(log)
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -74,7 +77,8 @@ func (g *Group) Seal(head func(Log) (Head, error)) ([]Record, error) {
 				r.Data = []byte("{}")
 			}
 			g.lines = c.seal(g.lines, end, &r)
-			records, end = append(records, r), r.Head()
+			records = append(records, r)
+			end = r.Head()
 		}
 		p.records = records[first:len(records):len(records)]
 	}

@@ -122,15 +122,20 @@ func (c *chain) parse(line []byte) (r Record, err error) {
 		ok = ok && ended
 		return value
 	}
-	seq, stamp, name := field(timeKey), field(typeKey), field(dataKey)
-	if r.Seq, err = strconv.ParseUint(string(seq), 10, 64); !ok || err != nil || r.Time.UnmarshalText(stamp) != nil {
+	seq := field(timeKey)
+	stamp := field(typeKey)
+	name := field(dataKey)
+	r.Seq, err = strconv.ParseUint(string(seq), 10, 64)
+	if !ok || err != nil || r.Time.UnmarshalText(stamp) != nil {
 		return Record{}, malformed(line)
 	}
 	known := &c.types[len(name)%len(c.types)]
 	if *known != string(name) {
 		*known = string(name)
 	}
-	r.Type, r.Data, r.Hash = *known, rest, string(line[bodyLen+len(hashKey):][:hashLen])
+	r.Type = *known
+	r.Data = rest
+	r.Hash = string(line[bodyLen+len(hashKey):][:hashLen])
 	return r, nil
 }
 

@@ -80,8 +80,10 @@ func (w *Writer) flush(ctx context.Context) {
 		}
 	}
 	for _, p := range g.members {
-		if p.done = true; err != nil {
-			p.records, p.err = nil, err
+		p.done = true
+		if err != nil {
+			p.records = nil
+			p.err = err
 		}
 	}
 	w.idle.Broadcast()

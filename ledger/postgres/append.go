@@ -77,7 +77,8 @@ func (a *appender) commitLocked(ctx context.Context, g *ledger.Group) error {
 	}
 	defer func() { _ = tx.Rollback(ctx) }()
 	known := a.revision
-	if a.id, a.revision, err = lockRun(ctx, tx, g.Run); err != nil {
+	a.id, a.revision, err = lockRun(ctx, tx, g.Run)
+	if err != nil {
 		return err
 	}
 	if a.revision != known {
@@ -121,9 +122,13 @@ func lockRun(ctx context.Context, db querier, run string) (id int32, revision in
 // insert writes the records if the run is still at the remembered revision.
 func (a *appender) insert(ctx context.Context, db executor, log ledger.Log, records []ledger.Record) (done bool, err error) {
 	n := len(records)
-	types, data, hashes := make([]string, n), make([][]byte, n), make([]string, n)
+	types := make([]string, n)
+	data := make([][]byte, n)
+	hashes := make([]string, n)
 	for i, r := range records {
-		types[i], data[i], hashes[i] = r.Type, r.Data, r.Hash
+		types[i] = r.Type
+		data[i] = r.Data
+		hashes[i] = r.Hash
 	}
 	tag, err := db.Exec(ctx, `
 		WITH run AS (

@@ -44,7 +44,8 @@ func (s *Store) Lease(ctx context.Context, run string) (ledger.Lease, error) {
 			return err
 		}
 		l.conn = pooled.Hijack()
-		if err = l.take(ctx, run, s.LeaseTTL); err != nil {
+		err = l.take(ctx, run, s.LeaseTTL)
+		if err != nil {
 			_ = l.conn.Close(ctx)
 		}
 		return err
@@ -55,7 +56,8 @@ func (s *Store) Lease(ctx context.Context, run string) (ledger.Lease, error) {
 		return nil, err
 	}
 	l.appender = appender{store: s, db: l.conn}
-	every, timeout := s.LeaseTTL/5, s.Timeout
+	every := s.LeaseTTL / 5
+	timeout := s.Timeout
 	l.heartbeat.Go(func() { l.beat(every, timeout) })
 	return ledger.NewWriter(run, l.commit, l.release), nil
 }

@@ -103,7 +103,8 @@ func (a *app) putProjectCommand(v *vaultFlags) *cobra.Command {
 	ownerFlag(cmd, &p.Owner)
 	cmd.Flags().StringVar(&p.DefaultBranch, "default-branch", "", "the `branch` that runs start from (default the remote's)")
 	return a.onVault(cmd, v, 2, func(ctx context.Context, vault *broker.Vault, args []string) error {
-		p.ID, p.URL = args[0], args[1]
+		p.ID = args[0]
+		p.URL = args[1]
 		return a.stored(broker.KindProject, p.ID, vault.PutProject(ctx, p))
 	})
 }
@@ -120,14 +121,17 @@ func (a *app) putCredentialCommand(v *vaultFlags) *cobra.Command {
 		if err != nil {
 			return usage(err)
 		}
-		if c.KnownHosts, err = readText("known-hosts", knownHosts); err != nil {
+		c.KnownHosts, err = readText("known-hosts", knownHosts)
+		if err != nil {
 			return err
 		}
-		if c.Token, err = a.readSecret(cmd); err != nil {
+		c.Token, err = a.readSecret(cmd)
+		if err != nil {
 			return err
 		}
 		if strings.HasPrefix(c.Token, "-----BEGIN") {
-			c.Token, c.SSHKey = "", c.Token+"\n"
+			c.SSHKey = c.Token + "\n"
+			c.Token = ""
 		}
 		return a.stored(broker.KindCredential, url, vault.PutCredential(ctx, owner, url, c))
 	})

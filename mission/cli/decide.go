@@ -40,7 +40,8 @@ func (a *app) decision(cmd *cobra.Command, d *mission.Decision, verb string, dec
 		if len(tasks) > 1 {
 			return usagef("a decision is for one task: give one --task-id, and repeat the command for the others")
 		}
-		d.Task, d.By = first(tasks), cmp.Or(d.By, userName())
+		d.Task = first(tasks)
+		d.By = cmp.Or(d.By, userName())
 		before, err := runs.Status(ctx, run)
 		if err != nil {
 			return err

@@ -64,8 +64,10 @@ func newGraph(units []*unit) graph {
 		columns := (len(layer)-1)/g.rows + 1
 		for i, u := range layer {
 			n := node{u, x + i%columns*(g.W+g.gap), margin + i/columns*(g.H+g.gap), words.Line(u.ID, 16)}
-			g.Nodes, placed[u] = append(g.Nodes, n), n
-			g.Width, g.Height = max(g.Width, n.X+g.W+margin), max(g.Height, n.Y+g.H+margin)
+			g.Nodes = append(g.Nodes, n)
+			placed[u] = n
+			g.Width = max(g.Width, n.X+g.W+margin)
+			g.Height = max(g.Height, n.Y+g.H+margin)
 		}
 		x = g.Width - margin + g.layerGap
 	}
@@ -77,7 +79,9 @@ func newGraph(units []*unit) graph {
 				g.Thinned = true
 				continue
 			}
-			x1, y1, y2 := from.X+g.W, from.Y+g.H/2, to.Y+g.H/2
+			x1 := from.X + g.W
+			y1 := from.Y + g.H/2
+			y2 := to.Y + g.H/2
 			path := fmt.Sprintf("M%d %dH%dC%d %[2]d %[4]d %d %d %[5]d", x1, y1, max(x1, to.X-g.layerGap), to.X-g.layerGap/2, y2, to.X)
 			g.Edges = append(g.Edges, edge{path, need.Anchor, to.Anchor, critical})
 		}
@@ -88,7 +92,8 @@ func newGraph(units []*unit) graph {
 // layers puts each unit one layer past all that it needs, and each mission
 // past the one before.
 func layers(units []*unit) (list [][]*unit) {
-	depths, floor := map[*unit]int{}, 0
+	depths := map[*unit]int{}
+	floor := 0
 	var depth func(*unit) int
 	depth = func(u *unit) int {
 		d, known := depths[u]

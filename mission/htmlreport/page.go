@@ -106,7 +106,8 @@ func newPage(e *evidence) *page {
 	}
 	p.Rulings = slices.DeleteFunc(slices.Clone(r.Rulings), func(v mission.Ruling) bool { return v.Unit != "" && v.Verdict == council.Go && p.Omitted > 0 })
 	p.Parked = r.Parked[:min(len(r.Parked), maxListed)]
-	p.Graph, p.Timeline = newGraph(p.Shown), newTimeline(p.Shown, path, &e.history)
+	p.Graph = newGraph(p.Shown)
+	p.Timeline = newTimeline(p.Shown, path, &e.history)
 	p.costs(all, &e.history)
 	for _, log := range []struct {
 		task  ids.Task
@@ -125,15 +126,18 @@ func newPage(e *evidence) *page {
 func units(e *evidence) []*unit {
 	r := e.report
 	var all []*unit
-	byTask, order := map[ids.Unit]*unit{}, map[string]int{}
+	byTask := map[ids.Unit]*unit{}
+	order := map[string]int{}
 	for i, report := range slices.Concat(r.Units, r.Milestones) {
 		u := &unit{UnitReport: report, Task: report.UnitID(), Name: words.Name(r, report), Milestone: i >= len(r.Units)}
 		u.Spent = amount(u.Cost, e.history.unmetered[u.Task.Work()])
 		u.spans = e.history.of(u.Task)
 		for _, s := range u.spans { // proofs overlap, and waiting does not count
-			u.Took, u.end = u.Took+max(0, s.to-max(s.from, u.end)), max(u.end, s.to)
+			u.Took += max(0, s.to-max(s.from, u.end))
+			u.end = max(u.end, s.to)
 		}
-		all, byTask[u.Task] = append(all, u), u
+		all = append(all, u)
+		byTask[u.Task] = u
 	}
 	for _, u := range all {
 		for _, id := range u.Needs {
@@ -177,7 +181,8 @@ func (u *unit) quote(e *evidence, flaky map[string]bool, room int) {
 	setbacks := e.history.setbacks[u.Task]
 	setbacks = setbacks[max(0, len(setbacks)-maxListed):]
 	each := min(maxLog, room/2/(len(u.Proofs)+len(setbacks)+2))
-	if u.Error = clip(u.Error, each); u.Status == mission.Pending && len(setbacks) > 0 {
+	u.Error = clip(u.Error, each)
+	if u.Status == mission.Pending && len(setbacks) > 0 {
 		u.Error = "" // it is the last setback
 	}
 	for _, text := range setbacks {
@@ -210,7 +215,8 @@ func amount(usd tier.USD, unmetered bool) string {
 func (p *page) costs(all []*unit, h *history) {
 	rest := p.Cost
 	for _, u := range all {
-		if rest = rest.Sub(u.Cost); u.Spent != "" {
+		rest = rest.Sub(u.Cost)
+		if u.Spent != "" {
 			p.ByUnit = append(p.ByUnit, cost{Name: u.Name, Anchor: u.Anchor, Amount: u.Spent, usd: u.Cost})
 		}
 	}
@@ -222,7 +228,8 @@ func (p *page) costs(all []*unit, h *history) {
 	for _, id := range slices.Compact(models) {
 		p.ByModel = append(p.ByModel, cost{Name: id, Amount: amount(p.CostByModel[id], h.unmeteredModels[id]), usd: p.CostByModel[id]})
 	}
-	p.ByUnit, p.ByModel = chart(p.ByUnit), chart(p.ByModel)
+	p.ByUnit = chart(p.ByUnit)
+	p.ByModel = chart(p.ByModel)
 }
 
 // chart puts the dearest first, and scales the bars to it.

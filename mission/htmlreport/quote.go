@@ -80,7 +80,8 @@ type block struct{ Class, Text string }
 func newDiff(text string, limit int) diff {
 	var d diff
 	var lines strings.Builder
-	kind, inHunk := "", false
+	kind := ""
+	inHunk := false
 	flush := func() {
 		if lines.Len() > 0 {
 			// What a reviewer reads has its control characters spelt out, not dropped.
@@ -92,9 +93,11 @@ func newDiff(text string, limit int) diff {
 		class := "same"
 		switch {
 		case strings.HasPrefix(line, "@@"):
-			class, inHunk = "hunk", true
+			class = "hunk"
+			inHunk = true
 		case !inHunk || strings.HasPrefix(line, "diff "):
-			class, inHunk = "file", false
+			class = "file"
+			inHunk = false
 		case line[0] == '+':
 			class = "add"
 			d.Added++
@@ -110,7 +113,8 @@ func newDiff(text string, limit int) diff {
 			kind = class
 			limit -= len(`<span class="same"></span>`)
 		}
-		if d.Cut = len(line) > limit; d.Cut {
+		d.Cut = len(line) > limit
+		if d.Cut {
 			line = strings.ToValidUTF8(line[:max(0, limit)], "")
 		}
 		limit -= len(line)

@@ -53,10 +53,12 @@ func markCritical(all []*unit) (path []*unit) {
 		for _, need := range u.needs {
 			u.after = later(u.after, need)
 		}
-		u.after, last = cmp.Or(u.after, before), later(last, u)
+		u.after = cmp.Or(u.after, before)
+		last = later(last, u)
 	}
 	for u := last; u != nil; u = u.after {
-		u.Critical, path = true, append(path, u)
+		u.Critical = true
+		path = append(path, u)
 	}
 	slices.Reverse(path)
 	return path

@@ -33,7 +33,8 @@ var (
 func Write(ctx context.Context, w io.Writer, runs *mission.Runs, run string) error {
 	e := evidence{history: newHistory(), logs: map[ids.Task]string{}}
 	var err error
-	if e.report, err = runs.Status(ctx, run); err != nil {
+	e.report, err = runs.Status(ctx, run)
+	if err != nil {
 		return err
 	}
 	for event, err := range runs.Events(ctx, run, 0) {
@@ -51,9 +52,11 @@ func Write(ctx context.Context, w io.Writer, runs *mission.Runs, run string) err
 	for _, l := range logs {
 		e.logs[ids.Task(l.Task)] = l.Path
 	}
-	if e.diffs, err = runs.Diffs(ctx, run); ctx.Err() != nil {
+	e.diffs, err = runs.Diffs(ctx, run)
+	if ctx.Err() != nil {
 		return ctx.Err()
-	} else if err != nil {
+	}
+	if err != nil {
 		e.report.Warnings = append(e.report.Warnings, "the diffs could not be read: "+err.Error())
 	}
 	return render(w, &e)

@@ -203,9 +203,11 @@ func (s *session) working(w event.Working) {
 
 func (s *session) request(r event.Reserved, at time.Time) {
 	s.spent = s.spent.Add(r.Worst)
-	operation, provider := semconv.GenAIOperationNameChat, semconv.GenAIProviderNameKey.String(r.Provider)
+	operation := semconv.GenAIOperationNameChat
+	provider := semconv.GenAIProviderNameKey.String(r.Provider)
 	if r.Provider == "gemini" {
-		operation, provider = semconv.GenAIOperationNameGenerateContent, semconv.GenAIProviderNameGCPGemini
+		operation = semconv.GenAIOperationNameGenerateContent
+		provider = semconv.GenAIProviderNameGCPGemini
 	}
 	parent := s.run
 	if span := s.tasks[r.Task]; span != nil {

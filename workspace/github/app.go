@@ -57,10 +57,12 @@ func NewApp(cfg AppConfig) (*App, error) {
 		return nil, err
 	}
 	client := hosted.Client(cfg.HTTP)
-	if client.Transport, err = ghinstallation.NewAppsTransport(client.Transport, cfg.ID, cfg.PrivateKey); err != nil {
+	client.Transport, err = ghinstallation.NewAppsTransport(client.Transport, cfg.ID, cfg.PrivateKey)
+	if err != nil {
 		return nil, fmt.Errorf("the GitHub App's key must be the PEM file from its settings page: %w", err)
 	}
-	if a.api, err = gh.NewClient(gh.WithHTTPClient(client), gh.WithURLs(&root, nil)); err != nil {
+	a.api, err = gh.NewClient(gh.WithHTTPClient(client), gh.WithURLs(&root, nil))
+	if err != nil {
 		return nil, err
 	}
 	return a, nil

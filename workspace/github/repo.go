@@ -39,13 +39,16 @@ type Repo struct {
 func NewRepo(cfg RepoConfig) (*Repo, error) {
 	r := &Repo{owner: cfg.Owner, credentials: cfg.Credentials, http: hosted.Client(cfg.HTTP)}
 	var err error
-	if r.location, err = locate(cfg.URL); err != nil {
+	r.location, err = locate(cfg.URL)
+	if err != nil {
 		return nil, fmt.Errorf("a pull request needs a repository on GitHub: %w", err)
 	}
-	if r.url, err = workspace.CleanURL(cfg.URL); err != nil {
+	r.url, err = workspace.CleanURL(cfg.URL)
+	if err != nil {
 		return nil, err
 	}
-	if r.root, err = apiRoot(r.server, cfg.APIURL); err != nil {
+	r.root, err = apiRoot(r.server, cfg.APIURL)
+	if err != nil {
 		return nil, err
 	}
 	if cfg.Credentials == nil {

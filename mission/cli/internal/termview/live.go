@@ -98,7 +98,8 @@ func (v view) Init() tea.Cmd { return nil }
 func (v view) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
-		v.screen.Width, v.height = msg.Width, msg.Height
+		v.screen.Width = msg.Width
+		v.height = msg.Height
 	case frame:
 		v.frame = msg
 	}
@@ -108,7 +109,8 @@ func (v view) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 func (v view) View() tea.View { return tea.NewView(v.render()) }
 
 func (v view) render() string {
-	s, f := v.screen, v.frame
+	s := v.screen
+	f := v.frame
 	if f.spending == "" {
 		return ""
 	}

@@ -164,7 +164,8 @@ func (s Screen) notes(r mission.Report, full bool) {
 	for _, command := range r.Flaky {
 		notes = append(notes, fmt.Sprintf("`%s` is flaky: it both failed and passed on one tree", command))
 	}
-	if notes = append(notes, r.Warnings...); len(notes) > 0 {
+	notes = append(notes, r.Warnings...)
+	if len(notes) > 0 {
 		s.Heading("Notes")
 	}
 	for _, note := range notes {

@@ -31,8 +31,11 @@ func NewScreen(w io.Writer, getenv func(string) string) Screen {
 	s := Screen{W: w}
 	if f, ok := w.(*os.File); ok {
 		width, _, err := term.GetSize(int(f.Fd()))
-		if s.IsTTY = err == nil; width > 0 && getenv("TERM") != "dumb" {
-			s.Terminal, s.Width, s.Color = true, width, getenv("NO_COLOR") == ""
+		s.IsTTY = err == nil
+		if width > 0 && getenv("TERM") != "dumb" {
+			s.Terminal = true
+			s.Width = width
+			s.Color = getenv("NO_COLOR") == ""
 		}
 	}
 	return s
@@ -67,7 +70,8 @@ func (s Screen) table(indent string, rows [][]string) []string {
 	var widths []int
 	for _, row := range rows {
 		for i := range row {
-			if row[i] = words.Line(row[i], 200); i == len(widths) {
+			row[i] = words.Line(row[i], 200)
+			if i == len(widths) {
 				widths = append(widths, 0)
 			}
 			widths[i] = max(widths[i], ansi.StringWidth(row[i]))
@@ -95,7 +99,8 @@ func (s Screen) fit(line string) string {
 
 // field prints a label and a value, with the value's later lines indented.
 func (s Screen) field(label, value string) {
-	if value = strings.TrimRight(words.Clean(value), "\n"); value != "" {
+	value = strings.TrimRight(words.Clean(value), "\n")
+	if value != "" {
 		fmt.Fprintf(s.W, "  %s %s\n", s.paint(faint, fmt.Sprintf("%-10s", label)), strings.ReplaceAll(value, "\n", "\n"+strings.Repeat(" ", 13)))
 	}
 }
