@@ -21,7 +21,7 @@ import (
 const (
 	// NotifyVar is the variable that holds the default of [Options.Notify].
 	NotifyVar = "MUSTER_NOTIFY"
-	// NoWebhook, as [Options.Notify], posts nothing whatever that variable holds.
+	// NoWebhook is the [Options.Notify] that posts nothing, whatever that variable holds.
 	NoWebhook = "none"
 )
 
