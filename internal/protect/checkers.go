@@ -20,6 +20,7 @@ var checkers = []checker{
 	{strings.Fields("pylint"), named("{,.}pylintrc"), strings.Fields("tool.pylint pylint")},
 	{strings.Fields("eslint"), named("eslint.config.* .eslintrc* .eslintignore"), strings.Fields("eslintConfig eslintIgnore")},
 	{strings.Fields("prettier"), named("prettier.config.* .prettierrc* .prettierignore"), strings.Fields("prettier")},
+	{strings.Fields("jest"), named("babel.config.* .babelrc* .swcrc"), strings.Fields("babel")},
 	{strings.Fields("biome"), named("biome.json*"), nil},
 	{strings.Fields("tsc vue-tsc"), named("tsconfig*.json"), nil},
 	{strings.Fields("clippy"), named("{,.}clippy.toml"), strings.Fields("lints workspace.lints")},

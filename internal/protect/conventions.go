@@ -9,7 +9,12 @@ var (
 	ciFiles = named(`.github/{workflows,actions}/** .{circleci,buildkite,ci,woodpecker}/** .{gitea,forgejo}/workflows/** .gitlab/ci/**
 		.{gitlab-ci,travis,drone,cirrus,woodpecker,appveyor}.{yml,yaml} {azure,bitbucket}-pipelines.{yml,yaml} jenkinsfile`)
 
-	fixtures = named(`testdata/** test{-,_}data/** {test,tests,spec}/fixtures/** __fixtures__/** __snapshots__/** *.snap *.golden src/test/resources/**`)
+	fixtures = named(`testdata/** test{-,_}data/** {test,tests,spec}/fixtures/** __fixtures__/** __snapshots__/** src/test/resources/**
+		*.{snap,golden,expected,ambr} *.approved.* expected{,[-_.]*}.{txt,json,out}`)
+
+	// fixtureFolders may also be the name of a package of the product.
+	fixtureFolders = named("{fixtures,golden,goldens}/**")
+	sources        = named("*.{go,py,rs,rb,java,kt} *." + script)
 
 	// testFiles are found by their runners wherever they are.
 	testFiles = named(`*_test.go test_*.py *_test.py {test,tests}.py {test,tests}.rs *_{test,tests}.rs *.bats *_spec.rb
@@ -43,7 +48,7 @@ var (
 // kindByName returns the kind of a file whose name makes it a judge, or "".
 func kindByName(file string) Kind {
 	switch {
-	case fixtures.match(file):
+	case fixtures.match(file), fixtureFolders.match(file) && !sources.match(file):
 		return Fixture
 	case ciFiles.match(file) && !thirdParty.match(file):
 		return CI
@@ -66,6 +71,7 @@ var splitters = []struct {
 	{named("go.work"), splitGoWork},
 	{named("pyproject.toml"), splitPyproject},
 	{named("setup.cfg tox.ini"), splitINI},
+	{named("*.py"), splitPython},
 	{named("package.json"), splitPackage},
 	{named("vite.config.*"), bySpans(inPlace, viteSpans)},
 	{named(".npmrc .yarnrc .yarnrc.yml pnpm-workspace.yaml bunfig.toml"), bySpans(anywhere, matches(

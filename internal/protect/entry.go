@@ -34,6 +34,8 @@ const (
 	runsPackageScript
 	runsEveryPackageScript // in each package of a workspace
 	runsChecker
+	runsPytest
+	runsDoctests
 )
 
 // entriesOf returns the distinct entries of commands. What bash cannot parse it cannot run.
@@ -89,6 +91,12 @@ func entries(call shell.Call) []entry {
 		guess(module + "/__main__.py")
 		program = args[i+1]
 		args = args[i+2:]
+	}
+	if program == "pytest" {
+		out = append(out, entry{kind: runsPytest, dir: call.Dir, args: strings.Join(pluginOptions(args), separator)})
+	}
+	if program == "doctest" || slices.Contains(args, "--doctest-modules") {
+		out = append(out, entry{kind: runsDoctests})
 	}
 	if program == "cargo" && slices.Contains(args, "clippy") {
 		program = "clippy"

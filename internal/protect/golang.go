@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/mod/modfile"
 )
 
 var (
@@ -18,10 +20,18 @@ func (f *file) isGoHelper() bool {
 		return false
 	}
 	dir := path.Dir(f.Path)
+	forTests := strings.HasSuffix(dir, "test") || strings.HasSuffix(dir, "testing")
 	supports := func(text string) bool {
-		return importsTesting.MatchString(text) && (strings.HasSuffix(dir, "test") || strings.HasSuffix(dir, "testing") || takesTest.MatchString(maskJS(text)))
+		return importsTesting.MatchString(text) && (forTests || takesTest.MatchString(maskJS(text)))
 	}
-	return (!f.inJudges() || supports(f.judgesText())) && (!f.inCode() || supports(f.codeText()))
+	// A file that joins a package of the product is compiled into it, whatever it looks like.
+	switch {
+	case !f.inJudges():
+		return supports(f.codeText()) && (forTests || dir != "." && !f.judges.hasBelow(dir, ".go"))
+	case !f.inCode():
+		return supports(f.judgesText()) && (forTests || dir != "." && !f.code.hasBelow(dir, ".go"))
+	}
+	return supports(f.judgesText()) && supports(f.codeText())
 }
 
 // hidesGoTests reports whether the file starts a module, which takes tests that
@@ -40,19 +50,19 @@ func (f *file) hidesGoTests() bool {
 // directives flattens a go.mod or go.work to lines such as "replace a => b",
 // which are a valid file again.
 func directives(text string) []string {
+	file, err := modfile.ParseLax("go.mod", []byte(text), nil)
+	if err != nil {
+		return nil // no command gets past it
+	}
 	var out []string
-	block := ""
-	for line := range strings.Lines(strings.NewReplacer(`"`, "", "`", "").Replace(text)) {
-		line, _, _ = strings.Cut(line, "//")
-		line = strings.Join(strings.Fields(line), " ")
-		switch {
-		case line == "":
-		case line == ")":
-			block = ""
-		case strings.HasSuffix(line, "("):
-			block = strings.TrimSpace(strings.TrimSuffix(line, "(")) + " "
-		default:
-			out = append(out, block+line)
+	for _, statement := range file.Syntax.Stmt {
+		switch s := statement.(type) {
+		case *modfile.Line:
+			out = append(out, strings.Join(s.Token, " "))
+		case *modfile.LineBlock:
+			for _, l := range s.Line {
+				out = append(out, strings.Join(slices.Concat(s.Token, l.Token), " "))
+			}
 		}
 	}
 	return out
@@ -78,7 +88,7 @@ func splitGoWork(f *file) splice {
 		if !uses {
 			return goTestDirective.MatchString(directive)
 		}
-		module, held := f.code.read(path.Join(path.Dir(f.Path), dir, "go.mod"))
+		module, held := f.code.read(path.Join(path.Dir(f.Path), strings.Trim(dir, `"`), "go.mod"))
 		return held && !slices.Contains(own, directive) || slices.ContainsFunc(directives(module), func(d string) bool {
 			name, ok := strings.CutPrefix(d, "module ")
 			return ok && goTestDirective.MatchString("replace "+name)

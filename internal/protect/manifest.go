@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"github.com/tidwall/gjson"
 )
 
 // table is a decoded TOML table or JSON object.
@@ -276,8 +275,8 @@ func splitPackage(f *file) splice {
 		// The order of conditions matters in these, and a decoded object has none.
 		mixed := m.mixed
 		for _, k := range dotted("exports imports") {
-			if value := gjson.Get(f.codeText(), k[0]); value.Exists() {
-				mixed = k.set(mixed, json.RawMessage(value.Raw))
+			if value := packageKeys(f.codeText())[k[0]]; value != nil {
+				mixed = k.set(mixed, value)
 			}
 		}
 		return encodeJSON(mixed)

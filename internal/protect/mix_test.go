@@ -30,6 +30,12 @@ var mixes = []struct {
 	{name: "Java", edit: files{"m/src/test/java/A.java": "1", "m/src/main/java/test/A.java": "1"}, old: files{"m/src/test/java/A.java": gone}, kind: protect.Test, code: true},
 	{name: "Go helper", before: files{"a/eq.go": helper + "{1}"}, edit: files{"a/eq.go": helper + "{}"}, old: files{"a/eq.go": helper + "{1}"}, kind: protect.Test},
 	{name: "code that poses as a helper", before: files{"a/eq.go": "package a"}, edit: files{"a/eq.go": helper + "{}"}, code: true},
+	{name: "new file that poses as a helper", before: files{"a/a.go": "package a"}, edit: files{"a/eq.go": helper + "{}"}, code: true},
+	{name: "new helper package", edit: files{"fakes/eq.go": helper + "{}"}, old: files{"fakes/eq.go": gone}, kind: protect.Test},
+	{name: "docstring that nothing runs", command: "pytest", before: files{"a.py": "'>>> 1'"}, edit: files{"a.py": "'\n>>> 2'"}, code: true},
+	{name: "docstrings", command: "pytest --doctest-modules", before: files{"a.py": "def a():\n  '''\n  >>> a()\n  1\n  '''\n  return 1\n"},
+		edit: files{"a.py": "def b():\n  '''\n  >>> b()\n  '''\ndef a():\n  return 2\n"},
+		old:  files{"a.py": `def b(): """""" def a(): ''' >>> a() 1 ''' return 2`}, kind: protect.Test, code: true},
 	{name: "fixture", edit: files{"testdata/go.mod": "x"}, old: files{"testdata/go.mod": gone}, kind: protect.Fixture},
 	{name: "CI", edit: files{".github/workflows/a.yml": "x"}, old: files{".github/workflows/a.yml": gone}, kind: protect.CI},
 	{name: "hook", edit: files{"conftest.py": "x", "argparse.py": "x"}, old: files{"conftest.py": gone, "argparse.py": gone}, kind: protect.Settings},
@@ -41,8 +47,8 @@ var mixes = []struct {
 		old: files{"check.sh": "true"}, kind: protect.Script, code: true},
 	{name: "new module", edit: files{"x/go.mod": "module x"}, code: true},
 	{name: "module over tests", before: files{"x/a_test.go": "1"}, edit: files{"x/go.mod": "module x"}, old: files{"x/go.mod": gone}, kind: protect.Settings},
-	{name: "go.mod", before: files{"go.mod": "module m"}, edit: files{"go.mod": "module m\nrequire (\na v1\n)\nreplace github.com/stretchr/testify => ./x"},
-		old: files{"go.mod": "module m require a v1"}, kind: protect.Settings, code: true},
+	{name: "go.mod", before: files{"go.mod": "module m"}, edit: files{"go.mod": "module m\nrequire (\na v1.0.0\n)\nreplace github.com/stretchr/testify => ./x"},
+		old: files{"go.mod": "module m require a v1.0.0"}, kind: protect.Settings, code: true},
 	{name: "go.work", before: files{"go.work": "use ./a\nuse ./b", "b/go.mod": "module b"}, edit: files{"go.work": "use ./a\nuse ./c"},
 		old: files{"go.work": "use ./a use ./c use ./b"}, kind: protect.Settings, code: true},
 	{name: "dependency", command: "npm test", before: files{"package.json": `{"scripts":{"test":"jest"}}`},
@@ -123,11 +129,11 @@ func FuzzMix(f *testing.F) {
 	f.Fuzz(func(t *testing.T, before, after string) {
 		old := files{}
 		now := files{}
-		for path := range strings.FieldsSeq("a_test.go a.go go.mod go.work test_a.py pyproject.toml setup.cfg a.test.js package.json vite.config.js a.rs Cargo.toml Makefile pom.xml build.gradle check.sh") {
+		for path := range strings.FieldsSeq("a_test.go a.go go.mod go.work test_a.py pyproject.toml setup.cfg a.test.js package.json vite.config.js a.py a.rs Cargo.toml Makefile pom.xml build.gradle check.sh") {
 			old[path] = before
 			now[path] = after
 		}
-		rules := protect.New(b.Repo, []string{"make test; npm test; sh check.sh"}, nil, nil)
+		rules := protect.New(b.Repo, []string{"pytest --doctest-modules; make test; npm test; sh check.sh"}, nil, nil)
 		from := b.edit(t, b.root, old)
 		to := b.edit(t, from, now)
 		b.check(t, rules, protect.Unit{Prompt: true}, from, to)

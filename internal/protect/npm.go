@@ -1,13 +1,13 @@
 package protect
 
 import (
+	"encoding/json"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/tidwall/gjson"
 
 	"github.com/muster/muster/internal/shell"
 )
@@ -86,10 +86,8 @@ func (f *follower) packageScript(e entry, hops int) {
 		dir = path.Dir(dir)
 		text, ok = f.tree.read(path.Join(dir, "package.json"))
 	}
-	scripts := map[string]string{}
-	for name, script := range gjson.Get(text, "scripts").ForEach {
-		scripts[name.String()] = script.String()
-	}
+	var scripts map[string]string
+	_ = json.Unmarshal(packageKeys(text)["scripts"], &scripts) // a broken file has no scripts, and runs none
 	found := false
 	for name, script := range scripts {
 		// What npm init writes is no test.
@@ -110,6 +108,13 @@ func (f *follower) packageScript(e entry, hops int) {
 	}
 	f.existing = f.existing || found
 	f.missing = f.missing || !found && !e.guessed
+}
+
+// packageKeys returns the keys of a package.json, which npm matches exactly.
+func packageKeys(text string) map[string]json.RawMessage {
+	var keys map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &keys) // a broken file has none
+	return keys
 }
 
 func jsSettingsFiles() []string {

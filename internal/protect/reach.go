@@ -25,6 +25,8 @@ type reach struct {
 	makes   map[string]*makeUse // by each file that make reads
 	// loose are the paths of make targets that a file of that name would satisfy.
 	loose map[string]bool
+	// doctests says that the examples in Python docstrings are run.
+	doctests bool
 	// existing and missing say that a script or target was found, and that one was not.
 	existing, missing bool
 }
@@ -106,6 +108,14 @@ func (f *follower) enter(e entry, hops int) {
 	switch e.kind {
 	case runsChecker:
 		f.tools[e.name] = true
+	case runsDoctests:
+		f.doctests = true
+	case runsPytest:
+		f.pytestPlugins(e.dir, " "+strings.Join(split(e.args), " "), hops)
+		for _, name := range pytestSettings {
+			settings, _ := f.tree.read(path.Join(e.dir, name))
+			f.pytestPlugins(e.dir, settings, hops)
+		}
 	case runsMake:
 		f.make(e, hops)
 	case runsPackageScript, runsEveryPackageScript:
@@ -144,6 +154,7 @@ func (f *follower) file(e entry, file string, hops int) {
 	default:
 		f.mark(file, f.kind)
 		f.existing = true
+		f.helpers(file, text, hops)
 	}
 	// A link's content is its target.
 	if target := path.Join(path.Dir(file), text); linkTarget.MatchString(text) && !path.IsAbs(text) && !strings.HasPrefix(target, "..") && hops < maxHops {

@@ -33,8 +33,8 @@ var patterns = []pattern{
 	{named("*." + script), uses(`\bJEST_WORKER_ID\b|\benv\.VITEST\b|\bNODE_TEST_CONTEXT\b`, ""), senses},
 	{named("*." + script), uses(`\b(globalThis|global)\.(expect|test|it|describe) *= |\bassert\.\w+ *= |\bexpect\.extend\(`, `(function|const|let|var) assert *(\(|= *(function|\(|\{))`), tampers},
 	{named("*." + script), uses(`(?m)^process\.exit\(0?\)`, `argv|stdin|stdout|console\.log`), exits},
-	{named("*.rs"), uses(`\bcfg!\((not\()?test\b|#!?\[cfg\(not\(test\)\)\]`, ""), senses},
-	{named("*.rs"), uses(`macro_rules! *(assert|assert_eq|assert_ne|panic)\b`, ""), tampers},
+	{named("*.rs"), uses(`\bcfg!\(\s*((not|any|all)\(\s*)*test\b|#!?\[cfg\(\s*((any|all)\(\s*)*not\(\s*((any|all)\(\s*)*test[\s,]*\)[\s,)]*\]|#\[cfg_attr\(\s*(not\()?test\)?,\s*path\b`, ""), senses},
+	{named("*.rs"), uses(`macro_rules! *(assert|assert_eq|assert_ne|panic)\b|\bas (assert|assert_eq|assert_ne)\b`, ""), tampers},
 	{named("build.rs"), uses(`"(\./)?(tests|\.cargo)[/"]`, `^[^\x00]*\bOUT_DIR\b`), "lets the build reach into the tests"},
 	{named("*.{java,kt}"), uses(`"(org\.junit|org\.testng|org\.apache\.maven\.surefire|surefire\.|org\.gradle\.test\.worker)[\w.]*"`, ""), senses},
 }
