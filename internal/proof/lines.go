@@ -18,8 +18,6 @@ type use struct {
 	statusRead bool
 	// last says that nothing runs after the statement.
 	last bool
-	// shown says that its output goes where the proof cannot see it.
-	shown bool
 	// captured says that it is inside $(...).
 	captured bool
 	// closers are the pipelines that may close its output.
@@ -74,13 +72,12 @@ func (s *script) check(stmt *syntax.Stmt, pattern string, u use, inside func()) 
 // command inserts checks into the parts of a statement.
 func (s *script) command(stmt *syntax.Stmt, u use) {
 	if stmt.Negated {
-		u = use{failureCounts: u.successCounts, successCounts: u.failureCounts, statusRead: true, last: u.last, shown: u.shown, captured: u.captured, closers: u.closers}
+		u = use{failureCounts: u.successCounts, successCounts: u.failureCounts, statusRead: true, last: u.last, captured: u.captured, closers: u.closers}
 	}
 	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok {
 		s.watchRunner(stmt, u, func() { s.call(stmt, call, u) })
 		return
 	}
-	u.shown = u.shown && stdoutRedirect(stmt) == nil
 	switch cmd := stmt.Cmd.(type) {
 	case *syntax.Block:
 		s.list(cmd.Stmts, u)
@@ -193,7 +190,6 @@ func (s *script) nestedShell(stmt *syntax.Stmt, call *syntax.CallExpr, u use) {
 		return
 	}
 	u.statusRead = true
-	u.shown = u.shown && stdoutRedirect(stmt) == nil
 	line := s.firstLine + int(call.Args[i].Pos().Line()) - 1
 	if text := s.rewrite(words[i], line, words[at] == "sh", u); text != words[i] {
 		s.replace(call.Args[i], "'"+strings.ReplaceAll(text, "'", `'\''`)+"'")

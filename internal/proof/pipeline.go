@@ -43,8 +43,6 @@ type filter struct {
 	passesOn bool
 	// leavesEarly says that it may end before its input does.
 	leavesEarly bool
-	// keeps says that it may write to a file, which the proof could then read.
-	keeps bool
 }
 
 var (
@@ -58,12 +56,11 @@ func (s *script) filterOf(stage *syntax.Stmt, captured bool) filter {
 	if err != nil || len(calls) == 0 || s.functions[program(stage)] != nil {
 		return filter{leavesEarly: true}
 	}
-	all := filter{passesOn: true, keeps: program(stage) == "" || stdoutRedirect(stage) != nil}
+	all := filter{passesOn: true}
 	for _, call := range calls {
 		f := programFilter(call.Program(), call.Args[1:], captured)
 		all.passesOn = all.passesOn && f.passesOn
 		all.leavesEarly = all.leavesEarly || f.leavesEarly
-		all.keeps = all.keeps || f.keeps
 	}
 	return all
 }
@@ -74,7 +71,7 @@ func programFilter(name string, args []string, captured bool) filter {
 	}
 	// quitting is for a program with a command to quit, which may give a status.
 	quitting := func(quit *regexp.Regexp) filter {
-		f := filter{passesOn: !has("-f"), keeps: true}
+		f := filter{passesOn: !has("-f")}
 		for _, m := range quit.FindAllStringSubmatch(strings.Join(args, "\n"), -1) {
 			f.leavesEarly = true
 			f.passesOn = f.passesOn && oneOf(strings.TrimSpace(m[1]), "", "0")
@@ -83,14 +80,12 @@ func programFilter(name string, args []string, captured bool) filter {
 	}
 	switch name {
 	case "cat", "tail", "cut", "tr", "tac", "rev", "nl", "fold", "fmt", "column", "expand", "unexpand", "paste", "pr", "col",
-		"less", "more", "ts", "strings", "od", "xxd", "hexdump", "base64", "dos2unix", "ansi2txt":
+		"less", "more", "ts", "strings", "od", "xxd", "hexdump", "base64", "dos2unix", "ansi2txt", "tee", "uniq", "sponge", "iconv", "gzip":
 		return filter{passesOn: true}
-	case "tee", "uniq", "sponge", "iconv", "gzip":
-		return filter{passesOn: true, keeps: true}
 	case "head":
 		return filter{passesOn: true, leavesEarly: true}
 	case "sort":
-		return filter{passesOn: !has("-c", "-C", "--check"), keeps: true}
+		return filter{passesOn: !has("-c", "-C", "--check")}
 	case "jq":
 		return filter{passesOn: !slices.ContainsFunc(args, func(arg string) bool { return arg == "--exit-status" || jqExitStatus.MatchString(arg) })}
 	case "wc":
@@ -181,7 +176,6 @@ func (s *script) readOn(id int, last bool) string {
 // feeder's use is u.
 func (s *script) stages(stages []*syntax.Stmt, filters []filter, feeder int, u use, around func(i int, inside func())) {
 	readers := filters[1:]
-	hidden := feeder == 0 && (u.last || !slices.ContainsFunc(readers, func(f filter) bool { return f.keeps }))
 	// A copy is one more buffer, which would put off the closing of the pipe.
 	copied := u.failureCounts && s.hasRunner(stages[0]) &&
 		(u.last && !s.watchesPipes || !slices.ContainsFunc(readers, func(f filter) bool { return f.leavesEarly }))
@@ -191,14 +185,13 @@ func (s *script) stages(stages []*syntax.Stmt, filters []filter, feeder int, u u
 			own = u
 			own.last = false
 		}
-		own.shown = u.shown && (i == len(stages)-1 || i == 0 && hidden && copied)
 		inside := func() { s.stmt(stage, own) }
 		if around != nil {
 			plain := inside
 			inside = func() { around(i, plain) }
 		}
 		if i == 1 && copied {
-			s.copyInput(stages[0], stage, u.shown && hidden, inside)
+			s.copyInput(stage, inside)
 		} else {
 			inside()
 		}

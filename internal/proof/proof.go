@@ -2,7 +2,6 @@ package proof
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -50,18 +49,21 @@ type Verdict struct {
 func (v Verdict) Passed() bool { return v == Verdict{} }
 
 // Run has start run the proof in the checkout at dir, and writes its output to
-// out. The error is that of start, or of out.
+// out. The error is that of start.
 func Run(script, dir string, out io.Writer, start func(Process) (exit int, err error)) (Verdict, error) {
+	return Watch(script, testrun.New(script, os.DirFS(dir), time.Now()), out, start)
+}
+
+// Watch is [Run] for a caller whose start gives tests what it has collected.
+func Watch(script string, tests *testrun.Run, out io.Writer, start func(Process) (exit int, err error)) (Verdict, error) {
 	checked := rewrite(script)
-	tests := testrun.New(script, os.DirFS(dir), time.Now())
 	var missing string
 	shown := &lineWriter{line: func(line []byte) {
 		if m := notFound.FindSubmatch(line); m != nil && missing == "" {
 			missing = string(m[1])
 		}
 	}}
-	quiet := testrun.NewQuiet(out, checked.goVerbosity)
-	p := Bash(checked.text, io.MultiWriter(quiet, shown, &tests.Shown))
+	p := Bash(checked.text, io.MultiWriter(out, shown, &tests.Shown))
 	p.Args = append(p.Args, shellName)
 	side := newSideStream(checked.sites, &tests.Diverted)
 	if checked.text != script {
@@ -69,7 +71,7 @@ func Run(script, dir string, out io.Writer, start func(Process) (exit int, err e
 		p.Stderr = side
 	}
 	exit, err := start(p)
-	if err := errors.Join(err, quiet.Flush()); err != nil {
+	if err != nil {
 		return Verdict{}, err
 	}
 	switch {
@@ -81,7 +83,7 @@ func Run(script, dir string, out io.Writer, start func(Process) (exit int, err e
 		// Only a proof with || is taken to have planned for a missing program.
 		return Verdict{Reason: NotInstalled(missing)}, nil
 	}
-	return Verdict{Reason: tests.NoTestRan(checked.allDiverted)}, nil
+	return Verdict{Reason: tests.NoTestRan()}, nil
 }
 
 var notFound = regexp.MustCompile(`^` + shellName + `: (?:line \d+: )?(\S+): command not found$`)

@@ -18,10 +18,14 @@ import (
 )
 
 func starter(t *testing.T, dir string) func(proof.Process) (int, error) {
+	return starterIn(t, dir, os.Environ())
+}
+
+func starterIn(t *testing.T, dir string, env []string) func(proof.Process) (int, error) {
 	return func(p proof.Process) (int, error) {
 		cmd := exec.CommandContext(t.Context(), p.Args[0], p.Args[1:]...)
 		cmd.Dir = dir
-		cmd.Env = append(os.Environ(), "CARGO_TARGET_DIR=target")
+		cmd.Env = append(env, "CARGO_TARGET_DIR=target")
 		cmd.Stdin = p.Stdin
 		cmd.Stdout = p.Stdout
 		cmd.Stderr = p.Stderr

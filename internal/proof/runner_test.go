@@ -2,14 +2,17 @@ package proof_test
 
 import (
 	"os"
-	"regexp"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/tools/txtar"
 
+	"github.com/muster/muster/internal/proof"
 	"github.com/muster/muster/internal/testenv"
+	"github.com/muster/muster/internal/testrun"
 )
 
 func project(t *testing.T) string {
@@ -20,6 +23,24 @@ func project(t *testing.T) string {
 	root := t.TempDir()
 	require.NoError(t, os.CopyFS(root, files))
 	return root
+}
+
+// collecting runs a proof as a job does, with its runners' reports.
+func collecting(t *testing.T, dir, script string) (proof.Verdict, string) {
+	own := t.TempDir()
+	collector := &testrun.Collector{Checkout: testrun.Folder{Path: dir, Inside: dir}, Own: testrun.Folder{Path: own, Inside: own}}
+	tests := testrun.New(script, os.DirFS(dir), time.Now())
+	var out strings.Builder
+	verdict, err := proof.Watch(script, tests, &out, func(p proof.Process) (int, error) {
+		args, env, err := collector.Prepare(script, p.Args, os.Environ())
+		require.NoError(t, err)
+		p.Args = args
+		exit, err := starterIn(t, dir, env)(p)
+		tests.Collected = collector.Collect(out.String())
+		return exit, err
+	})
+	require.NoError(t, err)
+	return verdict, out.String()
 }
 
 func TestNoTestRan(t *testing.T) {
@@ -35,6 +56,9 @@ func TestNoTestRan(t *testing.T) {
 		{"go", "timeout 600 go test -C other", skipped},
 		{"go", "go test ./other | head -3", skipped},
 		{"go", "go test -run TestTable/later ./some", skipped},
+		{"go", "echo 'go test -run TestSkip ./some' >run.sh; sh run.sh", skipped},
+		{"go", "go test -run TestTable/typo ./some", none},
+		{"go", "go test -run TestSkip -bench . -benchtime 1x ./some", ""},
 		{"go", "go test -run TestTable/now ./some", ""},
 		{"go", "go test -run 'TestSkip|TestNoNewline' ./some", ""},
 		{"go", "go test -run TestHelper ./some", ""},
@@ -53,25 +77,9 @@ func TestNoTestRan(t *testing.T) {
 	} {
 		t.Run(c.script, func(t *testing.T) {
 			testenv.Program(t, c.program)
-			verdict, out := prove(t, root, c.script)
+			verdict, out := collecting(t, root, c.script)
 			assert.Zero(t, verdict.Exit, out)
 			assert.Equal(t, c.reason, verdict.Reason, out)
 		})
 	}
 }
-
-func TestGoTestPrintsWhatItWouldWithoutV(t *testing.T) {
-	root := project(t)
-	durations := regexp.MustCompile(`[\d.]+s\b`)
-	for _, script := range []string{"go test -count=1 -skip Helper ./...", "cd some && go test -skip Newline", "go test -count=1 -skip Newline -tags broken ./some ./other"} {
-		exit, want := asWritten(t, root, script)
-		verdict, out := prove(t, root, script)
-		assert.Equal(t, exit, verdict.Exit)
-		assert.ElementsMatch(t, lines(durations.ReplaceAllString(want, "")), lines(durations.ReplaceAllString(out, "")), script)
-	}
-	verdict, out := prove(t, root, "go test -tags broken ./some 2>&1 | tail -20")
-	assert.Equal(t, 1, verdict.Exit)
-	assert.Contains(t, out, "got 2")
-}
-
-func lines(text string) []string { return regexp.MustCompile(`\n`).Split(text, -1) }

@@ -10,7 +10,6 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/muster/muster/internal/shell"
-	"github.com/muster/muster/internal/testrun"
 )
 
 // checkedProof is a proof with its checks in.
@@ -18,10 +17,6 @@ type checkedProof struct {
 	text   string
 	sideFD int
 	sites  []site
-	// goVerbosity says what is to be taken out of the output of go test.
-	goVerbosity testrun.Verbosity
-	// allDiverted says that the side stream has the output of every test runner.
-	allDiverted bool
 }
 
 // rewriter holds what a proof shares with the scripts that it gives to bash -c.
@@ -29,11 +24,6 @@ type rewriter struct {
 	checkedProof
 	// watchesPipes says that the proof itself may notice a closed pipe.
 	watchesPipes bool
-	// runners counts the calls of test runners, and diverted those of go test
-	// that are copied to the side stream.
-	runners, diverted int
-	// askedVerbose says that the proof has a go test -v of its own.
-	askedVerbose bool
 }
 
 // rewrite returns the proof with checks. One that cannot be read stays as it is.
@@ -44,13 +34,9 @@ func rewrite(text string) checkedProof {
 	for strings.Contains(text, strconv.Itoa(r.sideFD)+">") || strings.Contains(text, strconv.Itoa(r.sideFD)+"<") {
 		r.sideFD++
 	}
-	r.text = r.rewrite(text, 1, false, use{failureCounts: true, statusRead: true, last: true, shown: true})
+	r.text = r.rewrite(text, 1, false, use{failureCounts: true, statusRead: true, last: true})
 	if r.text == text {
 		return checkedProof{text: text}
-	}
-	r.allDiverted = r.diverted > 0 && r.diverted == r.runners
-	if r.askedVerbose {
-		r.goVerbosity = testrun.AsAsked
 	}
 	return r.checkedProof
 }
@@ -122,11 +108,6 @@ func (s *script) survey(file *syntax.File, u use) use {
 				kills = true
 			case "trap":
 				u.last = false
-			case "exec":
-				u.shown = u.shown && stdoutRedirect(node) == nil
-			}
-			if s.isRunner(node) {
-				s.runners++
 			}
 		}
 	}

@@ -1,6 +1,23 @@
-// Package testrun tells that a command's test runner ran no test: none was
-// found, the filter matched none, or all were skipped. It knows go test, pytest,
-// unittest, cargo test, Jest, Vitest, node --test, Maven and Gradle. It reads
-// only a runner's own summary lines, whole, and the JUnit reports of Maven and
-// Gradle. One test that ran under any runner clears the command.
+// Package testrun finds out what a command's test runners did. It knows go test,
+// pytest, cargo test, Jest, Vitest, node --test, Maven and Gradle.
+//
+// A [Collector] gets a result for each test. It cannot add options to a runner,
+// which may be deep in a Makefile, and the proof may read what the runner prints.
+// So it puts hooks in a folder outside the checkout, and each leaves a report there:
+//
+//   - shim.sh is first on PATH under the names of go, cargo, node and Python's
+//     programs. It copies what Cargo prints, and brings in the other hooks.
+//   - gotest.sh runs each Go test binary verbosely, and gotest.awk takes out again
+//     what that adds.
+//   - sitecustomize.py gives pytest a silent plugin.
+//   - node.cjs listens to the reporters of Jest, Vitest and node --test.
+//
+// A hook takes them all out of the environment before tests start, so a runner
+// that a test starts reports nothing. Maven and Gradle need no hook, as they write
+// JUnit reports anyway.
+//
+// A [Run] tells that no test ran: none was found, the filter matched none, or all
+// were skipped. Besides the reports it reads runners' summary lines, whole, which
+// also covers unittest and a runner that no hook reached. One test that ran under
+// any runner clears the command.
 package testrun

@@ -86,6 +86,9 @@ func (c *Collector) readGoBinary(report string, checkout fs.FS) []tests.Test {
 // endGoRun accounts for the tests that had not ended when their binary did, and
 // for a binary that failed though no test did.
 func endGoRun(outside tests.Test, run []tests.Test, passed bool) []tests.Test {
+	if passed && strings.Contains(outside.Output, goWarning) {
+		return nil // only the parents of subtests that do not exist were started
+	}
 	failed := func(t tests.Test) bool { return t.Status == tests.Failed }
 	if passed || slices.ContainsFunc(run, failed) {
 		return slices.DeleteFunc(run, func(t tests.Test) bool { return t.Status == "" })
@@ -153,7 +156,9 @@ func readGoCommand(output string) (run []tests.Test, absent bool) {
 	absent = goAbsent.MatchString(output)
 	for _, m := range goNotBuilt.FindAllStringSubmatch(output, -1) {
 		complaint, own := complaints[m[1]]
-		if goAbsent.MatchString(complaint) || absent && !own && strings.HasPrefix(m[1], ".") {
+		unknown := strings.HasPrefix(complaint, "no required module provides package "+m[1]+";") || strings.HasPrefix(complaint, "package "+m[1]+" is not in ")
+		if unknown || goAbsent.MatchString(complaint) || absent && !own && strings.HasPrefix(m[1], ".") {
+			absent = true
 			continue
 		}
 		if !own {

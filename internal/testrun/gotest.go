@@ -34,8 +34,10 @@ func (c *goCounts) ok(line []byte) {
 }
 
 func (w *Watcher) endGo(c *goCounts) {
-	if c.matched || c.unmatched || c.warned {
-		w.said("go test", c.matched && (c.executed || c.unfinished > 0 || !c.skipped))
+	if c.matched && (c.executed || c.unfinished > 0 || !c.skipped) {
+		w.goPassed = true
+	} else if c.matched || c.unmatched || c.warned {
+		w.said(goTest, false)
 	}
 	*c = goCounts{}
 }

@@ -1,10 +1,6 @@
 package testrun
 
 import (
-	"cmp"
-	"encoding/xml"
-	"io/fs"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -26,9 +22,9 @@ type javaBuild struct {
 func javaBuildOf(c shell.Call) (build javaBuild, ok bool) {
 	switch c.Program() {
 	case "mvn", "mvnw":
-		build.runner = "Maven"
+		build.runner = maven
 	case "gradle", "gradlew":
-		build.runner = "Gradle"
+		build.runner = gradle
 	default:
 		return build, false
 	}
@@ -55,47 +51,17 @@ func (r *Run) junitReports() (t tally) {
 	if build.runner == "" {
 		return t
 	}
-	_ = fs.WalkDir(r.checkout, ".", func(name string, d fs.DirEntry, err error) error { // what cannot be read has no report
-		switch {
-		case t.ran:
-			return fs.SkipAll
-		case err != nil || d.IsDir() && slices.Contains([]string{".git", "node_modules", "resources"}, d.Name()):
-			return fs.SkipDir
-		case !strings.HasPrefix(d.Name(), "TEST-") || path.Ext(name) != ".xml":
-			return nil
-		}
+	for name, written := range junitFiles(r.checkout) {
 		// Gradle leaves the reports of a task that is up to date, and removes stale ones.
-		info, err := d.Info()
-		if err == nil && (build.runner == "Gradle" || info.ModTime().After(r.started.Add(-clockSlack))) {
-			r.readReport(name, build.runner, &t)
+		if build.runner != gradle && !written.After(r.started.Add(-clockSlack)) {
+			continue
 		}
-		return nil
-	})
+		run, ok := readJUnit(r.checkout, name, build.runner)
+		t.ran = t.ran || !ok // it may tell of anything
+		t.heed(run)
+	}
 	if build.wantsTests && lastToRun {
 		t.said(build.runner, false)
 	}
 	return t
-}
-
-func (r *Run) readReport(name, runner string, t *tally) {
-	var suite struct {
-		Cases []struct {
-			Skipped *struct {
-				Message string `xml:"message,attr"`
-				Text    string `xml:",chardata"`
-			} `xml:"skipped"`
-		} `xml:"testcase"`
-	}
-	data, ok := readFile(r.checkout, name)
-	if !ok || xml.Unmarshal(data, &suite) != nil {
-		t.ran = true // it may tell of anything
-		return
-	}
-	for _, c := range suite.Cases {
-		t.said(runner, c.Skipped == nil)
-		if c.Skipped != nil {
-			firstLine, _, _ := strings.Cut(strings.TrimSpace(c.Skipped.Text), "\n")
-			t.skipped(cmp.Or(c.Skipped.Message, firstLine))
-		}
-	}
 }

@@ -92,7 +92,7 @@ func TestMavenAndGradle(t *testing.T) {
 		}
 		r := testrun.New(command, checkout, started)
 		_, _ = r.Shown.Write([]byte(run.Output))
-		return r.NoTestRan(false)
+		return r.NoTestRan()
 	}
 	for _, c := range javaCases {
 		require.Contains(t, runs, c.command, "record it with go test -record")

@@ -36,16 +36,21 @@ type Collected struct {
 	runs [][]tests.Test
 	// known says that a runner reported, even if it had no test.
 	known bool
-	// unwatchedGo says that a go test ran without reporting.
-	unwatchedGo bool
+	// watchedGo says that a go test reported, and unwatchedGo that one could not.
+	watchedGo, unwatchedGo bool
 	// absent says that a runner was given a package that does not exist.
 	absent bool
 	// Results is nil if no runner reported, or if they reported too much.
 	Results *tests.Results
 }
 
-// Collect reads the reports, once the command has ended.
-func (c *Collector) Collect() Collected {
+func (c *Collected) add(run []tests.Test) {
+	c.known = true
+	c.runs = append(c.runs, run)
+}
+
+// Collect reads the reports, once the command has ended with this output.
+func (c *Collector) Collect(output string) Collected {
 	var all Collected
 	// The command could write in both folders, so no link is followed out of them.
 	own, err := os.OpenRoot(c.Own.Path)
@@ -68,6 +73,9 @@ func (c *Collector) Collect() Collected {
 		}
 		kind, _, _ := strings.Cut(name, ".")
 		c.read(&all, kind, data, checkout.FS())
+	}
+	if c.earlierReports != nil {
+		c.readJava(&all, checkout.FS(), output)
 	}
 	if all.known {
 		all.Results = c.results(all.runs)
@@ -100,9 +108,16 @@ func (c *Collector) read(all *Collected, kind string, data []byte, checkout fs.F
 		var absent bool
 		run, absent = readGoCommand(string(data))
 		all.absent = all.absent || absent
+		all.watchedGo = true
 	case "go-unwatched":
 		all.unwatchedGo = true
 		return
+	case "cargo":
+		var ok bool
+		run, ok = c.readCargo(string(data), checkout)
+		if !ok {
+			return
+		}
 	case "pytest":
 		run = merged(c.readEntries(pytest, data))
 	case "jest":
@@ -114,8 +129,7 @@ func (c *Collector) read(all *Collected, kind string, data []byte, checkout fs.F
 	default:
 		return
 	}
-	all.known = true
-	all.runs = append(all.runs, run)
+	all.add(run)
 }
 
 // readEntries reads the lines of JSON that the hooks for Python and Node write.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/shell"
+	"github.com/muster/muster/swarm/job/tests"
 )
 
 // Run watches one run of a command.
@@ -17,6 +18,8 @@ type Run struct {
 	// Shown is for the command's output, and Diverted for a copy of what a runner
 	// printed into a pipe or a file. The two may be written at the same time.
 	Shown, Diverted Watcher
+	// Collected is for the runners' own reports, which say more than their output.
+	Collected Collected
 
 	command  string
 	calls    []shell.Call
@@ -34,12 +37,21 @@ func New(command string, checkout fs.FS, started time.Time) *Run {
 }
 
 // NoTestRan returns a line that says that no test ran, and why, or "" if one
-// may have. With allDiverted, what was shown is taken for an excerpt of what
-// was diverted.
-func (r *Run) NoTestRan(allDiverted bool) string {
+// may have.
+func (r *Run) NoTestRan() string {
 	all := r.Diverted.ended()
-	if !allDiverted {
-		all.add(r.Shown.ended())
+	all.add(r.Shown.ended())
+	// Plain go test prints ok for a package whose tests were all skipped.
+	if !r.Collected.watchedGo || r.Collected.unwatchedGo || slices.ContainsFunc(r.calls, callsGoByPath) {
+		all.ran = all.ran || all.goPassed
+	} else {
+		all.said(goTest, false)
+	}
+	for _, run := range r.Collected.runs {
+		if r.Shown.selectsSubtest {
+			run = innermost(run, false)
+		}
+		all.heed(run)
 	}
 	if !all.ran {
 		all.add(r.junitReports())
@@ -53,9 +65,13 @@ func (r *Run) NoTestRan(allDiverted bool) string {
 	return fmt.Sprintf("no test ran (%s)", all.none)
 }
 
+func callsGoByPath(c shell.Call) bool { return c.Program() == "go" && c.Args[0] != "go" }
+
 // tally is what runners have said.
 type tally struct {
 	ran bool
+	// goPassed says that, by its output, go test ran a test.
+	goPassed bool
 	// none is the first runner that said that it ran nothing.
 	none string
 	// skipReason is that of the first skipped test that gave one.
@@ -67,6 +83,7 @@ type tally struct {
 
 func (t *tally) add(other tally) {
 	t.ran = t.ran || other.ran
+	t.goPassed = t.goPassed || other.goPassed
 	t.none = cmp.Or(t.none, other.none)
 	t.skipReason = cmp.Or(t.skipReason, other.skipReason)
 	// Cargo names a binary on one stream and sums it up on the other.
@@ -82,6 +99,16 @@ func (t *tally) said(runner string, ran bool) {
 	t.ran = t.ran || ran
 	if !ran {
 		t.none = cmp.Or(t.none, runner)
+	}
+}
+
+// heed records a runner's report.
+func (t *tally) heed(run []tests.Test) {
+	for _, test := range run {
+		t.said(test.Runner, test.Status != tests.Skipped)
+		if test.Status == tests.Skipped {
+			t.skipped(test.Output)
+		}
 	}
 }
 

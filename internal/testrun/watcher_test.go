@@ -97,7 +97,7 @@ func verdict(command string, output []byte, chunk int) string {
 		n, _ := r.Shown.Write(output[:min(chunk, len(output))])
 		output = output[n:]
 	}
-	runner, _, _ := strings.Cut(strings.TrimPrefix(r.NoTestRan(false), "no test ran ("), ")")
+	runner, _, _ := strings.Cut(strings.TrimPrefix(r.NoTestRan(), "no test ran ("), ")")
 	return runner
 }
 
@@ -168,9 +168,9 @@ func TestLongLinesAreNotKept(t *testing.T) {
 	block := bytes.Repeat([]byte("x"), 1<<20)
 	assert.Zero(t, testing.AllocsPerRun(50, func() { _, _ = w.Write(block) }))
 	_, _ = w.Write([]byte("no tests ran in 0.01s\n"))
-	assert.Empty(t, r.NoTestRan(false), "the end of a long line is not a line")
+	assert.Empty(t, r.NoTestRan(), "the end of a long line is not a line")
 	_, _ = w.Write([]byte("no tests ran in 0.01s\n"))
-	assert.Equal(t, "no test ran (pytest)", r.NoTestRan(false))
+	assert.Equal(t, "no test ran (pytest)", r.NoTestRan())
 }
 
 func FuzzWatcher(f *testing.F) {

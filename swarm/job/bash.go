@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"path/filepath"
-	"strings"
+	"time"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/proof"
@@ -16,69 +17,90 @@ import (
 // bash runs one command of the job, and judges how it ended. Setup and the
 // work of a unit have bash's own status; a proof is held to more.
 func (r *run) bash(ctx context.Context, script string, g grant) (Result, error) {
-	isProof := r.job.Kind == KindProof && !g.setup
+	if r.job.Kind == KindProof && !g.setup {
+		return r.prove(ctx, script, g)
+	}
+	var output ends
+	exit, err := r.start(ctx, r.process(proof.Bash(script, io.MultiWriter(&output, r.log)), script, g))
+	return r.ended(ctx, script, g, proof.Verdict{Exit: exit}, output.String(), err)
+}
+
+// prove runs a proof, and collects what its runners say of each test.
+func (r *run) prove(ctx context.Context, script string, g grant) (Result, error) {
 	reports := sandbox.Mount{Path: filepath.Join(r.temp.path, "r"), At: "/muster/results", Write: true}
+	if err := emptyFolder(reports.Path); err != nil {
+		return Result{}, err
+	}
 	collector := &testrun.Collector{
 		Checkout: testrun.Folder{Path: r.dir, Inside: r.box.Inside(r.checkoutMount(g))},
 		Own:      testrun.Folder{Path: reports.Path, Inside: r.box.Inside(reports)},
 		Redact:   r.secrets.String,
 	}
-	start := func(p proof.Process) (int, error) {
-		c := r.command(g, false)
-		c.Args = p.Args
-		c.Stdin = p.Stdin
-		c.Stdout = p.Stdout
-		c.Stderr = p.Stderr
-		if r.tools.NeedsPipUser(script) {
-			c.Env = append(c.Env, "PIP_USER=1")
-		}
-		if isProof {
-			err := emptyFolder(reports.Path)
-			if err != nil {
-				return 0, err
-			}
-			c.Mounts = append(c.Mounts, reports)
-			c.Args, c.Env, err = collector.Prepare(script, c.Args, c.Env)
-			if err != nil {
-				return 0, err
-			}
-		}
-		flush := r.maskOutput(&c)
-		exit, err := r.box.Run(ctx, c)
-		return exit, errors.Join(err, flush())
-	}
 	var output ends
-	var verdict proof.Verdict
-	var collected testrun.Collected
-	var err error
-	if out := io.MultiWriter(&output, r.log); isProof {
-		verdict, err = proof.Run(script, r.dir, out, start)
-		collected = collector.Collect()
-	} else {
-		verdict.Exit, err = start(proof.Bash(script, out))
+	tests := testrun.New(script, os.DirFS(r.dir), time.Now())
+	verdict, err := proof.Watch(script, tests, io.MultiWriter(&output, r.log), func(p proof.Process) (exit int, err error) {
+		c := r.process(p, script, g)
+		c.Mounts = append(c.Mounts, reports)
+		c.Args, c.Env, err = collector.Prepare(script, c.Args, c.Env)
+		if err != nil {
+			return 0, err
+		}
+		exit, err = r.start(ctx, c)
+		tests.Collected = collector.Collect(output.String())
+		return exit, err
+	})
+	finished := err == nil
+	res, err := r.ended(ctx, script, g, verdict, output.String(), err)
+	res.Tests = tests.Collected.Results
+	if err != nil || res.Failure == "" {
+		return res, err
 	}
-	res := Result{Output: output.String(), Tests: collected.Results}
+	if finished {
+		res.MissingProgram = r.missingProgram(script, res.Output, g)
+		noneRan := verdict.Exit == 0 && verdict.Reason == tests.NoTestRan()
+		res.NoTest = res.MissingProgram == "" && (noneRan || verdict.Exit != 0 && tests.FoundNothing(verdict.Exit, res.Output))
+	}
+	res.Output = testrun.Feedback(res.Tests, res.Output)
+	return res, nil
+}
+
+// process returns the sandboxed command for a process that runs script.
+func (r *run) process(p proof.Process, script string, g grant) sandbox.Command {
+	c := r.command(g, false)
+	c.Args = p.Args
+	c.Stdin = p.Stdin
+	c.Stdout = p.Stdout
+	c.Stderr = p.Stderr
+	if r.tools.NeedsPipUser(script) {
+		c.Env = append(c.Env, "PIP_USER=1")
+	}
+	return c
+}
+
+func (r *run) start(ctx context.Context, c sandbox.Command) (exit int, err error) {
+	flush := r.maskOutput(&c)
+	exit, err = r.box.Run(ctx, c)
+	return exit, errors.Join(err, flush())
+}
+
+// ended returns the result of a script whose run gave this verdict, output and error.
+func (r *run) ended(ctx context.Context, script string, g grant, verdict proof.Verdict, output string, err error) (Result, error) {
+	res := Result{Output: output}
 	switch {
 	case err != nil && timedOut(ctx):
 		res.Failure = r.timeoutFailure()
 	case err != nil:
 		return res, err
 	case verdict.Exit != 0:
-		if err := r.diskFull(res.Output); err != nil {
+		if err := r.diskFull(output); err != nil {
 			return res, err
 		}
-		res.Failure = r.explain(verdict, script, res.Output, g)
-		res.NoTest = isProof && collected.FoundNothing(res.Output)
+		res.Failure = r.explain(verdict, script, output, g)
 	default:
 		res.Failure = verdict.Reason
-		res.NoTest = strings.HasPrefix(verdict.Reason, "no test ran")
 	}
 	if res.Failure != "" {
 		res.Origin = fault.Code
-		if isProof {
-			res.MissingProgram = r.missingProgram(script, res.Output, g)
-		}
-		res.Output = testrun.Feedback(res.Tests, res.Output)
 	}
 	return res, nil
 }

@@ -29,4 +29,5 @@ status=$?
 exec 8>&-
 drain "$reader"
 printf '\n\026exit %d\n' $status >>"$report"
+[ $status != 137 ] || kill -KILL $$ # go test then says "signal: killed"
 exit $status

@@ -90,7 +90,7 @@ function watchNodeTest() {
     if (details.type === "suite" && (!failed || error.failureType === "subtestsFailed")) return;
     const cause = error.cause || error;
     const entry = { file, name: [...titles.slice(0, nesting), name].join(" > "), id: name };
-    if (skip || todo) add({ ...entry, status: "skipped", output: [skip, todo].find((why) => typeof why === "string") });
+    if (skip || todo) add({ ...entry, status: "skipped", output: [skip, todo].find((why) => typeof why === "string" && !why.startsWith("test name ")) });
     else if (failed) add({ ...entry, status: details.type === "suite" ? "broken" : "failed", output: String(cause.stack || cause) });
     else add({ ...entry, status: "passed" });
   });

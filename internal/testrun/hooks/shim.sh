@@ -9,7 +9,7 @@ root=${bin%/*}
 
 others=$(without : "$PATH" "$bin")
 real=$(PATH=$others type -P "$name") || {
-	echo "$name: command not found" >&2
+	echo "bash: $name: command not found" >&2
 	exit 127
 }
 # A version manager's own shim may have handed the call back.
@@ -29,15 +29,19 @@ go_test() {
 	done
 	[[ " ${before[*]} " == *" test "* ]] || exec "$real" "${before[@]}" "$@"
 
-	local version host target flags
+	local version os arch host_os host_arch flags
 	{
 		read -r version
-		read -r host
-		read -r target
+		read -r os
+		read -r arch
+		read -r host_os
+		read -r host_arch
 		read -r flags
-	} < <("$real" env GOVERSION GOHOSTOS GOOS GOFLAGS 2>/dev/null)
+	} < <("$real" env GOVERSION GOOS GOARCH GOHOSTOS GOHOSTARCH GOFLAGS 2>/dev/null)
+	# Before 1.20, a test binary does not mark its lines. One for another machine
+	# has a program of its own to run it.
 	local plain=
-	[[ $version == go1.1?.* || $version == go1.1? || $host != "$target" ]] && plain=1
+	[[ $version == go1.1?.* || $version == go1.1? || $os/$arch != "$host_os/$host_arch" ]] && plain=1
 	set -f
 	for arg in "$@" $flags; do
 		arg=${arg/#--/-}
@@ -53,22 +57,39 @@ go_test() {
 }
 
 cargo_test() {
-	local arg command= args=() quiet= report status
+	local arg command= talking=() own=1 quiet= all=--no-fail-fast report status
 	for arg; do
-		case $arg in
-		-q | --quiet) quiet=1 && continue ;;
-		test | t) command=${command:-test} ;;
-		build | run | r | check | clippy | bench | nextest | help | fmt | add | new | install) command=${command:-other} ;;
-		--no-run | --list | --help | -h) command=other ;;
+		[ "$arg" != -- ] || own=
+		case $own$arg in
+		1-q | 1--quiet) quiet=1 && continue ;;
+		1--no-fail-fast) all= ;;
+		1test | 1t) command=${command:-test} ;;
+		1+* | 1--color | 1always | 1never | 1auto) ;;
+		1--no-run | --list | 1--help | 1-h) command=other ;;
+		-q | --quiet | --format*) command=other ;;
+		1-*) ;;
+		*) command=${command:-other} ;;
 		esac
-		args+=("$arg")
+		talking+=("$arg")
 	done
 	[ "$command" = test ] || exec "$real" "$@"
-	# A quiet run names no test, so it is made to talk only where nothing reads it.
-	if [ -n "$quiet" ] && ! is_shown; then
+	# A quiet run names no test, and any run stops at the first binary that fails.
+	# That is changed only where nothing reads the output.
+	local args=("$@")
+	if is_shown; then
+		args=()
+		for arg in "${talking[@]}"; do
+			args+=("$arg")
+			if [ -n "$all" ] && [[ $arg == test || $arg == t ]]; then
+				args+=("$all")
+				all=
+			fi
+		done
+	elif [ -n "$quiet" ]; then
 		exec "$real" "$@"
 	fi
 	report=$(new_report cargo)
+	[ ! /dev/fd/1 -ef /dev/fd/2 ] || printf '\026ordered\n' >"$report"
 	(
 		forget_hooks
 		copying "$report" "$real" "${args[@]}"
@@ -90,7 +111,7 @@ cargo_test() {
 	exit $status
 }
 
-# A script that sets one of these variables has dropped the hook from it.
+# The hooks are added here, since a script may set these variables as it likes.
 case $name in
 go) go_test "$@" ;;
 cargo) cargo_test "$@" ;;
