@@ -60,6 +60,8 @@ type Task struct {
 	Schema json.RawMessage
 	// Proofs are the bash commands that the work will be judged by.
 	Proofs []string
+	// Checker, if set, judges the work so far.
+	Checker Checker
 	// Owner is whose key pays for the task.
 	Owner string
 	// Model is the model to use.

@@ -66,14 +66,22 @@ func (builtin) Run(ctx context.Context, t Task) (Result, error) {
 	}
 	window := cmp.Or(t.Model.ContextTokens, defaultContext)
 	rec := transcript.New(t.WorkDir(), t.Log, t.Progress, t.Redact)
-	box, err := tools.Open(tools.Config{
+	cfg := tools.Config{
 		Dir: t.Dir, ShellDir: t.WorkDir(), ReadOnly: t.ReadOnly, Proofs: t.Proofs, Recorder: rec,
 		CommandTimeout: commandTimeout,
 		MaxOutput:      min(maxToolOutput, window*bytesPerToken/8),
 		Start: func(ctx context.Context, p proof.Process) (int, error) {
 			return t.Shell.Run(ctx, Command{Args: p.Args, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr, Redacted: true})
 		},
-	})
+	}
+	if t.Checker != nil {
+		cfg.Waited = t.Checker.Waited
+		cfg.Check = func(ctx context.Context) (bool, string, error) {
+			verdict, err := t.Checker.Check(ctx)
+			return verdict.Passed, verdict.Text, err
+		}
+	}
+	box, err := tools.Open(cfg)
 	if err != nil {
 		return Result{}, err
 	}

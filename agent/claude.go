@@ -25,6 +25,9 @@ func Claude(cfg CLIConfig) *CLI {
 	})
 }
 
+// checkTimeoutMS is a day, which leaves the limit to the job.
+const checkTimeoutMS = "86400000"
+
 func claudeCommand(cfg CLIConfig, t Task, gate *gateway.Gateway) Command {
 	tools := "Bash,Read,Glob,Grep"
 	if !t.ReadOnly {
@@ -43,6 +46,11 @@ func claudeCommand(cfg CLIConfig, t Task, gate *gateway.Gateway) Command {
 			"ANTHROPIC_DEFAULT_HAIKU_MODEL=" + t.Model.ID,
 		},
 		Home: map[string][]byte{},
+	}
+	if t.Checker != nil {
+		// Claude Code ends a command after two minutes, and a check may take far longer.
+		c.Env = append(c.Env, "BASH_DEFAULT_TIMEOUT_MS="+strconv.FormatInt(commandTimeout.Milliseconds(), 10), "BASH_MAX_TIMEOUT_MS="+checkTimeoutMS)
+		c.Args = append(c.Args, "--append-system-prompt=When you run $MUSTER_CHECK, give the Bash tool a timeout of "+checkTimeoutMS+".")
 	}
 	switch base := cfg.getenv("ANTHROPIC_BASE_URL"); {
 	case gate != nil:

@@ -3,8 +3,11 @@ package job
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"path/filepath"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/muster/muster/agent"
@@ -20,10 +23,10 @@ func (r *run) callAgent(ctx context.Context, access accessValues) (Result, error
 	masked := r.secrets.Writer(io.MultiWriter(&output, r.log))
 	answer, err := r.runAgent(ctx, access, masked)
 	err = errors.Join(err, masked.Flush())
-	res := Result{Answer: answer.Answer, Output: output.String()}
+	res := Result{Answer: answer.Answer, Output: output.String(), Objection: r.objection()}
 	switch origin := fault.OriginOf(err); {
 	case err == nil:
-	case errors.Is(err, fault.ErrPanic), errors.Is(err, model.ErrBudget):
+	case errors.Is(err, fault.ErrPanic), errors.Is(err, model.ErrBudget), isCheckError(err):
 		return res, err
 	case timedOut(ctx):
 		res.Failure = r.timeoutFailure()
@@ -54,6 +57,8 @@ func (r *run) runAgent(ctx context.Context, access accessValues, log io.Writer) 
 			return agent.Result{}, fault.Wrap(fault.Infra, err)
 		}
 	}
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
 	sh := &shell{run: r, access: access}
 	sh.open, sh.stop = context.WithCancel(ctx)
 	defer sh.close()
@@ -65,6 +70,30 @@ func (r *run) runAgent(ctx context.Context, access accessValues, log io.Writer) 
 	if r.cfg.Models != nil {
 		task.Provider = r.cfg.Models.Metered(r.hooks.Meter)
 	}
+	if r.job.Kind != KindWork {
+		return chosen.Run(ctx, task)
+	}
+	if err := sh.offerObjection(); err != nil {
+		return agent.Result{}, err
+	}
+	if r.hooks.Check == nil {
+		return chosen.Run(ctx, task)
+	}
+	checks := &checker{run: r, access: access, open: ctx, end: end, turn: make(chan struct{}, 1)}
+	calls, err := r.serveChecks(ctx, checks)
+	if err != nil {
+		return agent.Result{}, fmt.Errorf("making the agent's check: %w", err)
+	}
+	defer func() {
+		checks.close()
+		sh.close()
+		calls.close()
+		if cause := context.Cause(ctx); isCheckError(cause) {
+			err = cause
+		}
+	}()
+	sh.env = append(sh.env, "MUSTER_CHECK="+filepath.Join(r.box.Inside(r.agentFolder()), checkProgram))
+	task.Checker = checks
 	return chosen.Run(ctx, task)
 }
 
@@ -72,6 +101,9 @@ func (r *run) runAgent(ctx context.Context, access accessValues, log io.Writer) 
 type shell struct {
 	run    *run
 	access accessValues
+	// env and mounts are added to those of each process.
+	env    []string
+	mounts []sandbox.Mount
 
 	open    context.Context // ends with the agent's Run
 	stop    context.CancelFunc
@@ -108,9 +140,10 @@ func (s *shell) Run(ctx context.Context, ac agent.Command) (exit int, err error)
 	}
 	access.network = access.network || ac.Network
 	c := r.command(access, true)
-	env := sandbox.ParseEnv(append(c.Env, ac.Env...))
+	env := sandbox.ParseEnv(slices.Concat(c.Env, ac.Env, s.env))
 	c.Args = ac.Args
 	c.Env = env.List()
+	c.Mounts = append(c.Mounts, s.mounts...)
 	c.Read = append(c.Read, ac.Read...)
 	c.Stdin = ac.Stdin
 	c.Stdout = ac.Stdout

@@ -99,7 +99,7 @@ func (r *run) work(ctx, limited context.Context, access accessValues) (Result, e
 		}
 		return r.bash(limited, r.job.Command, access)
 	})
-	if r.job.Kind == KindWork && ctx.Err() == nil && (err == nil || fault.OriginOf(err) == fault.Policy) {
+	if r.job.Kind == KindWork && ctx.Err() == nil && (err == nil || fault.OriginOf(err) == fault.Policy || isCheckError(err)) {
 		err = errors.Join(r.snapshot(ctx, &res, access), err)
 	}
 	return res, err
@@ -209,14 +209,23 @@ func (r *run) checkoutMount(access accessValues) sandbox.Mount {
 	return sandbox.Mount{Path: r.dir, At: "/muster/checkout", Write: r.job.Kind != KindAsk || access.setup}
 }
 
-// snapshot commits the job's change, unless it holds a secret.
-func (r *run) snapshot(ctx context.Context, res *Result, access accessValues) error {
+func (r *run) snapshotOptions(ctx context.Context, access accessValues) workspace.SnapshotOptions {
 	opts := workspace.SnapshotOptions{Message: cmp.Or(r.job.ID, "snapshot"), Exclude: access.inCheckout(), Rewritten: r.job.Kind == KindSetup}
 	if !r.secrets.Empty() {
 		opts.Check = func(path string, content io.Reader) error { return r.refuseSecrets(ctx, path, content) }
 	}
+	return opts
+}
+
+// snapshot commits the job's change, unless it holds a secret.
+func (r *run) snapshot(ctx context.Context, res *Result, access accessValues) error {
+	opts := r.snapshotOptions(ctx, access)
 	var err error
 	res.Commit, res.Tree, err = r.checkout.Snapshot(ctx, opts)
+	if err == nil && r.job.Agent != nil {
+		ignored, _ := r.checkout.Ignored(ctx, opts.Exclude) // a hint is not worth the work that it is about
+		res.Ignored = r.redactLines(ignored)
+	}
 	origin := fault.OriginOf(err)
 	if origin != fault.Code && origin != fault.Policy {
 		return err
@@ -235,6 +244,14 @@ func (r *run) progress(action string) {
 	if r.hooks.Progress != nil {
 		r.hooks.Progress(oneLine(r.redact(action)))
 	}
+}
+
+// redactLines makes each text one line that is safe to store.
+func (r *run) redactLines(texts []string) (lines []string) {
+	for _, text := range texts {
+		lines = append(lines, oneLine(r.redact(text)))
+	}
+	return lines
 }
 
 // redact makes text safe to store.

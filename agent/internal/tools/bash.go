@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/muster/muster/internal/proof"
 	"github.com/muster/muster/internal/text"
@@ -24,7 +26,7 @@ func (b *Box) bash(ctx context.Context, a bashArgs) (string, error) {
 	if len(a.Command) > maxScriptBytes || strings.ContainsRune(a.Command, 0) {
 		return "", fmt.Errorf("a command cannot hold a NUL or be longer than %d KiB; write it to a file and run that", maxScriptBytes>>10)
 	}
-	limited, cancel := context.WithTimeout(ctx, b.cfg.CommandTimeout)
+	limited, cancel := b.withTimeLimit(ctx)
 	defer cancel()
 	out := text.NewEnds(b.cfg.MaxOutput)
 	exit, err := b.cfg.Start(limited, proof.Bash(a.Command, out))
@@ -41,9 +43,46 @@ func (b *Box) bash(ctx context.Context, a bashArgs) (string, error) {
 	return cmp.Or(out.String(), "[no output; exit status 0]"), nil
 }
 
+// withTimeLimit returns a context that ends after CommandTimeout, not counting the time of checks.
+func (b *Box) withTimeLimit(ctx context.Context) (_ context.Context, stop func()) {
+	if b.cfg.Waited == nil {
+		return context.WithTimeout(ctx, b.cfg.CommandTimeout)
+	}
+	began := time.Now()
+	before := b.cfg.Waited()
+	ctx, cancel := context.WithCancel(ctx)
+	var clock sync.WaitGroup
+	clock.Go(func() {
+		defer cancel()
+		for left := b.cfg.CommandTimeout; left > 0; left = b.cfg.CommandTimeout - time.Since(began) + b.cfg.Waited() - before {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(max(left, b.cfg.CommandTimeout/100)):
+			}
+		}
+	})
+	return ctx, func() {
+		cancel()
+		clock.Wait()
+	}
+}
+
 type proveArgs struct{}
 
 func (proveArgs) String() string { return "" }
+
+func (b *Box) check(ctx context.Context, _ proveArgs) (string, error) {
+	passed, report, err := b.cfg.Check(ctx)
+	if err != nil {
+		return "", fatal{err}
+	}
+	report = text.ClipMiddle(report, b.cfg.MaxOutput)
+	if !passed {
+		return "", errors.New(report)
+	}
+	return report, nil
+}
 
 func (b *Box) prove(ctx context.Context, _ proveArgs) (string, error) {
 	var report strings.Builder

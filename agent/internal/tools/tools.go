@@ -33,6 +33,10 @@ type Config struct {
 	ShellDir string
 	ReadOnly bool
 	Proofs   []string
+	// Check, if set, judges the work in place of a run of Proofs.
+	Check func(ctx context.Context) (passed bool, report string, err error)
+	// Waited, if set, returns the time spent on checks, which CommandTimeout leaves out.
+	Waited func() time.Duration
 	// Start runs a process in the sandbox, and redacts its output.
 	Start func(ctx context.Context, p proof.Process) (exit int, err error)
 	// CommandTimeout stops a command that the model runs.
@@ -82,7 +86,10 @@ func Open(cfg Config) (*Box, error) {
 	b.tools = append(b.tools,
 		define("edit", false, "Replace exact text in a file. The old text must occur once, unless replace_all is set.", b.edit),
 		define("write", false, "Create a file and its folders, or replace all of a file.", b.write))
-	if len(cfg.Proofs) > 0 {
+	switch {
+	case cfg.Check != nil:
+		b.tools = append(b.tools, define("run_proofs", false, "Have your work so far judged as it will be at the end. It is the same as running $MUSTER_CHECK.", b.check))
+	case len(cfg.Proofs) > 0:
 		b.tools = append(b.tools, define("run_proofs", false, "Run the commands that your work will be judged by.", b.prove))
 	}
 	return b, nil
