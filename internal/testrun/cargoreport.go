@@ -28,8 +28,9 @@ var (
 type cargoBinary struct {
 	// tests have the names that it gave them. One without a status has not ended.
 	tests []tests.Test
-	// ended says that it printed its summary.
-	ended bool
+	// ended says that no more of its output is to come, and summed that it got as
+	// far as its summary.
+	ended, summed bool
 }
 
 // readCargo reads what shim.sh kept of cargo test. Cargo names each binary on one
@@ -148,6 +149,7 @@ func (b *cargoBinary) named(name string) *tests.Test {
 // end settles the tests whose results were lost in what they printed.
 func (b *cargoBinary) end(allPassed bool) {
 	b.ended = true
+	b.summed = true
 	for i := range b.tests {
 		if t := &b.tests[i]; t.Status == "" && allPassed {
 			t.Status = tests.Passed
@@ -168,6 +170,9 @@ func unitTests(b *cargoBinary, source, crate string) (run []tests.Test) {
 			t.Status = tests.Failed
 		}
 		run = append(run, t)
+	}
+	if !b.summed {
+		run = append(run, tests.Test{Runner: cargoTest, Place: source, Path: crate, Status: broken, Output: "The test binary ended before its tests did."})
 	}
 	return run
 }

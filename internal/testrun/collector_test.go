@@ -236,6 +236,7 @@ func TestCargo(t *testing.T) {
 	p.has("cargo test -p a --lib | tail -1", unit...)
 	p.has("cargo test -p a --lib -- --nocapture --test-threads=1 2>/dev/null bad_input", "passed bad_input (a/src/lib.rs::tests)")
 	p.has("cd broken; cargo test", "broken broken").says(t, "cannot find function `missing`")
+	p.has("cd broken/aborts; cargo test --lib -- --test-threads=2", "broken broken/aborts/src/lib.rs")
 	assert.Nil(t, p.collect("cargo test -q --lib | cat").results, "the proof could tell a quiet run from another")
 	p.meansTheSame("cargo test --tests -- --test-threads=1 2>&1 | cat")
 	p.skips("cargo test")

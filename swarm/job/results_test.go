@@ -89,3 +89,25 @@ func TestMissingProgram(t *testing.T) {
 		assert.Equal(t, want, f.run(proof(command)).MissingProgram, command)
 	}
 }
+
+func TestResultsHoldNoSecret(t *testing.T) {
+	testenv.Program(t, "node")
+	const secret = "planted-0123456789"
+	source := `require("node:test")(process.env.TOKEN, () => { throw new Error(process.env.TOKEN) })`
+	f := newFixture(t, map[string]string{"a.test.js": source}, userEnv, env("TOKEN="+secret))
+	j := proof("node --test")
+	j.Access.Env = []string{"TOKEN"}
+	res := f.run(j)
+	require.Len(t, res.Tests.With(tests.Failed), 1, res.Output)
+	assert.NotContains(t, fmt.Sprintf("%#v %s", res.Tests, res.Output), secret)
+	f.assertNotStored(secret)
+}
+
+func TestOnlyTestSkipsItselfBehindMake(t *testing.T) {
+	testenv.Program(t, "make")
+	f := suite(t, "go")
+	f.commit(map[string]string{"Makefile": "test:\n\tgo test -run TestLater ./a\n"})
+	res := f.run(proof("make test"))
+	assert.Equal(t, "no test ran (go test): skipped: no database", res.Failure)
+	assert.True(t, res.NoTest)
+}

@@ -77,7 +77,8 @@ function watchNodeTest() {
     if (!event || typeof event.type !== "string" || !event.type.startsWith("test:")) return;
     const { name, nesting, skip, todo, details = {}, message } = event.data;
     const file = path.resolve((event.data.file || name || "").replace(/^file:\/\//, ""));
-    if (event.type === "test:stderr") printed.set(file, ((printed.get(file) || "") + message).slice(0, 4000));
+    const soFar = printed.get(file) || "";
+    if (event.type === "test:stderr" && soFar.length < 4000) printed.set(file, soFar + message);
     if (event.type === "test:start") titles.splice(nesting, Infinity, name);
     if (event.type !== "test:pass" && event.type !== "test:fail") return;
     const failed = event.type === "test:fail";

@@ -77,9 +77,14 @@ def reason(report):
     return text[len("Skipped: "):] if text.startswith("Skipped: ") else text
 
 
+def start_of(text):
+    """Cuts between lines, since half of a secret would escape redaction."""
+    return text if len(text) <= 1000 else text[:1000].rpartition("\n")[0]
+
+
 def describe(report):
     """A traceback says what is wrong at its end, so that is what is kept of a long one."""
     text = report.longreprtext
     if len(text) > 2500:
         text = "...\n" + text[-2500:].partition("\n")[2]
-    return "\n".join([text] + ["%s:\n%s" % (title, body[:1000]) for title, body in report.sections])
+    return "\n".join([text] + ["%s:\n%s" % (title, start_of(body)) for title, body in report.sections])
