@@ -25,6 +25,9 @@ var (
 type jobWorker struct {
 	*Client
 	repositories *repositories
+	slots        *slots
+	// working ends when the worker stops taking jobs.
+	working context.Context
 }
 
 // activity runs one job. Its failures go in the report, beside what it spent.
@@ -62,7 +65,7 @@ func (w *jobWorker) activity(ctx context.Context, packedOrder converter.RawValue
 	if o.Job.Effect {
 		hooks.BeforeWork = x.awaitGoAhead
 	}
-	result, err := w.run(running, o.Job, hooks)
+	result, err := w.run(running, x, o, hooks)
 	if err != nil && running.Err() != nil && !errors.Is(err, errNotStarted) {
 		err = fault.Wrap(fault.Infra, context.Cause(running))
 	}
@@ -92,8 +95,9 @@ func outcome(result job.Result, err error) string {
 }
 
 // run fetches the job's commit, runs the job, and pushes its snapshot.
-func (w *jobWorker) run(ctx context.Context, j job.Job, h job.Hooks) (_ job.Result, err error) {
+func (w *jobWorker) run(ctx context.Context, x execution, o order, h job.Hooks) (_ job.Result, err error) {
 	defer fault.Recover(&err, "the worker")
+	j := o.Job
 	s, err := w.repositories.acquire(ctx, j.Owner, j.Repo)
 	if err != nil {
 		return job.Result{}, fault.Errorf(fault.Infra, "opening the repository, which every worker must reach by the same path or URL: %w", err)
@@ -102,11 +106,19 @@ func (w *jobWorker) run(ctx context.Context, j job.Job, h job.Hooks) (_ job.Resu
 	if err := s.obtain.do(ctx, j.Run, j.Commit); err != nil {
 		return job.Result{}, fault.Errorf(fault.Infra, "fetching %.12s: %w", j.Commit, err)
 	}
-	result, err := s.local.Run(ctx, j, h)
-	if result.Commit != "" && result.Commit != j.Commit {
-		if err := s.share.do(ctx, j.Run, result.Commit); err != nil {
-			return job.Result{}, fault.Errorf(fault.Infra, "pushing the snapshot: %w", err)
+	share := func(ctx context.Context, commit string) error {
+		if commit == "" || commit == j.Commit {
+			return nil
 		}
+		return describe(s.share.do(ctx, j.Run, commit), "pushing the snapshot")
+	}
+	if o.Checked {
+		relay := &checkRelay{execution: x, worker: w, share: share}
+		h.Check = relay.check
+	}
+	result, err := s.local.Run(ctx, j, h)
+	if err := share(ctx, result.Commit); err != nil {
+		return job.Result{}, fault.Errorf(fault.Infra, "%w", err)
 	}
 	return result, err
 }

@@ -24,6 +24,8 @@
 //	               <- go-ahead
 //	ask ->                       only for a metered agent, any number of times
 //	                  <- grant
+//	check ->                     for each of an agent's checks
+//	                <- verdict
 //	output ->                    any number of times
 //	report ->                    the activity's result
 //
@@ -37,6 +39,12 @@
 // time, and settles it when it asks for the next or reports. The grant of a
 // worker that is lost counts as spent in full. So no crash can take spending
 // past the budget. The two sides are budget.go and meter.go.
+//
+// # Checks
+//
+// [job.Hooks.Check] is the coordinator's too. The worker pushes the snapshot and
+// signals its commit, and the coordinator fetches it and signals the verdict.
+// The two sides are checks.go and checkworker.go.
 //
 // # Effects
 //

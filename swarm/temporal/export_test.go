@@ -25,7 +25,7 @@ func (c *Client) Abandon(ctx context.Context, j job.Job) error {
 // AbandonAs is Abandon by a coordinator of some version.
 func (c *Client) AbandonAs(ctx context.Context, version int, j job.Job) error {
 	f := &follower{execution: execution{Client: c, id: j.ID}}
-	o, err := pack(order{Version: version, Job: j, Metered: true})
+	o, err := pack(order{Version: version, Job: j, Metered: true, Checked: version > 1})
 	if err != nil {
 		return err
 	}
@@ -48,8 +48,17 @@ func (c *Client) FaultyWorker(result func(job.Job) job.Result) worker.Worker {
 
 // AwaitReady returns once a job's worker has asked for the go-ahead.
 func (c *Client) AwaitReady(ctx context.Context, id string) error {
+	return c.awaitSignal(ctx, id, readySignal)
+}
+
+// AwaitCheck returns once a job's worker has submitted a snapshot.
+func (c *Client) AwaitCheck(ctx context.Context, id string) error {
+	return c.awaitSignal(ctx, id, checkSignal)
+}
+
+func (c *Client) awaitSignal(ctx context.Context, id, name string) error {
 	for event, err := range (execution{Client: c, id: id}).events(ctx) {
-		if err != nil || event.GetWorkflowExecutionSignaledEventAttributes().GetSignalName() == readySignal {
+		if err != nil || event.GetWorkflowExecutionSignaledEventAttributes().GetSignalName() == name {
 			return err
 		}
 	}

@@ -35,6 +35,7 @@ type follower struct {
 	logged int
 	logErr error
 	budget jobBudget
+	checks jobChecks
 	// workerReady is set while the worker waits for a go-ahead.
 	workerReady bool
 }
@@ -42,6 +43,7 @@ type follower struct {
 // follow returns the worker's report, or why there is none. It reads under held,
 // which outlasts ctx by the time that a cancelled job needs to stop.
 func (f *follower) follow(ctx, held context.Context) (report, error) {
+	defer f.checks.stop()
 	for event, err := range f.events(held) {
 		if err != nil {
 			// The job may be alive. Its grant stays open, for a resume to adopt.
@@ -65,6 +67,7 @@ func (f *follower) follow(ctx, held context.Context) (report, error) {
 		}
 		// A request in the backlog may have its answer there too.
 		if event.GetEventId() >= f.backlog && ctx.Err() == nil {
+			f.startCheck(ctx)
 			if err := errors.Join(f.giveGoAhead(held), f.answer(ctx, held)); err != nil {
 				return report{}, err
 			}
@@ -115,6 +118,14 @@ func (f *follower) read(ctx context.Context, event *history.HistoryEvent) (err e
 		g, err := unpack[grant](sig.GetInput().GetPayloads()...)
 		f.budget.granted(g)
 		return err
+	case checkSignal:
+		request, err := unpack[checkRequest](sig.GetInput().GetPayloads()...)
+		f.checks.requested(request)
+		return err
+	case verdictSignal:
+		answer, err := unpack[checkAnswer](sig.GetInput().GetPayloads()...)
+		f.checks.answered(answer)
+		return err
 	case readySignal:
 		f.workerReady = true
 	case goAheadSignal:
@@ -157,7 +168,7 @@ func (f *follower) answer(ctx, held context.Context) error {
 	if !f.budget.waiting {
 		return nil
 	}
-	stop := f.signalPending(held, f.budget.last.Round)
+	stop := signalPending(held, f.execution, grantSignal, grant{Round: f.budget.last.Round, Pending: true})
 	g := f.budget.next(ctx)
 	stop()
 	if ctx.Err() != nil {
@@ -169,8 +180,8 @@ func (f *follower) answer(ctx, held context.Context) error {
 	return nil // it has ended, as the history will show
 }
 
-// signalPending tells the worker, until stop, that its request only waits for room in the budget.
-func (f *follower) signalPending(ctx context.Context, round int) (stop func()) {
+// signalPending tells the worker, until stop, that an answer to its request will come.
+func signalPending[T message](ctx context.Context, x execution, name string, pending T) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -178,8 +189,8 @@ func (f *follower) signalPending(ctx context.Context, round int) (stop func()) {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(f.cfg.Patience / 4):
-				_ = signal(ctx, f.execution, grantSignal, grant{Round: round, Pending: true}) // the answer will meet the same error
+			case <-time.After(x.cfg.Patience / 4):
+				_ = signal(ctx, x, name, pending) // the answer will meet the same error
 			}
 		}
 	})

@@ -127,6 +127,9 @@ func (m *grantMeter) total() []model.Charge {
 	return slices.Clone(m.spent)
 }
 
+// paidPatience is how many times longer a job waits for a coordinator once it has paid work to lose.
+const paidPatience = 20
+
 // requestGrant asks through the history, and waits there for the answer.
 //
 // Nobody may ever attach to the job of a coordinator that died, so it does not
@@ -137,7 +140,7 @@ func (x execution) requestGrant(ctx context.Context, request grantRequest) (gran
 	}
 	limit := x.cfg.Patience
 	if request.Round > 1 {
-		limit *= 20
+		limit *= paidPatience
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/model"
@@ -29,6 +30,7 @@ import (
 // a worker turned away unstarted is started afresh by the next such call.
 //
 // A worker finds its agent by name, so [job.Hooks.Agent] is not used.
+// [job.Hooks.Check] is called here, and may run other jobs on the fleet.
 func (c *Client) Runner(ws *workspace.Workspace, local job.Runner) (job.Runner, error) {
 	if ws == nil || local == nil {
 		return nil, fmt.Errorf("%w: a runner needs a workspace and a local runner", ErrConfig)
@@ -48,7 +50,7 @@ func (r *runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, e
 		return r.local.Run(ctx, j, h)
 	}
 	j.Repo = cmp.Or(j.Repo, r.ws.URL())
-	o, err := pack(order{Version: wireVersion, Job: j, Metered: h.Meter != nil})
+	o, err := pack(order{Version: wireVersion, Job: j, Metered: h.Meter != nil, Checked: h.Check != nil})
 	switch {
 	case errors.Is(err, errTooLarge):
 		return r.local.Run(ctx, j, h)
@@ -66,6 +68,9 @@ func (r *runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, e
 	held, giveUp := context.WithCancelCause(held)
 	defer giveUp(nil)
 	f := &follower{execution: execution{Client: r.Client, id: j.ID}, asked: j, hooks: h, budget: jobBudget{job: j, meter: h.Meter}}
+	f.checks.accept = func(ctx context.Context, j job.Job, snapshot job.Result) (job.Result, error) {
+		return r.accept(ctx, j, snapshot, true)
+	}
 	if err := context.Cause(ctx); err != nil {
 		return job.Result{}, err
 	}
@@ -92,11 +97,19 @@ func (r *runner) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, e
 	return result, err
 }
 
+// priorityOf puts proofs ahead of new work in the queue, since an agent may be waiting for one.
+func priorityOf(j job.Job) temporal.Priority {
+	if j.Kind == job.KindProof || j.Kind == job.KindSetup {
+		return temporal.Priority{PriorityKey: 1}
+	}
+	return temporal.Priority{}
+}
+
 // start starts the job's workflow, or finds the one that has its id.
 func (f *follower) start(ctx context.Context, packedOrder converter.RawValue) error {
 	err := retryWhileAway(ctx, func() error {
 		run, err := f.sdk.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-			ID: f.id, TaskQueue: f.cfg.TaskQueue,
+			ID: f.id, TaskQueue: f.cfg.TaskQueue, Priority: priorityOf(f.asked),
 			WorkflowIDReusePolicy:                    enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 			WorkflowExecutionErrorWhenAlreadyStarted: true,
 		}, workflowName, packedOrder)
@@ -123,7 +136,10 @@ func (r *runner) finish(ctx, held context.Context, f *follower) (job.Result, err
 		return job.Result{}, fault.Errorf(fault.Infra, "job %s: %w", f.id, err)
 	}
 	failure := rep.Error.decode()
-	if fault.OriginOf(failure) == fault.Infra {
+	switch {
+	case failure != nil && f.checks.err != nil:
+		failure = f.checks.err
+	case fault.OriginOf(failure) == fault.Infra:
 		failure = fmt.Errorf("on worker %s: %w", f.worker, failure)
 	}
 	result, err := r.accept(held, f.order.Job, rep.Result, failure == nil)

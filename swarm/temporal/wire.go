@@ -30,6 +30,8 @@ type order struct {
 	Job     job.Job `json:"job"`
 	// Metered says that requests to a model must be covered by grants.
 	Metered bool `json:"metered,omitempty"`
+	// Checked says that the coordinator has a [job.Hooks.Check].
+	Checked bool `json:"checked,omitempty"`
 }
 
 // report is the result of a job's activity, however the job ended.
@@ -50,7 +52,28 @@ const (
 	grantSignal   = "grant"    // from the coordinator
 	readySignal   = "ready"    // from the worker
 	goAheadSignal = "go-ahead" // from the coordinator
+	checkSignal   = "check"    // from the worker
+	verdictSignal = "verdict"  // from the coordinator
 )
+
+// checkRequest submits a snapshot, which the worker has pushed. It ends any earlier request.
+type checkRequest struct {
+	Round     int      `json:"round"` // from 1
+	Commit    string   `json:"commit,omitempty"`
+	Objection string   `json:"objection,omitempty"`
+	Ignored   []string `json:"ignored,omitempty"`
+	// Withdrawn says that nobody waits for the answer of this round any more.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+}
+
+// checkAnswer is what [job.Hooks.Check] returned.
+type checkAnswer struct {
+	Round   int         `json:"round"`
+	Verdict job.Verdict `json:"verdict,omitzero"`
+	Error   *wireError  `json:"error,omitempty"`
+	// Pending is no answer. It says that the coordinator is alive, and will give one.
+	Pending bool `json:"pending,omitempty"`
+}
 
 // ready asks whether a job that is a [job.Job.Effect] may start.
 type ready struct{}
@@ -139,7 +162,7 @@ func newConverter() converter.DataConverter {
 
 // message is anything that crosses the wire.
 type message interface {
-	order | report | chunk | grantRequest | grant | ready | goAhead
+	order | report | chunk | grantRequest | grant | ready | goAhead | checkRequest | checkAnswer
 }
 
 var errTooLarge = errors.New("it is over Temporal's limit of 2 MiB, even compressed")

@@ -22,7 +22,8 @@ import (
 // WorkerConfig is what a worker brings to the jobs that it is sent. StateDir and
 // Env are required.
 type WorkerConfig struct {
-	// Slots is how many jobs run at once. The default is the number of CPUs.
+	// Slots is how many jobs run at once. The default is the number of CPUs. A job
+	// whose agent waits for a check lends its slot meanwhile.
 	Slots int
 	// StateDir holds stores, checkouts and caches, laid out as a mission's.
 	StateDir string
@@ -52,7 +53,12 @@ func (c *Client) Work(ctx context.Context, cfg WorkerConfig) error {
 		return err
 	}
 	cfg.Slots = cmp.Or(cfg.Slots, runtime.NumCPU())
-	w := &jobWorker{Client: c, repositories: newRepositories(cfg)}
+	standard, err := worker.NewFixedSizeTuner(worker.FixedSizeTunerOptions{})
+	if err != nil {
+		return err
+	}
+	working, stopWorking := context.WithCancel(ctx)
+	w := &jobWorker{Client: c, repositories: newRepositories(cfg), slots: newSlots(cfg.Slots), working: working}
 	defer w.repositories.close()
 
 	fatal := make(chan error, 2)
@@ -71,17 +77,19 @@ func (c *Client) Work(ctx context.Context, cfg WorkerConfig) error {
 	forFlows.WorkerStopTimeout = 5 * time.Second
 	forJobs.DisableWorkflowWorker = true
 	forJobs.WorkerStopTimeout = unlimited
-	forJobs.MaxConcurrentActivityExecutionSize = cfg.Slots
+	forJobs.Tuner = tuner{standard, w.slots}
 	flows := worker.New(c.sdk, c.cfg.TaskQueue, forFlows)
 	jobs := worker.New(c.sdk, c.cfg.TaskQueue, forJobs)
 	flows.RegisterWorkflowWithOptions(jobWorkflow, workflow.RegisterOptions{Name: workflowName})
 	jobs.RegisterActivityWithOptions(w.activity, activity.RegisterOptions{Name: activityName})
 	for _, part := range []worker.Worker{flows, jobs} {
 		if err := part.Start(); err != nil {
+			stopWorking()
 			return fault.Errorf(fault.Infra, "starting the worker: %w", err)
 		}
 		defer part.Stop()
 	}
+	defer stopWorking() // before the parts wait for their jobs
 	c.cfg.Log.Info("listening", "queue", c.cfg.TaskQueue, "namespace", c.cfg.Namespace, "slots", cfg.Slots)
 	select {
 	case <-ctx.Done():

@@ -35,6 +35,11 @@ type ran struct {
 }
 
 func runJob(t *testing.T, a agent.Agent, env []string, kind job.Kind, level string, repo files) *ran {
+	return runHooked(t, job.Hooks{Agent: a}, env, kind, level, repo)
+}
+
+func runHooked(t *testing.T, hooks job.Hooks, env []string, kind job.Kind, level string, repo files) *ran {
+	a := hooks.Agent
 	ctx, state := t.Context(), t.TempDir()
 	ws, err := workspace.Open(ctx, workspace.Config{Repo: gittest.New(t, repo).Dir, Dir: filepath.Join(state, "git"), Env: env})
 	require.NoError(t, err)
@@ -48,9 +53,11 @@ func runJob(t *testing.T, a agent.Agent, env []string, kind job.Kind, level stri
 	m, err := a.Profile().Models.Route(tier.T2)
 	require.NoError(t, err)
 	r := new(ran)
+	hooks.Log = &r.log
+	hooks.Progress = func(action string) { r.progress = append(r.progress, action) }
 	r.Result, r.err = runner.Run(ctx,
 		job.Job{ID: "j", Run: "r", Kind: kind, Commit: base.Commit, Timeout: 3 * time.Minute, Agent: &job.AgentCall{Name: a.Profile().Name, Model: m, Prompt: "Do the work."}},
-		job.Hooks{Agent: a, Log: &r.log, Progress: func(action string) { r.progress = append(r.progress, action) }})
+		hooks)
 	t.Log(r.log.String())
 	return r
 }
