@@ -28,9 +28,6 @@ type accessValues struct {
 	homeFiles map[string][]byte // by path in the home folder
 }
 
-// grant is another name for accessValues.
-type grant = accessValues
-
 // CheckAccess returns an error that names each variable and file of a that this
 // runner cannot hand over.
 func (l *Local) CheckAccess(a Access) error {

@@ -129,7 +129,7 @@ func TestWorkerSeesNeitherStateNorProofs(t *testing.T) {
 				assert.NotContains(t, res.Output, "planted")
 			}
 			f.pass(job.Job{Command: `echo tainted | tee "$GOMODCACHE/left" ~/left "$TMPDIR/left"`})
-			assert.Equal(t, "planted\n", f.pass(proof(`cat "$GOMODCACHE/left" ~/left "$TMPDIR/left" 2>/dev/null; true`)))
+			assert.Equal(t, "planted\n", f.pass(proof(`cat "$GOMODCACHE/left" ~/left "$TMPDIR/left" 2>/dev/null || true`)))
 			assert.Equal(t, "tainted\n", f.pass(job.Job{Command: `cat "$GOMODCACHE/left" ~/left "$TMPDIR/left" 2>/dev/null; true`}))
 		})
 	}

@@ -14,12 +14,13 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/redact"
 	"github.com/muster/muster/internal/sandbox"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/model"
 )
 
 // callAgent has an agent do the job, and judges how it ended.
 func (r *run) callAgent(ctx context.Context, access accessValues) (Result, error) {
-	var output ends
+	var output text.Ends
 	masked := r.secrets.Writer(io.MultiWriter(&output, r.log))
 	answer, err := r.runAgent(ctx, access, masked)
 	err = errors.Join(err, masked.Flush())

@@ -12,34 +12,35 @@ import (
 	"github.com/muster/muster/internal/proof"
 	"github.com/muster/muster/internal/sandbox"
 	"github.com/muster/muster/internal/testrun"
+	"github.com/muster/muster/internal/text"
 )
 
 // bash runs one command of the job, and judges how it ended. Setup and the
 // work of a unit have bash's own status; a proof is held to more.
-func (r *run) bash(ctx context.Context, script string, g grant) (Result, error) {
-	if r.job.Kind == KindProof && !g.setup {
-		return r.prove(ctx, script, g)
+func (r *run) bash(ctx context.Context, script string, access accessValues) (Result, error) {
+	if r.job.Kind == KindProof && !access.setup {
+		return r.prove(ctx, script, access)
 	}
-	var output ends
-	exit, err := r.start(ctx, r.process(proof.Bash(script, io.MultiWriter(&output, r.log)), script, g))
-	return r.ended(ctx, script, g, proof.Verdict{Exit: exit}, output.String(), err)
+	var output text.Ends
+	exit, err := r.start(ctx, r.process(proof.Bash(script, io.MultiWriter(&output, r.log)), script, access))
+	return r.ended(ctx, script, access, proof.Verdict{Exit: exit}, output.String(), err)
 }
 
 // prove runs a proof, and collects what its runners say of each test.
-func (r *run) prove(ctx context.Context, script string, g grant) (Result, error) {
+func (r *run) prove(ctx context.Context, script string, access accessValues) (Result, error) {
 	reports := sandbox.Mount{Path: filepath.Join(r.temp.path, "r"), At: "/muster/results", Write: true}
 	if err := emptyFolder(reports.Path); err != nil {
 		return Result{}, err
 	}
 	collector := &testrun.Collector{
-		Checkout: testrun.Folder{Path: r.dir, Inside: r.box.Inside(r.checkoutMount(g))},
+		Checkout: testrun.Folder{Path: r.dir, Inside: r.box.Inside(r.checkoutMount(access))},
 		Own:      testrun.Folder{Path: reports.Path, Inside: r.box.Inside(reports)},
 		Redact:   r.secrets.String,
 	}
-	var output ends
+	var output text.Ends
 	tests := testrun.New(script, os.DirFS(r.dir), time.Now())
 	verdict, err := proof.Watch(script, tests, io.MultiWriter(&output, r.log), func(p proof.Process) (exit int, err error) {
-		c := r.process(p, script, g)
+		c := r.process(p, script, access)
 		c.Mounts = append(c.Mounts, reports)
 		c.Args, c.Env, err = collector.Prepare(script, c.Args, c.Env)
 		if err != nil {
@@ -50,13 +51,13 @@ func (r *run) prove(ctx context.Context, script string, g grant) (Result, error)
 		return exit, err
 	})
 	finished := err == nil
-	res, err := r.ended(ctx, script, g, verdict, output.String(), err)
+	res, err := r.ended(ctx, script, access, verdict, output.String(), err)
 	res.Tests = tests.Collected.Results
 	if err != nil || res.Failure == "" {
 		return res, err
 	}
 	if finished {
-		res.MissingProgram = r.missingProgram(script, res.Output, g)
+		res.MissingProgram = r.missingProgram(script, res.Output, access)
 		noneRan := verdict.Exit == 0 && verdict.Reason == tests.NoTestRan()
 		res.NoTest = res.MissingProgram == "" && (noneRan || verdict.Exit != 0 && tests.FoundNothing(verdict.Exit, res.Output))
 	}
@@ -65,8 +66,8 @@ func (r *run) prove(ctx context.Context, script string, g grant) (Result, error)
 }
 
 // process returns the sandboxed command for a process that runs script.
-func (r *run) process(p proof.Process, script string, g grant) sandbox.Command {
-	c := r.command(g, false)
+func (r *run) process(p proof.Process, script string, access accessValues) sandbox.Command {
+	c := r.command(access, false)
 	c.Args = p.Args
 	c.Stdin = p.Stdin
 	c.Stdout = p.Stdout
@@ -84,7 +85,7 @@ func (r *run) start(ctx context.Context, c sandbox.Command) (exit int, err error
 }
 
 // ended returns the result of a script whose run gave this verdict, output and error.
-func (r *run) ended(ctx context.Context, script string, g grant, verdict proof.Verdict, output string, err error) (Result, error) {
+func (r *run) ended(ctx context.Context, script string, access accessValues, verdict proof.Verdict, output string, err error) (Result, error) {
 	res := Result{Output: output}
 	switch {
 	case err != nil && timedOut(ctx):
@@ -95,7 +96,7 @@ func (r *run) ended(ctx context.Context, script string, g grant, verdict proof.V
 		if err := r.diskFull(output); err != nil {
 			return res, err
 		}
-		res.Failure = r.explain(verdict, script, output, g)
+		res.Failure = r.explain(verdict, script, output, access)
 	default:
 		res.Failure = verdict.Reason
 	}

@@ -100,7 +100,7 @@ func TestOnlyCachesKeyedByContentAreShared(t *testing.T) {
 		f := newFixture(t, nil, level)
 		for _, s := range []job.Setup{{}, setup("true")} {
 			f.pass(cleanProof(s, folders+`mkdir -p "$d" && touch "$d/left" || exit; done`))
-			assert.Empty(t, f.pass(cleanProof(s, folders+`ls "$d/left" 2>/dev/null; done; true`)))
+			assert.Empty(t, f.pass(cleanProof(s, folders+`ls "$d/left" 2>/dev/null || true; done`)))
 		}
 	})
 }
@@ -133,7 +133,8 @@ func TestCheck(t *testing.T) {
 	}
 }
 `}, userEnv, warmCaches(t))
-	const test = "GODEBUG= GOFLAGS=-mod=mod go test ./..."
+	// With a -exec of its own, go test does not get the one that collects results, under which it caches nothing.
+	const test = "GODEBUG= GOFLAGS=-mod=mod go test -exec= ./..."
 	advice := job.Job{Kind: job.KindProof, Setup: setup("true"), Command: test}
 	f.pass(advice)
 	f.commit(map[string]string{"other": ""})

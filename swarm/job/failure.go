@@ -39,7 +39,7 @@ func (r *run) timeoutFailure() string {
 }
 
 // explain says why a command exited with a status that is not zero.
-func (r *run) explain(v proof.Verdict, script, output string, g grant) string {
+func (r *run) explain(v proof.Verdict, script, output string, access accessValues) string {
 	failure := fmt.Sprintf("exited with status %d", v.Exit)
 	if v.Reason != "" {
 		failure += ": " + v.Reason
@@ -51,7 +51,7 @@ func (r *run) explain(v proof.Verdict, script, output string, g grant) string {
 		}
 		failure += "; " + missing
 	}
-	for _, hint := range r.hints(script, output, g) {
+	for _, hint := range r.hints(script, output, access) {
 		failure += "; " + hint
 	}
 	return failure
@@ -59,9 +59,9 @@ func (r *run) explain(v proof.Verdict, script, output string, g grant) string {
 
 // missingProgram returns the program that a failed script calls in its own text
 // and that is not installed, unless the repository may be meant to supply it.
-func (r *run) missingProgram(script, output string, g grant) string {
+func (r *run) missingProgram(script, output string, access accessValues) string {
 	calls, _ := shellscript.Calls(script) // the calls before a fault in the syntax still ran
-	checkout := r.box.Inside(r.checkoutMount(g))
+	checkout := r.box.Inside(r.checkoutMount(access))
 	for _, c := range calls {
 		name := c.Args[0]
 		elsewhere := filepath.IsAbs(name) && !strings.HasPrefix(name, checkout+"/") || !strings.Contains(name, "/") && !setsPath.MatchString(script)

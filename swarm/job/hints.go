@@ -43,19 +43,19 @@ var installs = []struct {
 
 // hints say what the sandbox kept from a failed command, where its text or its
 // output points to something that this machine has.
-func (r *run) hints(script, output string, g grant) (hints []string) {
-	access := "Access"
-	if g.setup {
-		access = "SetupAccess"
+func (r *run) hints(script, output string, access accessValues) (hints []string) {
+	key := "Access"
+	if access.setup {
+		key = "SetupAccess"
 	}
 	confined := r.box.Level() != sandbox.None
-	if !g.network && (confined && needsNetwork.MatchString(output) || offline.MatchString(output)) {
+	if !access.network && (confined && needsNetwork.MatchString(output) || offline.MatchString(output)) {
 		hints = append(hints, "the sandbox has no network: download in Setup, or set Access.Network")
 	}
 	if confined && r.box.Level() != sandbox.Bwrap && needsMounts.MatchString(output) {
 		hints = append(hints, fmt.Sprintf("sandbox level %s closes /tmp, /dev/shm, terminals and /proc: use $TMPDIR, or install bubblewrap", r.Level()))
 	}
-	c := r.command(g, false)
+	c := r.command(access, false)
 	env := sandbox.ParseEnv(c.Env)
 	if needsRefs.MatchString(output) {
 		hint := "a checkout has the tags and the base's branch, but no other branch, and no remote to reach"
@@ -65,7 +65,7 @@ func (r *run) hints(script, output string, g grant) (hints []string) {
 		hints = append(hints, hint)
 	}
 	if name := r.withheldVariable(script, output, env); name != "" {
-		hints = append(hints, fmt.Sprintf("%s is set outside the sandbox only: name it in %s.Env", name, access))
+		hints = append(hints, fmt.Sprintf("%s is set outside the sandbox only: name it in %s.Env", name, key))
 	}
 	if dir := r.withheldInstall(output); dir != "" {
 		return append(hints, fmt.Sprintf("a checkout has no %s, as git does not track it: make it in Setup", dir))
@@ -75,11 +75,11 @@ func (r *run) hints(script, output string, g grant) (hints []string) {
 			continue
 		}
 		for _, word := range pathWord.FindAllString(line, 8) {
-			if file := r.withheldFile(strings.TrimPrefix(word, c.Dir+"/"), env["HOME"], g); file != "" {
-				return append(hints, fmt.Sprintf("%s is not in the sandbox: name it in %s.Files", file, access))
+			if file := r.withheldFile(strings.TrimPrefix(word, c.Dir+"/"), env["HOME"], access); file != "" {
+				return append(hints, fmt.Sprintf("%s is not in the sandbox: name it in %s.Files", file, key))
 			}
 			if filepath.IsAbs(word) && exists(word) && r.box.Hides(word, c) {
-				return append(hints, fmt.Sprintf("the sandbox hides %s: put its folder on PATH, or if it is under your home, name it as ~/… in %s.Files", word, access))
+				return append(hints, fmt.Sprintf("the sandbox hides %s: put its folder on PATH, or if it is under your home, name it as ~/… in %s.Files", word, key))
 			}
 		}
 	}
@@ -122,12 +122,12 @@ func (r *run) withheldVariable(script, output string, had sandbox.Environ) strin
 
 // withheldFile returns how Access.Files would name a file that the command could
 // not open, if the user has one in that place.
-func (r *run) withheldFile(name, home string, g grant) string {
+func (r *run) withheldFile(name, home string, access accessValues) string {
 	isFile := func(dir, rel string) bool {
 		info, err := os.Stat(filepath.Join(dir, rel))
 		return dir != "" && filepath.IsLocal(rel) && err == nil && info.Mode().IsRegular()
 	}
-	if rel, ok := strings.CutPrefix(name, home+"/"); ok && g.homeFiles[rel] == nil && isFile(r.box.Host().Home(""), rel) {
+	if rel, ok := strings.CutPrefix(name, home+"/"); ok && access.homeFiles[rel] == nil && isFile(r.box.Host().Home(""), rel) {
 		return "~/" + rel
 	}
 	// Any other file of the user's tree is more likely one that a change removed.

@@ -12,9 +12,6 @@ import (
 
 const maxLog = 64 << 20
 
-// ends keeps the first and the last 16 KiB of what is written to it.
-type ends = text.Ends
-
 // jobLog passes output on to [Hooks.Log] until that is nearly full, and keeps
 // the ends of the rest for last. A failure to write is kept for finish, so that
 // it does not pass for the command's.
@@ -22,7 +19,7 @@ type jobLog struct {
 	mu   sync.Mutex
 	w    io.Writer
 	room int
-	rest ends
+	rest text.Ends
 	err  error
 }
 

@@ -25,7 +25,7 @@ func (r *run) toolchains() toolchain.Job {
 	}
 	return toolchain.Job{
 		Host:      r.tools,
-		Checkout:  folder(r.dir, r.checkoutMount(grant{}).At),
+		Checkout:  folder(r.dir, r.checkoutMount(accessValues{}).At),
 		Home:      folder(r.home(), "/muster/home"),
 		Cache:     folder(r.cache.data(), "/muster/cache"),
 		Temp:      r.temp.path,
@@ -62,7 +62,7 @@ func (r *run) saveDownloads(_ context.Context) error {
 }
 
 // toolchainEnv completes the environment of a command.
-func (r *run) toolchainEnv(env sandbox.Environ, g grant) {
-	secrets := len(g.env)+len(g.files)+len(g.homeFiles) > 0
-	r.toolchains().Env(env, toolchain.Command{Setup: g.setup, Network: g.network, Secrets: secrets})
+func (r *run) toolchainEnv(env sandbox.Environ, access accessValues) {
+	secrets := len(access.env)+len(access.files)+len(access.homeFiles) > 0
+	r.toolchains().Env(env, toolchain.Command{Setup: access.setup, Network: access.network, Secrets: secrets})
 }
