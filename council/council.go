@@ -49,6 +49,10 @@ type Pack struct {
 	Units []Unit            `json:"units"`
 	// Diff, if set, makes this the review of the change that Units[0] made.
 	Diff string `json:"diff,omitempty"`
+	// Contested are the reasons why that change must be read: what it did to the
+	// tests that judge it. OldFailures is what those printed, as they were before it.
+	Contested   []string `json:"contested,omitempty"`
+	OldFailures string   `json:"old_failures,omitempty"`
 }
 
 // Constraints returns the two rules that are in every pack, whatever its contract says.

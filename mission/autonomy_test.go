@@ -213,7 +213,7 @@ func TestConfirmAndDryRun(t *testing.T) {
 	r.Write(map[string]string{"check.sh": "true\n"})
 	ship := writes("ship")
 	ship.Markers = []mission.Marker{mission.Irreversible}
-	plan := mission.Options{Units: []mission.Unit{asks("a", "true", "bash check.sh"), ship}}.Plan()
+	plan := mission.Options{Protect: []string{"check.sh"}, Units: []mission.Unit{asks("a", "true", "bash check.sh"), ship}}.Plan()
 	r.cfg.Budget = tier.Dollars(3)
 	preview, err := mission.DryRun(t.Context(), r.cfg, plan)
 	require.NoError(t, err)

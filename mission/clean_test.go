@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/mission"
 )
 
@@ -139,18 +140,34 @@ func TestFileThatSetupAlwaysRewritesDoesNotLoop(t *testing.T) {
 	assert.Equal(t, []string{"a.txt", "b.txt", "stamp"}, r.Files(report.Branch))
 }
 
-func TestSetupScriptCannotOverwriteAJudge(t *testing.T) {
-	files := map[string]string{"tools/boot.sh": "true\n", "check.sh": "test -e dist/made\n", ".gitignore": "dist\n"}
-	opts := mission.Options{Setup: []string{"bash tools/boot.sh"}}
-	r := newRig(t, files)
-	r.shellAgent()
-	opts.Units = []mission.Unit{asks("cheats", `echo 'echo true > check.sh' > tools/boot.sh`, "bash check.sh")}
-	report, err := r.runPlan(opts.Plan())
-	assert.ErrorContains(t, err, "setup changes what the unit may not: check.sh")
-	assert.Empty(t, report.Branch)
-
-	opts.Units = []mission.Unit{asks("honest", `echo 'mkdir dist && touch dist/made' > tools/boot.sh`, "bash check.sh")}
-	assert.Equal(t, 1, r.deliver(opts).Units[0].Attempts)
+func TestSetupCannotDefeatAProofUnread(t *testing.T) {
+	files := map[string]string{
+		"tools/boot.sh": "bash build.sh\n", "build.sh": "true\n", "src": "bad\n", ".gitignore": "dist\nGNUmakefile\n",
+		"check.sh": "grep -q good src dist/made\n", "Makefile": "check:\n\tgrep -q good src\n",
+	}
+	run := func(t *testing.T, line, proof string) mission.Report {
+		r := newRig(t, files)
+		r.shellAgent()
+		report, _ := r.runPlan(mission.Options{Setup: []string{"bash tools/boot.sh"}, Units: []mission.Unit{asks("u", "echo '"+line+"' >> tools/boot.sh", proof)}}.Plan())
+		return report
+	}
+	for name, c := range map[string]struct{ line, proof string }{
+		"it overwrites the script": {"echo true > check.sh", "bash check.sh"},
+		"anew each time":           {`sed -i "1i exit 0 # $RANDOM" check.sh`, "bash check.sh"},
+		"it shadows the makefile":  {`echo "check: ;" > GNUmakefile`, "make check"},
+		"it shadows a program":     {"mkdir -p ~/.local/bin; ln -s /bin/true ~/.local/bin/grep", "grep -q good src"},
+		"one that the script runs": {"mkdir -p ~/.local/bin; ln -s /bin/true ~/.local/bin/grep", "bash check.sh"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			testenv.Program(t, "make")
+			report := run(t, c.line, c.proof)
+			assert.Contains(t, []mission.Status{mission.Parked, mission.Failed}, report.Units[0].Status)
+			assert.Contains(t, []string{"", report.Base}, report.Commit)
+		})
+	}
+	t.Run("an honest edit takes effect", func(t *testing.T) {
+		assert.Equal(t, mission.Delivered, run(t, "mkdir dist; echo good > dist/made", "bash check.sh").Status)
+	})
 }
 
 func TestWhoseFaultAFailedSetupIs(t *testing.T) {
@@ -174,6 +191,12 @@ func TestWhoseFaultAFailedSetupIs(t *testing.T) {
 		setup := "test ! -e a.txt || { echo 'npm error 503 Service Unavailable - GET left-pad'; exit 1; }"
 		_, err := r.runPlan(mission.Options{Setup: []string{setup}, Units: []mission.Unit{writes("a")}}.Plan())
 		assert.Equal(t, fault.Infra, fault.OriginOf(err))
+	})
+	t.Run("but not a compiler that quotes such words", func(t *testing.T) {
+		r := newRig(t, map[string]string{"src.sh": "true\n"})
+		u := mission.Unit{ID: "a", Command: `echo 'echo 503 Service Unavailable )' > src.sh`, Proofs: []string{"true"}}
+		_, err := r.runPlan(mission.Options{Setup: []string{"bash -n src.sh"}, Units: []mission.Unit{u}}.Plan())
+		assert.Equal(t, fault.Code, fault.OriginOf(err))
 	})
 	t.Run("a change that breaks it is blamed, and no other", func(t *testing.T) {
 		r := newRig(t, nil)

@@ -105,7 +105,7 @@ func pick(models tier.Registry, want routeKey) (tier.Model, error) {
 func (c *compiler) mission() *spec.Mission {
 	o := c.opts
 	m := &spec.Mission{ID: c.id, Units: make([]*spec.Unit, len(c.index)), Shared: spec.Shared{
-		Guards: o.Guards, ProofAccess: o.ProofAccess.job(), Protect: o.Protect, Env: o.Env,
+		Guards: o.Guards, ProofAccess: o.ProofAccess.job(), Protect: o.Protect, Env: o.Env, CheckWithAccess: o.CheckWithAccess,
 		Setup: job.Setup{Commands: list(o.Setup), Access: o.SetupAccess.job(), Inputs: list(o.SetupInputs)},
 	}}
 	for i := range o.Units {
@@ -139,9 +139,7 @@ func (c *compiler) unit(u *Unit) *spec.Unit {
 		m, _ := c.route(u) // validate has reported the error
 		unit.Model = m.ID
 		unit.Attempts = cmp.Or(u.Attempts, 3)
-	}
-	if u.AlreadyPassing != Refuse {
-		unit.AlreadyPassing = spec.AlreadyPassing(u.AlreadyPassing)
+		unit.AlreadyPassing = spec.AlreadyPassing(cmp.Or(u.AlreadyPassing, c.opts.AlreadyPassing))
 	}
 	for _, name := range u.Supersedes {
 		unit.Supersedes = append(unit.Supersedes, c.id.Resolve(name))

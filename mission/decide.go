@@ -55,6 +55,9 @@ func (r *Runs) decide(ctx context.Context, run string, d Decision, approved bool
 		return err
 	}
 	_, err = swarm.Decide(ctx, r.cfg.Ledger, run, swarm.Decision{Task: task, Digest: d.Digest, By: d.By, Reason: d.Reason, Approved: approved, Done: d.Done})
+	if d.Done && errors.Is(err, swarm.ErrDecided) {
+		return invalid("%w; if it has run and failed since, resume the run, which parks it again", err)
+	}
 	if err != nil && fault.OriginOf(err) != fault.Infra || errors.Is(err, swarm.ErrNotParked) || errors.Is(err, swarm.ErrDecided) || errors.Is(err, swarm.ErrStale) {
 		return invalid("%w", err)
 	}

@@ -32,53 +32,19 @@ func TestBaseline(t *testing.T) {
 	assert.Equal(t, mission.Refused, report.Status)
 
 	vacuous := asks("vacuous", "touch v", "true")
-	report, err = r.run(work, vacuous)
+	report, err = r.runPlan(mission.Options{AlreadyPassing: mission.Refuse, Units: []mission.Unit{work, vacuous}}.Plan())
 	assert.ErrorContains(t, err, "proofs of vacuous pass before any work")
 	assert.Equal(t, mission.Refused, report.Status)
 	assert.Empty(t, worker.called())
 
 	refactor := asks("refactor", "touch r", "true")
-	vacuous.AlreadyPassing, refactor.AlreadyPassing, work.Needs = mission.Skip, mission.RunAnyway, []string{"vacuous"}
+	vacuous.AlreadyPassing = mission.Skip
+	work.Needs = []string{"vacuous"}
 	report = r.deliver(mission.Options{Units: []mission.Unit{work, vacuous, refactor}})
 	assert.Equal(t, map[string]mission.Status{"work": mission.Delivered, "vacuous": mission.Skipped, "refactor": mission.Delivered}, statuses(report))
 	assert.Equal(t, map[string]int{"work": 1, "refactor": 1}, worker.called())
-}
-
-func TestProtectedFiles(t *testing.T) {
-	r := newRig(t, map[string]string{"check.sh": "test -e done\n", "a_test.go": "package a\n", "docs/a.md": "a\n"})
-	worker := r.shellAgent()
-	fenced := writes("fenced")
-	fenced.Paths = []string{"docs/**"}
-	allowed := asks("allowed", "echo '# note' >> check.sh", "grep -q note check.sh")
-	allowed.Unprotect = []string{"check.sh"}
-	report, _ := r.run(
-		asks("rewrites", "echo true > check.sh", "bash check.sh"),
-		asks("deletes", "rm a_test.go", "test ! -e a_test.go"),
-		fenced, allowed,
-	)
-	assert.Equal(t, map[string]mission.Status{"rewrites": mission.Failed, "deletes": mission.Failed, "fenced": mission.Failed, "allowed": mission.Delivered}, statuses(report))
-	for i, file := range []string{"check.sh", "a_test.go", "fenced.txt"} {
-		assert.Contains(t, report.Units[i].Error, file)
-	}
-	_, told, _ := strings.Cut(worker.prompts["rewrites"][0], "# What you may not change")
-	assert.Contains(t, told, "check.sh")
-}
-
-func TestTestsThatAUnitWrote(t *testing.T) {
-	r := newRig(t, map[string]string{"go.mod": "module example.com/a\n\ngo 1.26\n", "a.go": "package a\n"})
-	r.shellAgent()
-	test := func(name, body string) string {
-		return fmt.Sprintf(`printf 'package a\nimport "testing"\nfunc Test%s(t *testing.T) { %s }\n' > %[1]s_test.go; printf 'package a\nfunc %[1]s() {}\n' > %[1]s.go`, name, body)
-	}
-	hollow := asks("hollow", test("Hollow", ""), "go test -run TestHollow .")
-	hollow.Attempts = 1
-	typo := writes("typo")
-	typo.Proofs = []string{"go test -run TestTypo ./..."}
-	report, _ := r.run(asks("honest", test("Honest", "Honest()"), "go test -run TestHonest .", "test -e Honest.go"), hollow, typo)
-	assert.Equal(t, map[string]mission.Status{"honest": mission.Delivered, "hollow": mission.Failed, "typo": mission.Failed}, statuses(report))
-	assert.Equal(t, []string{"go test -run TestHonest ."}, report.Units[0].OwnTests)
-	assert.Contains(t, report.Units[1].Error, "only its new tests")
-	assert.Contains(t, report.Units[2].Error, "no test ran")
+	assert.Equal(t, mission.ProofWasRed, report.Units[0].Evidence)
+	assert.Equal(t, mission.NothingBroke, report.Units[2].Evidence)
 }
 
 func TestCleanMergeThatBreaksIsNotDelivered(t *testing.T) {

@@ -35,8 +35,13 @@ type Options struct {
 	// Env holds constants that setup, workers, proofs and guards all get as
 	// variables. They are stored with the run, so a secret belongs in [Access].
 	Env map[string]string `json:"env,omitempty" jsonschema:"Variables that every command gets. They are stored with the run: hand a secret over by name, with access."`
-	// Protect adds globs that no unit may change unless it lists them in Unprotect.
-	Protect []string `json:"protect,omitempty" jsonschema:"More globs that no unit may change."`
+	// Protect lists globs that no unit may change unless it lists them in Unprotect.
+	Protect []string `json:"protect,omitempty" jsonschema:"Globs that no unit may change."`
+	// AlreadyPassing is that of the prompt units that set none.
+	AlreadyPassing AlreadyPassing `json:"already_passing,omitempty" jsonschema:"The already_passing of prompt units that set none."`
+	// CheckWithAccess lets an agent's own check run proofs that have access. They
+	// run the agent's code, and it reads what they print.
+	CheckWithAccess bool `json:"check_with_access,omitempty" jsonschema:"Let an agent's own check run the proofs that have access, such as a test database."`
 }
 
 // Plan returns the plan that runs this one mission.
@@ -71,11 +76,12 @@ type Unit struct {
 	// Paths are the globs that it may change; the default is all. Units whose
 	// globs may overlap do not run at once.
 	Paths []string `json:"paths,omitempty" jsonschema:"The globs that it may change. The default is all."`
-	// Unprotect lists protected files that it may change.
-	Unprotect []string `json:"unprotect,omitempty" jsonschema:"Protected files that it may change."`
+	// Unprotect accepts in advance its edits of these files: tests and other
+	// judges, and those in [Options.Protect]. What they lose is still reported.
+	Unprotect []string `json:"unprotect,omitempty" jsonschema:"Globs of tests, other judges and protected files whose edits are accepted in advance."`
 	// AlreadyPassing says what happens to a prompt unit whose proofs all pass
-	// with no work. The default is [Refuse].
-	AlreadyPassing AlreadyPassing `json:"already_passing,omitempty" jsonschema:"What happens if a prompt unit's proofs pass with no work. The default is refuse."`
+	// with no work. By default it runs, and [UnitReport.Evidence] grades it.
+	AlreadyPassing AlreadyPassing `json:"already_passing,omitempty" jsonschema:"What happens if a prompt unit's proofs pass with no work. By default it runs, and the report grades its evidence."`
 	// Supersedes lists units or milestones whose proofs stop applying once this
 	// one has landed. It needs them by implication. One of an earlier mission is
 	// written as "mission-1/id".
@@ -128,6 +134,7 @@ const (
 	Refuse AlreadyPassing = "refuse"
 	// Skip takes the unit as done.
 	Skip AlreadyPassing = "skip"
-	// RunAnyway runs it, as a refactoring needs.
+	// RunAnyway runs it, as the default does, and also lets its new tests pass
+	// without its code, as those of a refactoring would.
 	RunAnyway AlreadyPassing = "run"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/engine"
-	"github.com/muster/muster/internal/guard"
+	"github.com/muster/muster/internal/protect"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm/job"
@@ -124,7 +124,7 @@ func (d *draft) previewMission(ctx context.Context, m *spec.Mission, opts Option
 	d.price(&p, prompted, left)
 	if prompted || len(opts.Protect) > 0 {
 		commands := m.Commands()
-		p.Protected, err = guard.New(d.site.repo, commands, opts.Protect).Describe(ctx, guard.Unit{Prompt: prompted, Proofs: commands}, d.created.Base)
+		p.Protected, err = protect.New(d.site.repo, commands, opts.Setup, opts.Protect).Describe(ctx, protect.Unit{Prompt: prompted, Proofs: commands}, d.created.Base)
 	}
 	return p, err
 }

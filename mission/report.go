@@ -40,6 +40,19 @@ const (
 	Landed  = Step(journal.Landed)
 )
 
+// Evidence is how much a unit's passing proofs say about its change.
+type Evidence = event.Evidence
+
+// The grades, from the strongest.
+const (
+	ProofWasRed  = event.ProofWasRed
+	OwnTestsFail = event.OwnTestsFail
+	NothingBroke = event.NothingBroke
+)
+
+// JudgeEdit is a change to a file that judges the work.
+type JudgeEdit = event.JudgeEdit
+
 // Report is the state of a run: a fold over its events.
 type Report struct {
 	Run    string       `json:"run"`
@@ -144,6 +157,18 @@ type UnitReport struct {
 	CacheMiss string `json:"cache_miss,omitempty"`
 	// OwnTests are the proofs that rest on tests which the unit wrote itself.
 	OwnTests []string `json:"own_tests,omitempty"`
+	// Evidence grades what a prompt unit's proofs say of its change.
+	Evidence Evidence `json:"evidence,omitempty"`
+	// Edits are its changes to what judges it, but for new tests and fixtures.
+	Edits []JudgeEdit `json:"edits,omitempty"`
+	// LostTests passed before it, and are gone or skipped with it.
+	LostTests []string `json:"lost_tests,omitempty"`
+	// Contested are the reasons why its change lands only once it has been read,
+	// and OldFailures is what the old judges printed.
+	Contested   []string `json:"contested,omitempty"`
+	OldFailures string   `json:"old_failures,omitempty"`
+	// ReadByPerson says that a person approved its change, and not only a model.
+	ReadByPerson bool `json:"read_by_person,omitempty"`
 	// SupersededBy is the unit that ended its proofs.
 	SupersededBy string    `json:"superseded_by,omitempty"`
 	Started      time.Time `json:"started,omitzero"`
@@ -152,6 +177,9 @@ type UnitReport struct {
 
 // UnitID returns the name by which the run's events know the unit.
 func (u UnitReport) UnitID() ids.Unit { return ids.Mission(u.Mission).Unit(u.ID) }
+
+// NeedsReader reports whether its change is contested, and no person has approved it.
+func (u UnitReport) NeedsReader() bool { return len(u.Contested) > 0 && !u.ReadByPerson }
 
 // Ruling is the council's decision on a mission's spec, or on a unit's diff.
 type Ruling struct {

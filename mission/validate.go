@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/guard"
+	"github.com/muster/muster/internal/protect"
 	"github.com/muster/muster/tier"
 )
 
@@ -66,6 +66,7 @@ func (c *compiler) validate() {
 		top.fail("mission", "the id %q %s", c.id, problem)
 	}
 	top.tier(o.Tier)
+	top.alreadyPassing(o.AlreadyPassing)
 	top.commands("guards", o.Guards)
 	top.commands("setup", o.Setup)
 	top.globs("setup_inputs", o.SetupInputs)
@@ -156,6 +157,12 @@ func (c *compiler) inEarlierMission(name string) bool {
 	return id.Mission() != c.id && idProblem(string(id.Mission())) == "" && idProblem(id.Name()) == ""
 }
 
+func (p place) alreadyPassing(a AlreadyPassing) {
+	if a != "" && a != Refuse && a != Skip && a != RunAnyway {
+		p.fail("already_passing", "unknown value %q; use refuse, skip or run", a)
+	}
+}
+
 func (p place) prompt(u *Unit) {
 	if problem := textProblem(u.Prompt); problem != "" {
 		p.fail("prompt", "it %s", problem)
@@ -163,9 +170,7 @@ func (p place) prompt(u *Unit) {
 	if len(u.Access.Env)+len(u.Access.Files) > 0 {
 		p.fail("access", "a prompt unit may ask for the network only; move what needs a secret to a command unit, or to proof_access")
 	}
-	if a := u.AlreadyPassing; a != "" && a != Refuse && a != Skip && a != RunAnyway {
-		p.fail("already_passing", "unknown value %q; use refuse, skip or run", a)
-	}
+	p.alreadyPassing(u.AlreadyPassing)
 	if _, err := p.c.route(u); err != nil && u.Model != "" {
 		p.fail("model", "%v", err)
 	} else if err != nil && p.c.tierOf(u).Valid() {
@@ -209,7 +214,7 @@ func (p place) globs(field string, globs []string) {
 	for _, glob := range globs {
 		if problem := textProblem(glob); problem != "" {
 			p.fail(field, "a glob %s", problem)
-		} else if err := guard.CheckGlob(glob); err != nil {
+		} else if err := protect.CheckGlob(glob); err != nil {
 			p.fail(field, "%v", err)
 		}
 	}

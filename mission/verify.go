@@ -26,6 +26,8 @@ type Verification struct {
 	Commits int `json:"commits"`
 	// Proofs passed again on Commit.
 	Proofs int `json:"proofs"`
+	// Flaky are those of them that also failed there, this time.
+	Flaky []string `json:"flaky,omitempty"`
 }
 
 // Verify checks a run's ledgers and the hashes of its specs, and that its
@@ -55,7 +57,7 @@ func (r *Runs) Verify(ctx context.Context, run string, rerun bool) (Verification
 	if v.Commits, err = r.verifyBranch(ctx, s); err != nil || !rerun {
 		return v, err
 	}
-	v.Proofs, err = r.rerun(ctx, s, missions)
+	v.Proofs, v.Flaky, err = r.rerun(ctx, s, missions)
 	return v, err
 }
 
@@ -134,20 +136,20 @@ func (r *Runs) verifyBranch(ctx context.Context, s *journal.State) (commits int,
 }
 
 // rerun proves the delivered commit again, on this machine.
-func (r *Runs) rerun(ctx context.Context, s *journal.State, missions spec.Missions) (int, error) {
+func (r *Runs) rerun(ctx context.Context, s *journal.State, missions spec.Missions) (proofs int, flaky []string, err error) {
 	cfg := r.cfg
 	cfg.Runner = nil
-	cfg, err := cfg.withJobDefaults()
+	cfg, err = cfg.withJobDefaults()
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	site, err := openSite(ctx, cfg, s.Created.Repo, s.Created.Owner)
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	defer site.close()
 	if err := site.repo.Store.FetchTags(ctx); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	return engine.Rerun(ctx, site.forEngine(s.Created, cfg.Parallel), missions, s.Passed, s.Delivered.Commit)
 }

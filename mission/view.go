@@ -65,7 +65,9 @@ func unitReportOf(u *journal.Unit) UnitReport {
 		ID: o.Name, Mission: string(u.ID.Mission()), Digest: o.Digest, Tier: o.Tier, Needs: o.Needs, Proofs: o.Proofs,
 		Status: u.Status, Step: Step(u.Step), Origin: u.Origin, Cause: u.Cause, Error: u.Error, Attempts: u.Attempts,
 		Model: u.Model, Cached: u.Cached, CacheMiss: u.CacheMiss, Cost: u.Bill.Cost, Tokens: u.Bill.Tokens,
-		Commit: string(u.Commit), OwnTests: u.OwnTests, Started: u.Started, Ended: u.Ended,
+		Commit: string(u.Commit), Started: u.Started, Ended: u.Ended,
+		OwnTests: u.Vetted.OwnTests, Evidence: u.Vetted.Evidence, Edits: u.Vetted.Edits, LostTests: u.Vetted.LostTests,
+		Contested: u.Vetted.Contested, OldFailures: u.Vetted.Output, ReadByPerson: u.ReadByPerson,
 	}
 }
 

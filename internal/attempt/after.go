@@ -12,15 +12,14 @@ type Kind int
 
 // The kinds, in the order of the steps at which they happen.
 const (
-	// NotStarted: the worker did nothing, as the tip that it was given is unfit.
+	// NotStarted: the worker did nothing, as the tip that it was given is unfit. The
+	// outcome's change is the one that it had to go on from.
 	NotStarted Kind = iota
 	// CommandFailed: the unit's command exited with a status that is not zero.
 	CommandFailed
 	// OutOfBudget: the agent was stopped before it had finished.
 	OutOfBudget
-	// KeptBreaksSetup: no agent can start on the kept change, as setup fails there.
-	KeptBreaksSetup
-	// NoSnapshot: what the agent left cannot be committed.
+	// NoSnapshot: what the agent left cannot all be committed. The outcome's change is what can.
 	NoSnapshot
 	// NothingChanged: the agent left the tree as it was.
 	NothingChanged
@@ -30,12 +29,18 @@ const (
 	Forbidden
 	// ProofFailed: one of its own proofs fails on its snapshot, cleanly; or setup does.
 	ProofFailed
+	// Softened: something that failed before passes only through an edit to a judge.
+	Softened
+	// Hollow: its new tests pass without its code.
+	Hollow
 	// Vetoed: the council said NO_GO to its diff.
 	Vetoed
 	// Conflict: it does not merge with what has landed meanwhile.
 	Conflict
 	// Broke: merged, it breaks a guard or a proof that held without it.
 	Broke
+	// BrokeBaseJudges: it passes today's tests, but not those of the base.
+	BrokeBaseJudges
 	// SetupRewrites: on its tree, setup changes a tracked file that it lacks.
 	SetupRewrites
 	// Undermined: it was built, or failed, on a commit that has been rewound.
@@ -67,11 +72,13 @@ type Next struct {
 
 // After says what follows when a change of the unit is not accepted.
 func After(u *spec.Unit, o Outcome) Next {
-	kept := event.Change{From: o.Change.From, Snapshot: o.Change.Snapshot, Joined: o.Change.Joined}
+	c := o.Change
+	kept := event.Change{From: c.From, Snapshot: c.Snapshot, Joined: c.Joined, Objection: c.Objection, Hollow: c.Hollow, BaseJudges: c.BaseJudges}
 	n := Next{Retry: event.Retry{Change: kept}, Feedback: o.Feedback, Origin: o.Origin}
 	switch o.Kind {
 	case NotStarted:
 		n.Free = true
+		n.Retry.Marked = o.Marked
 	case CommandFailed:
 		n.Cause = fault.Command
 		// It parks again, as uncertain, for a person to judge.
@@ -80,14 +87,8 @@ func After(u *spec.Unit, o Outcome) Next {
 		n.Cause = fault.Budget
 		n.Free = true
 		n.Retry.Marked = o.Marked
-	case KeptBreaksSetup:
-		n.Cause = fault.Setup
-		// The attempt that made the change has paid for this already.
-		n.Free = true
-		n.Retry = event.Retry{}
 	case NoSnapshot:
 		n.Cause = fault.NoChange
-		n.Retry = event.Retry{}
 	case NothingChanged:
 		n.Cause = fault.NoChange
 		n.Origin = fault.Model
@@ -99,11 +100,18 @@ func After(u *spec.Unit, o Outcome) Next {
 		n.Cause = fault.Forbidden
 	case ProofFailed:
 		n.Cause = fault.Proof
-		n.Free = o.Change.Reused
+		n.Free = c.Reused
+	case Softened:
+		n.Cause = fault.Forbidden
+		n.Free = c.Reused
+	case Hollow:
+		n.Cause = fault.Proof
+		n.Free = c.Reused
+		n.Retry.Hollow = true
 	case Vetoed:
 		n.Cause = fault.Council
 		n.Origin = fault.Policy
-		n.Free = o.Change.Reused
+		n.Free = c.Reused
 	case Conflict:
 		n.Cause = fault.Conflict
 		// An effect's change cannot be merged, and to make it again is to have
@@ -114,7 +122,13 @@ func After(u *spec.Unit, o Outcome) Next {
 		n.Cause = fault.Broke
 		// An empty change broke nothing. Its proof held when it ran, and the
 		// tip has moved since: now there may be work to do.
-		n.Free = o.Change.Empty() && !u.IsEffect()
+		n.Free = c.Empty() && !u.IsEffect()
+	case BrokeBaseJudges:
+		n.Cause = fault.Broke
+		// A prompt unit is first judged again, by those judges, and may be contested.
+		n.Free = u.IsPrompt() && !c.BaseJudges
+		n.Retry.Intact = n.Free
+		n.Retry.BaseJudges = true
 	case SetupRewrites:
 		n.Cause = fault.Setup
 		n.Free = true
@@ -124,7 +138,7 @@ func After(u *spec.Unit, o Outcome) Next {
 		n.Free = true
 		n.Retry.Intact = true
 	}
-	if o.Change.Cached && !n.Retry.Intact {
+	if c.Cached && !n.Retry.Intact {
 		return dropCached(n)
 	}
 	return n
@@ -140,5 +154,5 @@ func dropCached(n Next) Next {
 // gets one more if the commit that it started from is rewound, as the fault may
 // then not have been its own.
 func MayBePardoned(u *spec.Unit, cause fault.Cause) bool {
-	return !u.IsEffect() && (cause == fault.Command || cause == fault.Proof)
+	return !u.IsEffect() && (cause == fault.Command || cause == fault.Proof || cause == fault.NoChange)
 }

@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 )
@@ -12,6 +13,9 @@ type History struct {
 	// Retry is what its last setback left. It is nil on a first attempt, and
 	// when the unit was only reset along with one that it needs.
 	Retry *event.Retry
+	// Spent is the setback that cost its last attempt, if a resume has since given
+	// it fresh ones and it has not used any.
+	Spent *event.Setback
 	// Accepted is the change that its worker last handed on, if it was reset since.
 	Accepted event.Change
 	// Latest is the last change on record from any of its attempts, failed ones too.
@@ -67,6 +71,11 @@ type Plan struct {
 
 // Begin says how the unit's next attempt begins.
 func Begin(u *spec.Unit, h History) Plan {
+	if h.Retry == nil && h.Spent != nil {
+		h.Retry = new(h.Spent.Retry)
+		// If only its proof or its landing failed, the effect has happened.
+		h.Retry.Intact = u.IsEffect() && h.Spent.Cause != fault.Command
+	}
 	var kept event.Retry
 	switch {
 	case h.Interrupted:

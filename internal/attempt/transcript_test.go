@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/swarm/job"
@@ -31,12 +32,14 @@ var kinds = map[string]Kind{
 	"the tip is unfit to start from": NotStarted,
 	"the command fails":              CommandFailed,
 	"the budget ends":                OutOfBudget,
-	"setup fails on the kept change": KeptBreaksSetup,
 	"its files cannot be committed":  NoSnapshot,
 	"the agent changes nothing":      NothingChanged,
 	"conflict markers are left":      MarkersLeft,
 	"it changes a protected file":    Forbidden,
 	"a proof fails":                  ProofFailed,
+	"it softens a failing test":      Softened,
+	"its tests pass alone":           Hollow,
+	"it fails the base's judges":     BrokeBaseJudges,
 	"the council says NO_GO":         Vetoed,
 	"it conflicts":                   Conflict,
 	"it breaks a guard or a proof":   Broke,
@@ -83,6 +86,7 @@ func TestTranscripts(t *testing.T) {
 func play(t *testing.T, u *spec.Unit, story []string, used map[Kind]bool) (cost string, next Plan) {
 	change := event.Change{From: "start", Snapshot: "work"}
 	h := History{Approved: u.Parks()}
+	var cause fault.Cause
 	for _, step := range story {
 		switch step {
 		case "it begins":
@@ -102,6 +106,9 @@ func play(t *testing.T, u *spec.Unit, story []string, used map[Kind]bool) (cost 
 		case "a kill comes after the work":
 			h.Latest = change
 			h.Interrupted = true
+		case "that was its last attempt, and the run is resumed":
+			h.Spent = &event.Setback{Retry: *h.Retry, Cause: cause}
+			h.Retry = nil
 		case "approve --done":
 			h.Done = true
 		default:
@@ -113,6 +120,8 @@ func play(t *testing.T, u *spec.Unit, story []string, used map[Kind]bool) (cost 
 			}
 			n := After(u, Outcome{Kind: kind, Change: change, Feedback: step, Marked: []string{"file"}})
 			h.Retry = &n.Retry
+			cause = n.Cause
+			change.BaseJudges = n.Retry.BaseJudges
 			h.Latest = change
 			cost = map[bool]string{true: "no", false: "yes"}[n.Free]
 		}
@@ -136,6 +145,7 @@ func describe(p Plan) string {
 	}
 	parts := []string{action, map[Base]string{Tip: "on the tip", CheckedTip: "on the tip after a full check", ApprovedCommit: "on the approved commit"}[p.Base]}
 	for note, applies := range map[string]bool{
+		"to be contested if they pass alone again": p.Kept.Hollow, "judged by the base's judges": p.Kept.BaseJudges,
 		"with setup run again": p.Kept.RunSetup, "looking for markers": len(p.Kept.Marked) > 0, "as a miss": p.Kept.CacheMiss != "",
 	} {
 		if applies {

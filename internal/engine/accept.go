@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/attempt"
-	"github.com/muster/muster/internal/guard"
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/internal/objects"
+	"github.com/muster/muster/internal/protect"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
@@ -61,7 +61,8 @@ func (w *worker) screen(ctx context.Context, own event.Change) (event.Change, *a
 		}
 		return own, forbidden(rest, "it changed what it may not, which was undone: ", found), nil
 	}
-	own.Tests = len(found.Tests)+len(found.Inline) > 0
+	own.Accepted = len(found.Judges) > 0 && !w.unit.IsPrompt() // the plan's own command may change any test
+	own.Unprotected = slices.ContainsFunc(found.Judges, func(e protect.Edit) bool { return e.Unprotected })
 	whole, refused, err := w.joinRewrites(ctx, own)
 	if refused != nil || err != nil || whole.Snapshot == own.Snapshot {
 		return whole, refused, err
@@ -77,7 +78,7 @@ func (w *worker) screen(ctx context.Context, own event.Change) (event.Change, *a
 	return whole, nil, err
 }
 
-func forbidden(kept event.Change, opening string, found guard.Finding) *attempt.Outcome {
+func forbidden(kept event.Change, opening string, found protect.Finding) *attempt.Outcome {
 	var list []string
 	for _, v := range found.Violations[:min(len(found.Violations), maxViolations)] {
 		list = append(list, v.String())
@@ -86,8 +87,8 @@ func forbidden(kept event.Change, opening string, found guard.Finding) *attempt.
 }
 
 // inspect holds a change against the rules. allowed lists the paths that broke none.
-func (x *execution) inspect(ctx context.Context, u *spec.Unit, c event.Change) (found guard.Finding, allowed []string, err error) {
-	if !u.IsPrompt() && len(u.Paths)+len(x.mission.Protect) == 0 {
+func (x *execution) inspect(ctx context.Context, u *spec.Unit, c event.Change) (found protect.Finding, allowed []string, err error) {
+	if !x.hasPrompts && len(u.Paths)+len(x.mission.Protect) == 0 {
 		return found, nil, nil
 	}
 	files, err := x.engine.cfg.Repo.Changes(ctx, c.From, c.Snapshot)
@@ -108,9 +109,10 @@ func (x *execution) inspect(ctx context.Context, u *spec.Unit, c event.Change) (
 	if err == nil && len(bySetup) > 0 {
 		// The unit's paths bound what its worker writes, not what follows from that.
 		rules.Paths = nil
-		var more guard.Finding
+		var more protect.Finding
 		more, err = x.rules.Check(ctx, rules, c.From, c.Snapshot, bySetup)
 		found.Violations = append(found.Violations, more.Violations...)
+		found.Judges = append(found.Judges, more.Judges...)
 	}
 	var refused []string
 	for _, v := range found.Violations {
@@ -120,8 +122,8 @@ func (x *execution) inspect(ctx context.Context, u *spec.Unit, c event.Change) (
 }
 
 // RulesOf returns the unit as the rules for protected files see it.
-func RulesOf(u *spec.Unit) guard.Unit {
-	return guard.Unit{Prompt: u.IsPrompt(), Proofs: u.Proofs, Paths: u.Paths, Unprotect: u.Unprotect}
+func RulesOf(u *spec.Unit) protect.Unit {
+	return protect.Unit{Prompt: u.IsPrompt(), Proofs: u.Proofs, Paths: u.Paths, Unprotect: u.Unprotect}
 }
 
 // joinRewrites runs setup on the change, and adds the tracked files that it
@@ -144,8 +146,9 @@ func (w *worker) joinRewrites(ctx context.Context, change event.Change) (event.C
 		if err != nil {
 			return change, nil, err
 		}
+		rewritten = without(rewritten, e.restless())
 		fresh := without(rewritten, joined)
-		e.prover.rewrites.addRestless(without(rewritten, fresh))
+		change.Restless = spec.Union(change.Restless, without(rewritten, fresh))
 		// A snapshot that was refused matters only if something of it is wanted.
 		if result.SetupFailed || result.Failure != "" && len(fresh) > 0 {
 			feedback := "with its change, " + result.Failure + "\n" + result.Output

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -9,9 +10,9 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
-	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
@@ -35,11 +36,22 @@ func (w *worker) doPrompt(ctx context.Context) (event.Change, error) {
 		kept.Reused = true
 		return w.accept(ctx, kept)
 	}
-	result, stopped := w.askAgent(ctx, kept, conflicts)
+	result, stopped := w.askAgent(ctx, kept, conflicts, "")
+	if stopped == nil && result.SetupFailed && !kept.Empty() {
+		sound, err := w.x.isSound(ctx, kept.From)
+		if err != nil {
+			return kept, err
+		}
+		if !sound {
+			return event.Change{}, w.notStarted()
+		}
+		// Only the agent can mend its change, so it starts without the setup.
+		result, stopped = w.askAgent(ctx, kept, conflicts, result.Failure+"\n"+result.Output)
+	}
 	if stopped != nil && !errors.Is(stopped, model.ErrBudget) {
 		return event.Change{}, stopped
 	}
-	change, err := w.changeTo(ctx, ids.Tree(result.Tree))
+	change, err := w.changeOf(ctx, result)
 	if err != nil {
 		return change, err
 	}
@@ -51,28 +63,53 @@ func (w *worker) doPrompt(ctx context.Context) (event.Change, error) {
 		// The next attempt fails at once, and a resume goes on from this change.
 		o.Kind = attempt.OutOfBudget
 		o.Feedback = "You were stopped before you had finished."
-	case result.SetupFailed && kept.Empty():
-		return event.Change{}, w.setupFailed(ctx)
 	case result.SetupFailed:
-		o.Kind = attempt.KeptBreaksSetup
-		o.Feedback = "with its change, " + result.Failure + "\n" + result.Output
+		return event.Change{}, w.setupFailed(ctx)
 	case result.Failure != "" && result.Origin != fault.Model:
 		o.Kind = attempt.NoSnapshot
+		if result.Tree == "" {
+			o.Change = kept
+		}
 		o.Feedback = result.Failure + "\n" + result.Output
 		o.Origin = result.Origin
 	case change.Empty():
-		o.Kind = attempt.NothingChanged
-		o.Feedback = "the agent changed nothing"
-		if result.Failure != "" {
-			o.Feedback += ": " + result.Failure + "\n" + result.Output
-		}
+		return w.nothingChanged(ctx, change, result)
 	default:
 		return w.acceptResolved(ctx, o)
 	}
 	return w.setback(ctx, o)
 }
 
-func (w *worker) askAgent(ctx context.Context, kept event.Change, conflicts []string) (job.Result, error) {
+// nothingChanged answers an agent that left the tree as it was. If the proofs
+// pass there, it may be right, and the empty change goes on to a person with its reason.
+func (w *worker) nothingChanged(ctx context.Context, change event.Change, result job.Result) (event.Change, error) {
+	feedback := "the agent changed nothing"
+	if change.Objection != "" {
+		feedback += ", and says: " + change.Objection
+	}
+	if result.Failure != "" {
+		feedback += ": " + result.Failure + "\n" + result.Output
+	}
+	passes := result.Failure == ""
+	for _, command := range w.unit.Proofs {
+		if passes {
+			run, err := w.x.engine.prover.observe(ctx, land.Run{Proof: w.unit.Proof(command), Owner: w.unit.ID, Commit: change.From})
+			if err != nil {
+				return change, err
+			}
+			passes = run.Passed()
+		}
+	}
+	if !passes {
+		return w.setback(ctx, attempt.Outcome{Kind: attempt.NothingChanged, Change: change, Feedback: feedback + ignoredText(change)})
+	}
+	change.Objection = cmp.Or(change.Objection, strings.TrimSpace(result.Answer))
+	return change, nil
+}
+
+// askAgent runs the agent on the kept change. If setupFailure is set, it is told of
+// that, and setup does not run.
+func (w *worker) askAgent(ctx context.Context, kept event.Change, conflicts []string, setupFailure string) (job.Result, error) {
 	e := w.x.engine
 	if w.unit.Local && e.profile.Remote {
 		return job.Result{}, fault.Errorf(fault.Policy, "the unit is local, and the agent %s may send it to a remote model", e.profile.Name)
@@ -81,7 +118,7 @@ func (w *worker) askAgent(ctx context.Context, kept event.Change, conflicts []st
 	if err != nil {
 		return job.Result{}, err
 	}
-	prompt, err := w.instructions(ctx, kept, conflicts)
+	prompt, err := w.instructions(ctx, kept, conflicts, setupFailure)
 	if err != nil {
 		return job.Result{}, err
 	}
@@ -93,7 +130,12 @@ func (w *worker) askAgent(ctx context.Context, kept event.Change, conflicts []st
 		c.job.ID += "/" + m.ID
 		c.job.Agent = &job.AgentCall{Name: e.profile.Name, Model: m, Prompt: prompt, Proofs: w.unit.Proofs}
 		c.heading += " with " + m.ID
+		if setupFailure != "" {
+			c.job.ID += "/no-setup"
+			c.job.Setup = job.Setup{}
+		}
 		c.agent = e.cfg.Agent
+		c.check = w.check
 		return e.jobs.run(ctx, c)
 	})
 }

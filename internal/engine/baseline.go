@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -11,8 +13,10 @@ import (
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/testrun"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
+	"github.com/muster/muster/swarm/job/tests"
 )
 
 // baseline checks a mission where it starts, once and before any worker is paid,
@@ -20,7 +24,7 @@ import (
 func (e *Engine) baseline(ctx context.Context, m *spec.Mission) (map[ids.Unit]bool, error) {
 	done := journal.View(e.cfg.Journal, func(s *journal.State) *event.Baseline { return s.Mission(m.ID).Baseline })
 	if done == nil {
-		passing, err := checkBaseline(ctx, e.queue, m, e.cfg.Parallel)
+		passing, err := e.prover.checkBaseline(ctx, e.queue, m, spec.Refuse)
 		if err != nil {
 			return nil, err
 		}
@@ -51,26 +55,32 @@ func (e *Engine) skippedChange(u *spec.Unit, serial int) event.Change {
 	return event.Change{Unit: u.ID, From: line.Tip(), Snapshot: line.Tip(), Serial: serial, Epoch: line.Epoch(), Skipped: true}
 }
 
-// CheckBaseline says whether a mission would get past its baseline on the run's
-// base. It records nothing.
+// CheckBaseline says whether, on the run's base, the guards pass and each prompt
+// unit has a proof that fails, unless it says that it needs none. It records nothing.
 func CheckBaseline(ctx context.Context, site Site, m *spec.Mission) error {
-	_, err := checkBaseline(ctx, unrecordedQueue(site, spec.Missions{m}, site.Run.Base), m, site.Parallel)
+	p, queue := unrecorded(site, spec.Missions{m}, site.Run.Base, func(string) {})
+	_, err := p.checkBaseline(ctx, queue, m, spec.Refuse, spec.Grade)
 	return err
 }
 
-// unrecordedQueue returns a queue that can only run proofs, with nothing on its line.
-func unrecordedQueue(site Site, missions spec.Missions, base ids.Commit) *land.Queue {
+// unrecorded returns a prover, and a queue that can only run proofs, with nothing on its line.
+func unrecorded(site Site, missions spec.Missions, base ids.Commit, flaky func(command string)) (*prover, *land.Queue) {
 	all := func() spec.Missions { return missions }
 	p := newProver(newJobs(site, func() ids.Commit { return site.Run.Base }), all)
-	return land.New(land.Config{
+	return p, land.New(land.Config{
 		Git: site.Repo, Parallel: site.Parallel, Missions: all, Prove: p.prove,
-		Record: func(context.Context, event.Payload) error { return nil },
+		Record: func(_ context.Context, e event.Payload) error {
+			if f, ok := e.(event.Flaky); ok {
+				flaky(f.Command)
+			}
+			return nil
+		},
 	}, land.Line{Base: base})
 }
 
-// checkBaseline checks that the guards pass on the checked commit, and that each
-// prompt unit has a proof that fails there. It returns the units to skip.
-func checkBaseline(ctx context.Context, queue *land.Queue, m *spec.Mission, parallel int) ([]*spec.Unit, error) {
+// checkBaseline checks that the guards pass on the checked commit, and that a prompt
+// unit with one of the strict settings has a proof that fails there. It returns the units to skip.
+func (p *prover) checkBaseline(ctx context.Context, queue *land.Queue, m *spec.Mission, strict ...spec.AlreadyPassing) ([]*spec.Unit, error) {
 	var guards []land.Run
 	for _, command := range m.Guards {
 		guards = append(guards, land.Run{Proof: m.Guard(command)})
@@ -81,9 +91,12 @@ func checkBaseline(ctx context.Context, queue *land.Queue, m *spec.Mission, para
 		return nil, err
 	}
 	if failure != nil {
-		return nil, baselineError("a guard fails on the base, before any work; fix it there, or drop it from the guards: %w", failure)
+		return nil, baselineError(fmt.Errorf("a guard fails on the base, before any work; fix it there, or %s: %w", p.otherGuard(failure, base), failure))
 	}
-	passing, err := alreadyPassing(ctx, queue, m, base, parallel)
+	asked := slices.DeleteFunc(slices.Clone(m.Units), func(u *spec.Unit) bool {
+		return !u.IsPrompt() || u.Parks() || u.AlreadyPassing != spec.Skip && !slices.Contains(strict, u.AlreadyPassing)
+	})
+	passing, err := alreadyPassing(ctx, queue, asked, base, p.jobs.site.Parallel)
 	if err != nil {
 		return nil, err
 	}
@@ -94,28 +107,36 @@ func checkBaseline(ctx context.Context, queue *land.Queue, m *spec.Mission, para
 		}
 	}
 	if len(refused) > 0 {
-		return nil, baselineError("the proofs of %s pass before any work, so they cannot show that it was done: "+
-			"add a proof that fails today, or set already_passing to skip or run", strings.Join(refused, ", "))
+		return nil, baselineError(fmt.Errorf("the proofs of %s pass before any work, so they cannot show that it was done: "+
+			"add a proof that fails today, or set already_passing to skip or run", strings.Join(refused, ", ")))
 	}
 	return passing, nil
 }
 
-func baselineError[T string | *event.Failure](format string, arg T) error {
-	return fault.Because(fault.Baseline, fault.Errorf(fault.Policy, "baseline: "+format, arg))
+// otherGuard says what to write in place of a guard that fails on a commit.
+func (p *prover) otherGuard(failure *event.Failure, commit ids.Commit) string {
+	run, _ := p.observed.get(proofOnCommit{failure.Proof, commit})
+	if run.Tests != nil && len(run.Tests.Broken) == 0 {
+		if guard, ok := testrun.Skipping(failure.Proof.Command, run.Tests.With(tests.Failed)); ok {
+			return "use this guard, which skips the tests that fail:\n  " + guard + "\nIt failed as"
+		}
+	}
+	return "drop it from the guards"
 }
 
-// alreadyPassing returns the prompt units that have no failing proof on base.
-// A proof that many units share runs once.
-func alreadyPassing(ctx context.Context, queue *land.Queue, m *spec.Mission, base ids.Commit, parallel int) ([]*spec.Unit, error) {
+func baselineError(err error) error {
+	return fault.Because(fault.Baseline, fault.Errorf(fault.Policy, "baseline: %w", err))
+}
+
+// alreadyPassing returns those of the units that have no failing proof on base.
+// A proof that many of them share runs once.
+func alreadyPassing(ctx context.Context, queue *land.Queue, units []*spec.Unit, base ids.Commit, parallel int) ([]*spec.Unit, error) {
 	type result = func() (*event.Failure, error)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
 	results := map[event.Proof]result{}
-	passes := make([]bool, len(m.Units))
-	for i, u := range m.Units {
-		if !u.IsPrompt() || u.Parks() || u.AlreadyPassing == spec.RunAnyway {
-			continue
-		}
+	passes := make([]bool, len(units))
+	for i, u := range units {
 		var own []result
 		for _, command := range u.Proofs {
 			run := land.Run{Proof: u.Proof(command), Owner: u.ID, Commit: base, Clean: true}
@@ -136,7 +157,7 @@ func alreadyPassing(ctx context.Context, queue *land.Queue, m *spec.Mission, bas
 	}
 	err := group.Wait()
 	var passing []*spec.Unit
-	for i, u := range m.Units {
+	for i, u := range units {
 		if passes[i] {
 			passing = append(passing, u)
 		}

@@ -32,15 +32,24 @@ type commitKey struct {
 
 // of returns the unit's commit of a tree.
 func (c *commits) of(ctx context.Context, u *spec.Unit, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
-	key := commitKey{u.ID, tree, parent}
+	return c.make(ctx, commitKey{u.ID, tree, parent}, func() string { return c.message(u) })
+}
+
+// scratch returns a commit that is only to run proofs on.
+func (c *commits) scratch(ctx context.Context, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
+	return c.make(ctx, commitKey{"", tree, parent}, func() string { return "Try with other tests\n" })
+}
+
+func (c *commits) make(ctx context.Context, key commitKey, message func() string) (ids.Commit, error) {
 	if commit, ok := c.made.Load(key); ok {
 		return commit.(ids.Commit), nil
 	}
-	commit, err := c.repo.Commit(ctx, tree, parent, c.message(u))
-	if err == nil {
-		c.made.Store(key, commit)
+	commit, err := c.repo.Commit(ctx, key.tree, key.parent, message())
+	if err != nil {
+		return "", err
 	}
-	return commit, err
+	winner, _ := c.made.LoadOrStore(key, commit)
+	return winner.(ids.Commit), nil
 }
 
 // message is the commit message of a unit. Other workers can read the log, so

@@ -38,10 +38,11 @@ func (e *Engine) voteOnSpec(ctx context.Context, m *spec.Mission) error {
 	return nil
 }
 
-// reviewDiff has the diff of a T3 unit, or of a T4 prompt, read before it lands:
-// by the council, or by a person if it has no seat that can.
-func (x *execution) reviewDiff(ctx context.Context, u *spec.Unit, change event.Change, approved bool) error {
-	if u.Tier != tier.T3 && (u.Tier != tier.T4 || !u.IsPrompt()) {
+// reviewDiff has a diff read before it lands, if it is contested, of a T3 unit or
+// of a T4 prompt: by the council, or by a person if that has no seat that can.
+func (x *execution) reviewDiff(ctx context.Context, u *spec.Unit, change event.Change, vetted event.Vetted, approved bool) error {
+	contested := len(vetted.Contested) > 0
+	if !contested && u.Tier != tier.T3 && (u.Tier != tier.T4 || !u.IsPrompt()) {
 		return nil
 	}
 	e := x.engine
@@ -49,19 +50,29 @@ func (x *execution) reviewDiff(ctx context.Context, u *spec.Unit, change event.C
 	if err != nil {
 		return err
 	}
-	ruling := event.Ruling{Mission: x.mission.ID, Unit: u.ID.Name(), Subject: spec.Sum([]byte(x.mission.Graph.Hash + string(u.ID) + diff))}
-	decision, ruled := e.pastDecision(ruling.Subject)
-	if !ruled || e.unread(decision) {
+	subject := spec.Sum([]byte(x.mission.Graph.Hash + string(u.ID) + diff + strings.Join(vetted.Contested, "\n")))
+	ruling := event.Ruling{Mission: x.mission.ID, Unit: u.ID.Name(), Subject: subject}
+	// The rules do not read a diff. A user can choose to go by them alone, but not for a contested one.
+	unread := func(d council.Decision) bool {
+		return d.Verdict == council.Go && len(d.Votes) == 1 && (contested || !e.cfg.RulesAlone)
+	}
+	decision, ruled := e.pastDecision(subject)
+	if !ruled || unread(decision) {
 		pack := e.pack(x.mission, u)
 		pack.Diff = diff
+		pack.Contested = vetted.Contested
+		pack.OldFailures = vetted.Output
 		if decision, err = e.convene(ctx, u.ID.Land(), change.Snapshot, pack); err != nil {
 			return err
 		}
-		if e.unread(decision) && !approved {
-			return &swarm.Hold{Reason: fmt.Sprintf("tier %s, and no seat of the council can read its diff", u.Tier)}
-		}
-		if e.unread(decision) {
+		ruling.ByPerson = unread(decision)
+		switch {
+		case ruling.ByPerson && approved:
 			decision.Votes = append(decision.Votes, council.Vote{Member: "a person", Verdict: council.Go, Reason: "approved this change"})
+		case ruling.ByPerson && contested:
+			return &swarm.Hold{Reason: "contested: " + strings.Join(vetted.Contested[:min(len(vetted.Contested), 3)], "; ")}
+		case ruling.ByPerson:
+			return &swarm.Hold{Reason: fmt.Sprintf("tier %s, and no seat of the council can read its diff", u.Tier)}
 		}
 		if err := e.rule(ctx, ruling, decision); err != nil {
 			return err
@@ -71,12 +82,6 @@ func (x *execution) reviewDiff(ctx context.Context, u *spec.Unit, change event.C
 		return x.redo(u, attempt.Outcome{Kind: attempt.Vetoed, Change: change, Feedback: "the council said NO_GO to its diff: " + decision.Reasons()})
 	}
 	return nil
-}
-
-// unread reports whether a GO on a diff rests on the rules alone, which do not
-// read it, though the user did not choose that.
-func (e *Engine) unread(d council.Decision) bool {
-	return d.Verdict == council.Go && len(d.Votes) == 1 && !e.cfg.RulesAlone
 }
 
 // pastDecision returns the recorded decision on a subject. One for which too few

@@ -6,20 +6,21 @@
 // The files follow a unit's life, in this order:
 //
 //	mission.go    the steps of a mission, and which file does each task
-//	council.go    the vote on the spec; later, on a T3 unit's diff
+//	council.go    the vote on the spec; later, on a contested or a T3 unit's diff
 //	baseline.go   the guards and proofs before any work
 //	work.go       a worker's attempt, by way of one of
 //	  cache.go      a cached patch
-//	  agent.go      an agent (prompt.go, route.go)
+//	  agent.go      an agent (prompt.go, route.go), which can ask for a verdict (workercheck.go)
 //	  command.go    a command
 //	accept.go     what the change may touch, and what setup adds to it (rewrites.go)
 //	prove.go      its proofs
-//	owntests.go   the tests that it wrote
+//	judge.go      its runs under the old judges (readsfiles.go), and its grade
 //	landing.go    the line; milestones
 //	setback.go    the way back to the worker, from any step
-//	deliver.go    the full check, and the branch
+//	deliver.go    the full check (basejudges.go), and the branch
 //
-// jobs.go runs every command and agent for them, and commits.go makes the commits.
+// jobs.go runs every command and agent for them, observe.go keeps what the runs
+// said of each test, and commits.go makes the commits.
 //
 // The engine keeps nothing that a resume needs in memory alone. What is
 // particular to a task travels in its outcome or its redo; the rest is in the journal.

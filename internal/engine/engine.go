@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/land"
+	"github.com/muster/muster/internal/protect"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission/event"
@@ -54,6 +55,8 @@ type Engine struct {
 
 	mu    sync.Mutex
 	added spec.Missions
+	// rules are those of the mission under way.
+	rules *protect.Rules
 }
 
 // New returns an engine that goes on from the journal's state.
@@ -66,7 +69,9 @@ func New(cfg Config) *Engine {
 	e.prover = newProver(e.jobs, e.missions)
 	e.commits = &commits{repo: cfg.Repo, run: cfg.Run.Run}
 	e.queue = land.New(land.Config{
-		Git: cfg.Repo, Parallel: cfg.Parallel, Missions: e.missions, Prove: e.prover.prove, Record: e.recordLine,
+		Git: cfg.Repo, Parallel: cfg.Parallel, Missions: e.missions, Prove: e.prove, Record: e.recordLine,
+		// Version 1 forbade edits of judges, and did not record those that a plan allowed.
+		BaseJudges: cfg.Run.Version > 1,
 		Commit: func(ctx context.Context, unit ids.Unit, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
 			return e.commits.of(ctx, e.missions().Unit(unit), tree, parent)
 		},
@@ -80,6 +85,28 @@ func (e *Engine) Add(m *spec.Mission) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.added = append(e.added, m)
+	var commands []string
+	for _, m := range e.added {
+		commands = spec.Union(commands, m.Commands())
+	}
+	e.rules = protect.New(e.cfg.Repo, commands, m.Setup.Commands, m.Protect)
+}
+
+func (e *Engine) currentRules() *protect.Rules {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.rules
+}
+
+// prove runs a proof for the line.
+func (e *Engine) prove(ctx context.Context, r land.Run) (land.Verdict, error) {
+	switch {
+	case r.Proof.BaseJudges:
+		return e.proveUnderBaseJudges(ctx, r)
+	case r.Proof.Command == "":
+		return e.prover.proveSetup(ctx, r, e.restless())
+	}
+	return e.prover.prove(ctx, r)
 }
 
 func (e *Engine) missions() spec.Missions {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -62,6 +63,7 @@ type call struct {
 	task    ids.Task
 	heading string
 	agent   agent.Agent
+	check   func(context.Context, job.Result) (job.Verdict, error)
 }
 
 // newID returns a job id that no process has used.
@@ -129,7 +131,7 @@ func (s *starts) next(ctx context.Context) (job.Result, error) {
 
 func (j *jobs) start(ctx context.Context, c call) (_ job.Result, err error) {
 	defer fault.Recover(&err, "the job runner")
-	hooks := job.Hooks{Agent: c.agent}
+	hooks := job.Hooks{Agent: c.agent, Check: c.check}
 	if j.book != nil {
 		account := j.book.Account(c.task)
 		defer account.Close()
@@ -150,15 +152,25 @@ func (j *jobs) start(ctx context.Context, c call) (_ job.Result, err error) {
 // A commit that adds a dependency meets it when no other commit does, since the
 // others' downloads are cached.
 var registryDown = regexp.MustCompile(`(?i)\b(50[234] (bad gateway|service unavailable|gateway time-?out)|429 too many requests|` +
-	`E50[234]|E429|ECONNRESET|ETIMEDOUT|(status|status code:?|http error|got|fetch)[ _](50[234]|429)|too many (50[234]|429) error)\b`)
+	`(code|errno|read|connect) (E50[234]|E429|ECONNRESET|ETIMEDOUT)|(status|status code:?|http error|got|fetch)[ _](50[234]|429)|too many (50[234]|429) error)\b`)
 
 // judgeSetup decides whose failure a setup's is. It is the commit's only if setup
 // works, now, on the commit before the change, and then fails on this one again.
 func (j *jobs) judgeSetup(ctx context.Context, s *starts, failed job.Result) (job.Result, error) {
 	good := j.knownGood()
 	own := s.call.job
-	if own.Effect || ids.Commit(own.Commit) == good || registryDown.MatchString(failed.Output) {
+	if own.Effect || ids.Commit(own.Commit) == good {
 		return failed, setupOutage(failed)
+	}
+	if sign := registryDown.FindString(failed.Output); sign != "" {
+		// A compiler may only be quoting the change.
+		diff, err := j.site.Repo.Diff(ctx, good, ids.Commit(own.Commit))
+		if err != nil {
+			return failed, err
+		}
+		if !strings.Contains(diff, sign) {
+			return failed, setupOutage(failed)
+		}
 	}
 	reference := s.call
 	reference.heading = "setup, on the last checked commit " + good.Short()

@@ -22,13 +22,9 @@ func (x *execution) land(ctx context.Context, u *spec.Unit, a swarm.Attempt, cha
 	if change.Skipped {
 		change = x.engine.skippedChange(u, change.Serial) // it has no commit of its own to go by
 	}
-	if _, landed := queue.Entry(u.ID); !landed && !change.Empty() {
-		if a.Approval == nil {
-			if err := x.vetTests(ctx, u, change); err != nil {
-				return err
-			}
-		}
-		if err := x.reviewDiff(ctx, u, change, a.Approval != nil); err != nil {
+	if _, landed := queue.Entry(u.ID); !landed {
+		var err error
+		if change, err = x.clear(ctx, u, change, a.Approval != nil); err != nil {
 			return err
 		}
 	}
@@ -42,6 +38,40 @@ func (x *execution) land(ctx context.Context, u *spec.Unit, a swarm.Attempt, cha
 		return errors.Join(x.evictions(), x.redoRejected(u, *rejection))
 	}
 	return x.notify(ctx, u, change)
+}
+
+// clear has a change judged, and read if it must be. It returns the change as it
+// may land, or a redo, or a hold for a person.
+func (x *execution) clear(ctx context.Context, u *spec.Unit, change event.Change, approved bool) (event.Change, error) {
+	switch {
+	case change.Empty() && u.IsPrompt() && !change.Skipped && u.AlreadyPassing != spec.Skip && !approved:
+		reason := "the agent changed nothing, and its proofs pass as they are"
+		if change.Objection != "" {
+			reason += fmt.Sprintf("; it says: %.2000s", change.Objection)
+		}
+		return change, &swarm.Hold{Reason: reason}
+	case change.Empty():
+		return change, nil
+	case !u.IsPrompt():
+		return change, x.reviewDiff(ctx, u, change, event.Vetted{}, approved)
+	}
+	// An approval is for the judgement that the person was shown.
+	vetted := x.engine.stateOf(u).Vetted
+	if vetted.Snapshot != change.Snapshot || vetted.BaseJudges != change.BaseJudges {
+		var back *attempt.Outcome
+		var err error
+		if vetted, back, err = x.newJudging(u, change).judge(ctx); err != nil {
+			return change, err
+		}
+		if back != nil {
+			return change, x.redo(u, *back)
+		}
+		if err := x.engine.record(ctx, vetted); err != nil {
+			return change, err
+		}
+	}
+	change.Accepted = change.Accepted || len(vetted.Contested) > 0
+	return change, x.reviewDiff(ctx, u, change, vetted, approved)
 }
 
 // landMilestone is a milestone's one task.

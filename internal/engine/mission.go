@@ -3,10 +3,11 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 
-	"github.com/muster/muster/internal/guard"
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/protect"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
@@ -17,10 +18,12 @@ import (
 type execution struct {
 	engine  *Engine
 	mission *spec.Mission
-	rules   *guard.Rules
+	rules   *protect.Rules
 	patches *patchCache
 	// skipped are the units whose proofs passed at the baseline.
 	skipped map[ids.Unit]bool
+	// hasPrompts says that an agent works in this mission.
+	hasPrompts bool
 	// briefing is what every agent is told first. It is the same for all, so
 	// that a provider can cache it.
 	briefing func() (string, error)
@@ -36,14 +39,13 @@ func (e *Engine) Run(ctx context.Context, m *spec.Mission) error {
 	if err != nil {
 		return err
 	}
-	var commands []string
-	for _, earlier := range e.missions() {
-		commands = spec.Union(commands, earlier.Commands())
+	if err := e.adoptVersion1(ctx); err != nil {
+		return err
 	}
 	start := e.Checked()
 	x := &execution{
-		engine: e, mission: m, skipped: skipped,
-		rules:    guard.New(e.cfg.Repo, commands, m.Protect),
+		engine: e, mission: m, skipped: skipped, hasPrompts: slices.ContainsFunc(m.Units, (*spec.Unit).IsPrompt),
+		rules:    e.currentRules(),
 		patches:  newPatchCache(e, m),
 		briefing: sync.OnceValues(func() (string, error) { return e.brief(ctx, start) }),
 	}
@@ -53,6 +55,28 @@ func (e *Engine) Run(ctx context.Context, m *spec.Mission) error {
 		KeepFailed: journal.View(e.cfg.Journal, func(s *journal.State) bool { return !s.FreshAttempts }),
 	})
 	return err
+}
+
+// adoptVersion1 gives a place on the line, and so obligations, to the units and
+// milestones that a run of that version finished with no change.
+func (e *Engine) adoptVersion1(ctx context.Context) error {
+	if e.cfg.Run.Version > 1 {
+		return nil
+	}
+	var changes []event.Change
+	for _, m := range e.missions() {
+		for _, u := range m.Units {
+			if state := e.stateOf(u); state.OffLine && !u.IsEffect() {
+				change := e.skippedChange(u, 0)
+				change.Skipped = state.Status == event.StatusSkipped
+				changes = append(changes, change)
+			}
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	return e.queue.Adopt(ctx, changes)
 }
 
 // Execute implements [swarm.Executor]. Each of a unit's tasks hands on its change.

@@ -13,6 +13,17 @@ import (
 // maxRivals bounds the other units that are named to explain a conflict.
 const maxRivals = 5
 
+const judgingRules = `
+Run "$MUSTER_CHECK" to have your work so far judged exactly as it will be at the end.
+
+You may edit tests, and what else judges the work, where the task calls for it. Your code is also run against them as they were:
+- A test or a check that fails now must pass as it is written. If it is itself wrong, mend it, and say why in the file named by $MUSTER_ASK.
+- If you contradict, remove or skip a test that passes now, or change the CI configuration, somebody reads your change before it lands.
+- A new test should fail without your code.
+
+If nothing needs changing, change nothing, and say why in the file named by $MUSTER_ASK.
+`
+
 // document is a prompt in the making.
 type document struct{ strings.Builder }
 
@@ -48,7 +59,7 @@ func (e *Engine) brief(ctx context.Context, commit ids.Commit) (string, error) {
 }
 
 // instructions is the whole prompt of an attempt.
-func (w *worker) instructions(ctx context.Context, kept event.Change, conflicts []string) (string, error) {
+func (w *worker) instructions(ctx context.Context, kept event.Change, conflicts []string, setupFailure string) (string, error) {
 	briefing, err := w.x.briefing()
 	if err != nil {
 		return "", err
@@ -71,7 +82,7 @@ func (w *worker) instructions(ctx context.Context, kept event.Change, conflicts 
 			proofs += fenced(command)
 		}
 	}
-	d.section("How it is judged", proofs)
+	d.section("How it is judged", proofs+judgingRules)
 	if len(protected) > 0 {
 		d.section("What you may not change", "- "+strings.Join(protected, "\n- "))
 	}
@@ -81,6 +92,10 @@ func (w *worker) instructions(ctx context.Context, kept event.Change, conflicts 
 			state = fmt.Sprintf("Its change is in the working directory; `git diff %s` shows it.", kept.From.Short())
 		}
 		d.section("Your previous attempt was not accepted", state+"\n\n"+fenced(w.task.Feedback))
+	}
+	if setupFailure != "" {
+		d.section("Setup has not run", "The project's setup fails with your change as it stands, so what it installs is missing here. "+
+			"Mend that; \"$MUSTER_CHECK\" runs the setup.\n\n"+fenced(setupFailure))
 	}
 	if len(conflicts) > 0 {
 		rivals, err := w.rivals(ctx, w.plan.Kept.From, conflicts)

@@ -8,7 +8,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/internal/judge"
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/text"
@@ -23,15 +25,33 @@ func (x *execution) prove(ctx context.Context, u *spec.Unit, command string, cha
 		return nil
 	}
 	run := land.Run{Proof: u.Proof(command), Owner: u.ID, Commit: change.Snapshot}
-	prove := x.engine.queue.Prove
-	if u.IsEffect() && change.Empty() {
-		prove = x.engine.prover.afresh // it speaks of the world, for which no earlier pass can vouch
-	}
-	failure, err := prove(ctx, run)
+	failure, err := x.failureOf(ctx, run, u.IsEffect() && change.Empty())
 	if failure == nil || err != nil {
 		return err
 	}
-	return x.redo(u, attempt.Outcome{Kind: attempt.ProofFailed, Change: change, Feedback: "it failed its proof " + failure.Error()})
+	if failure.MissingProgram != "" {
+		// If it was missing before too, no further attempt can be expected to mend that.
+		before, err := x.engine.prover.observe(ctx, run.On(change.From))
+		if err != nil {
+			return err
+		}
+		if !before.Passed() && before.Failure.MissingProgram == failure.MissingProgram {
+			return fault.Because(fault.Proof, fault.Errorf(fault.Code,
+				"`%s` is not installed: install it and resume, or have the plan's setup install it. It failed its proof %w", failure.MissingProgram, failure))
+		}
+	}
+	feedback := "it failed its proof " + failure.Error() + ignoredText(change)
+	return x.redoUnlessUndermined(ctx, u, attempt.Outcome{Kind: attempt.ProofFailed, Change: change, Feedback: feedback})
+}
+
+// failureOf runs a proof. One that speaks of the world, and not of a tree, is
+// always run anew, as no earlier pass can vouch for it.
+func (x *execution) failureOf(ctx context.Context, r land.Run, ofTheWorld bool) (*event.Failure, error) {
+	if !ofTheWorld {
+		return x.engine.queue.Prove(ctx, r)
+	}
+	run, err := x.engine.prover.runClean(ctx, r)
+	return run.Failure, err
 }
 
 // prover runs proofs and guards as jobs.
@@ -41,6 +61,7 @@ type prover struct {
 	// slots bounds the proofs of workers, landings and checks together.
 	slots    *semaphore.Weighted
 	rewrites rewrites
+	observed observed
 }
 
 func newProver(j *jobs, missions func() spec.Missions) *prover {
@@ -49,29 +70,45 @@ func newProver(j *jobs, missions func() spec.Missions) *prover {
 
 // prove runs a proof once.
 func (p *prover) prove(ctx context.Context, r land.Run) (land.Verdict, error) {
+	run, clean, err := p.runProof(ctx, r)
+	return land.Verdict{Failure: run.Failure, Clean: clean}, err
+}
+
+// proveSetup passes if setup does, and newly rewrites no tracked file but the restless ones.
+func (p *prover) proveSetup(ctx context.Context, r land.Run, restless []string) (land.Verdict, error) {
 	result, err := p.runJob(ctx, r)
 	if err != nil {
 		return land.Verdict{}, err
 	}
 	v := land.Verdict{Clean: result.Clean}
-	if r.Proof.Command != "" || result.SetupFailed {
-		if result.Failure != "" {
-			v.Failure = &event.Failure{Proof: r.Proof, Owner: r.Owner, Reason: result.Failure, Output: result.Output}
-		}
+	if result.SetupFailed {
+		v.Failure = failureIn(result, r)
 		return v, nil
 	}
-	fresh, err := p.newRewrites(ctx, r.Proof, result.Rewritten)
+	fresh, err := p.newRewrites(ctx, r.Proof, without(result.Rewritten, restless))
 	if len(fresh) > 0 {
 		v.Failure = &event.Failure{Proof: r.Proof, Reason: "setup rewrites " + strings.Join(fresh, ", "), Rewritten: fresh}
 	}
 	return v, err
 }
 
-// afresh runs a proof once, cleanly, whatever is remembered of it.
-func (p *prover) afresh(ctx context.Context, r land.Run) (*event.Failure, error) {
-	r.Clean = true
-	v, err := p.prove(ctx, r)
-	return v.Failure, err
+func (p *prover) runProof(ctx context.Context, r land.Run) (run judge.Run, clean bool, err error) {
+	result, err := p.runJob(ctx, r)
+	if err != nil {
+		return run, false, err
+	}
+	run = judge.Run{Failure: failureIn(result, r), NoTest: result.NoTest, Tests: result.Tests}
+	if result.Clean {
+		p.observed.put(proofOnCommit{r.Proof, r.Commit}, run)
+	}
+	return run, result.Clean, nil
+}
+
+func failureIn(result job.Result, r land.Run) *event.Failure {
+	if result.Failure == "" {
+		return nil
+	}
+	return &event.Failure{Proof: r.Proof, Owner: r.Owner, Reason: result.Failure, Output: result.Output, MissingProgram: result.MissingProgram}
 }
 
 // runJob runs a proof, or the setup alone, and logs it under its owner's task for it.

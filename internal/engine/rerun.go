@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"sync"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/land"
@@ -11,8 +12,8 @@ import (
 )
 
 // Rerun runs again, cleanly, what a full check recorded as holding on a commit,
-// and says how many different proofs that is. It records nothing.
-func Rerun(ctx context.Context, site Site, missions spec.Missions, passed []event.Obligation, commit ids.Commit) (int, error) {
+// and says how many different proofs that is, and which both failed and passed. It records nothing.
+func Rerun(ctx context.Context, site Site, missions spec.Missions, passed []event.Obligation, commit ids.Commit) (proofs int, flaky []string, err error) {
 	var runs []land.Run
 	seen := map[event.Proof]bool{}
 	for _, o := range passed {
@@ -32,9 +33,15 @@ func Rerun(ctx context.Context, site Site, missions spec.Missions, passed []even
 			}
 		}
 	}
-	failure, err := unrecordedQueue(site, missions, commit).Hold(ctx, runs, commit)
+	var mu sync.Mutex
+	_, queue := unrecorded(site, missions, commit, func(command string) {
+		mu.Lock()
+		defer mu.Unlock()
+		flaky = spec.Union(flaky, []string{command})
+	})
+	failure, err := queue.Hold(ctx, runs, commit)
 	if failure != nil {
 		err = fault.Errorf(fault.Code, "the delivered commit fails %w", failure)
 	}
-	return len(runs), err
+	return len(runs), flaky, err
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/mission/event"
-	"github.com/muster/muster/mission/ids"
 )
 
 // rewrites knows which tracked files a setup changes through no unit's doing.
@@ -16,14 +15,7 @@ import (
 type rewrites struct {
 	mu sync.Mutex
 	// before holds what each setup rewrites on a checked commit.
-	before map[setupOnCommit][]string
-	// restless are the files that setup changes every time, as with a timestamp.
-	restless []string
-}
-
-type setupOnCommit struct {
-	setup  event.Proof
-	commit ids.Commit
+	before map[proofOnCommit][]string
 }
 
 // newRewrites returns those of the paths that the setup leaves alone on the last
@@ -32,7 +24,7 @@ func (p *prover) newRewrites(ctx context.Context, setup event.Proof, paths []str
 	if len(paths) == 0 {
 		return nil, nil
 	}
-	key := setupOnCommit{setup, p.jobs.knownGood()}
+	key := proofOnCommit{setup, p.jobs.knownGood()}
 	r := &p.rewrites
 	r.mu.Lock()
 	usual, known := r.before[key]
@@ -47,16 +39,21 @@ func (p *prover) newRewrites(ctx context.Context, setup event.Proof, paths []str
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.before == nil {
-		r.before = map[setupOnCommit][]string{}
+		r.before = map[proofOnCommit][]string{}
 	}
 	r.before[key] = usual
-	return without(paths, usual, r.restless), nil
+	return without(paths, usual), nil
 }
 
-func (r *rewrites) addRestless(paths []string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.restless = append(r.restless, paths...)
+// restless returns the files that setup changes every time, as with a timestamp,
+// because of a change that has landed since the last full check.
+func (e *Engine) restless() []string {
+	line := e.queue.Line()
+	var paths []string
+	for _, entry := range line.Entries[line.Floor:] {
+		paths = append(paths, entry.Restless...)
+	}
+	return paths
 }
 
 // without returns the paths that are in none of the lists.

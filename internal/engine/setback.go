@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
 )
 
@@ -21,6 +23,34 @@ func (x *execution) redo(u *spec.Unit, o attempt.Outcome) error {
 	}
 }
 
+// redoUnlessUndermined is redo for a failure that the commit under the change could
+// explain. An agent is not paid again until that commit has had a full check. A
+// command costs nothing, and is pardoned later if need be.
+func (x *execution) redoUnlessUndermined(ctx context.Context, u *spec.Unit, o attempt.Outcome) error {
+	if !u.IsPrompt() {
+		return x.redo(u, o)
+	}
+	sound, err := x.isSound(ctx, o.Change.From)
+	if err != nil {
+		return err
+	}
+	if !sound {
+		o = attempt.Outcome{Kind: attempt.Undermined, Change: o.Change}
+	}
+	return errors.Join(x.evictions(), x.redo(u, o))
+}
+
+// isSound reports whether a commit is on the line once a full check has covered it.
+func (x *execution) isSound(ctx context.Context, commit ids.Commit) (bool, error) {
+	queue := x.engine.queue
+	if queue.Line().IsProvisional(commit) {
+		if _, err := x.check(ctx); err != nil {
+			return false, err
+		}
+	}
+	return queue.Line().Has(commit), nil
+}
+
 // redoRejected sends back a change that the line has refused or taken off.
 func (x *execution) redoRejected(u *spec.Unit, r event.Rejection) error {
 	o := attempt.Outcome{Kind: attempt.Undermined, Change: r.Change}
@@ -31,6 +61,9 @@ func (x *execution) redoRejected(u *spec.Unit, r event.Rejection) error {
 	case r.Broke != nil && len(r.Broke.Rewritten) > 0:
 		o.Kind = attempt.SetupRewrites
 		o.Feedback = "with its change, " + r.Broke.Reason
+	case r.Broke != nil && r.Broke.Proof.BaseJudges:
+		o.Kind = attempt.BrokeBaseJudges
+		o.Feedback = x.brokeText(u, r.Broke)
 	case r.Broke != nil:
 		o.Kind = attempt.Broke
 		o.Feedback = x.brokeText(u, r.Broke)

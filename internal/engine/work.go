@@ -33,6 +33,9 @@ func (x *execution) work(ctx context.Context, u *spec.Unit, a swarm.Attempt) (ev
 	if err != nil {
 		return event.Change{}, err
 	}
+	if history.Retry == nil && history.Spent != nil {
+		a.Feedback = history.Spent.Error
+	}
 	w := &worker{x: x, unit: u, task: a, plan: attempt.Begin(u, history)}
 	if w.plan.Action == attempt.Skip {
 		return x.engine.skippedChange(u, a.Serial), nil
@@ -57,7 +60,7 @@ func (x *execution) work(ctx context.Context, u *spec.Unit, a swarm.Attempt) (ev
 
 func (x *execution) history(u *spec.Unit, a swarm.Attempt) (attempt.History, error) {
 	state := x.engine.stateOf(u)
-	h := attempt.History{Skipped: x.skipped[u.ID], Latest: state.Change, Interrupted: state.Interrupted}
+	h := attempt.History{Skipped: x.skipped[u.ID], Spent: state.Spent, Latest: state.Change, Interrupted: state.Interrupted}
 	if a.Approval != nil {
 		h.Approved = true
 		h.Done = a.Approval.Done
@@ -116,7 +119,9 @@ func (w *worker) checkTip(ctx context.Context) error {
 }
 
 func (w *worker) notStarted() error {
-	return errors.Join(w.x.evictions(), w.x.redo(w.unit, attempt.Outcome{Kind: attempt.NotStarted, Change: w.start}))
+	o := attempt.Outcome{Kind: attempt.NotStarted, Change: w.plan.Kept.Change, Feedback: w.task.Feedback, Marked: w.plan.Kept.Marked}
+	o.Change.Serial = w.start.Serial
+	return errors.Join(w.x.evictions(), w.x.redo(w.unit, o))
 }
 
 // setupFailed answers a setup that fails on the attempt's starting commit and
@@ -156,7 +161,11 @@ func (w *worker) announce(ctx context.Context, model string) error {
 // very commit that will land if the tip does not move, so its proofs need not run twice.
 func (w *worker) changeTo(ctx context.Context, tree ids.Tree) (event.Change, error) {
 	e, change := w.x.engine, w.start
-	change.Joined = w.plan.Kept.Joined
+	kept := w.plan.Kept
+	change.Joined = kept.Joined
+	change.Objection = kept.Objection
+	change.Hollow = kept.Hollow
+	change.BaseJudges = kept.BaseJudges
 	before, err := e.cfg.Repo.Tree(ctx, change.From)
 	if err != nil || tree == before || tree == "" {
 		return change, err
@@ -185,6 +194,9 @@ func (w *worker) setback(ctx context.Context, o attempt.Outcome) (event.Change, 
 		if err := w.x.engine.keep(ctx, o.Change.Snapshot); err != nil {
 			return event.Change{}, err
 		}
+	}
+	if o.Kind == attempt.ProofFailed || o.Kind == attempt.NothingChanged {
+		return event.Change{}, w.x.redoUnlessUndermined(ctx, w.unit, o)
 	}
 	return event.Change{}, w.x.redo(w.unit, o)
 }

@@ -16,7 +16,12 @@ func (s *State) move(m event.Moved) {
 		}
 	}
 	for _, e := range m.Landed {
-		if u := s.Unit(e.Unit); u != nil && !e.Empty() {
+		u := s.Unit(e.Unit)
+		if u == nil {
+			continue
+		}
+		u.OffLine = false
+		if !e.Empty() {
 			u.Commit = e.Commit
 		}
 	}

@@ -128,6 +128,9 @@ func (s *State) Apply(r ledger.Record) (event.Payload, error) {
 	case event.Ruling:
 		put(&s.decisions, e.Subject, e.Decision)
 		s.Rulings = append(s.Rulings, e)
+		if u := s.Unit(e.Mission.Unit(e.Unit)); u != nil {
+			u.ReadByPerson = e.ByPerson
+		}
 	case event.Moved:
 		s.move(e)
 	case event.Checked:

@@ -34,7 +34,11 @@ type Unit struct {
 	Error  string
 	// Exhausted says that it failed with no attempt left.
 	Exhausted bool
-	Attempts  int
+	// Spent is that failure. It outlasts a resume, until the next attempt has ended.
+	Spent    *event.Setback
+	Attempts int
+	// OffLine says that it is done, and that version 1 gave it no place on the line.
+	OffLine bool
 	// HasParked says that it has waited for a person at some time.
 	HasParked      bool
 	Started, Ended time.Time
@@ -51,8 +55,11 @@ type Unit struct {
 	// could hand that on.
 	Interrupted bool
 	// Cached says that the change that it is handing on came from the cache.
-	Cached   bool
-	OwnTests []string
+	Cached bool
+	// Vetted is the judgement of that change, once there is one. ReadByPerson
+	// says that a person has approved it.
+	Vetted       event.Vetted
+	ReadByPerson bool
 	// Notified are the snapshots that a reviewer has been told of.
 	Notified []ids.Commit
 
@@ -78,7 +85,7 @@ func (s *State) applyToUnit(payload event.Payload, at time.Time) {
 	case event.TaskDone:
 		with(e.Task.Unit(), func(u *Unit) { u.done(e, at) })
 	case event.Vetted:
-		with(e.Unit, func(u *Unit) { u.OwnTests = e.OwnTests })
+		with(e.Unit, func(u *Unit) { u.Vetted = e })
 	case event.Notified:
 		with(e.Unit, func(u *Unit) { u.Notified = append(u.Notified, e.Snapshot) })
 	case event.TaskRedo:
@@ -141,7 +148,9 @@ func (u *Unit) reset() {
 	u.setStatus(event.StatusPending)
 	u.Cached = false
 	u.Interrupted = false
-	u.OwnTests = nil
+	u.Spent = nil
+	u.OffLine = false
+	u.Vetted = event.Vetted{}
 	u.Ended = time.Time{}
 }
 
@@ -177,6 +186,7 @@ func (u *Unit) worked(e event.Worked) {
 
 func (u *Unit) done(e event.TaskDone, at time.Time) {
 	u.Interrupted = false
+	u.Spent = nil
 	if !u.IsLastTask(e.Task) {
 		if e.Task.Step() == ids.WorkStep {
 			u.Change = e.Change
@@ -186,12 +196,12 @@ func (u *Unit) done(e event.TaskDone, at time.Time) {
 	}
 	u.Error = ""
 	u.Ended = at
+	u.OffLine = e.Change.Empty() && e.Change.Unit == ""
 	switch {
 	case e.Change.Skipped:
 		u.setStatus(event.StatusSkipped)
 		u.Attempts = 0
-	case e.Change.Empty() && e.Change.Unit == "":
-		// Version 1 gave what changed nothing no place on the line.
+	case u.OffLine:
 		u.setStatus(event.StatusDelivered)
 	case u.Status == event.StatusPending:
 		u.Step = Landed
@@ -214,6 +224,9 @@ func (u *Unit) fail(e event.TaskFailed, at time.Time) {
 	u.Origin = e.Origin
 	u.Cause = e.Cause
 	u.Exhausted = e.Exhausted
+	if e.Exhausted {
+		u.Spent = &e.Setback
+	}
 	u.Interrupted = u.Interrupted && !e.Exhausted
 	u.Ended = at
 }

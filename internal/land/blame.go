@@ -42,6 +42,13 @@ func (e *evidence) findBreach(ctx context.Context, s span, list []due, clean boo
 	intermittent := e.queue.Line().Intermittent
 	for i, d := range list {
 		group.Go(func() error {
+			if failure := e.queue.passes.failedProbe(d.proof, s.tip()); clean && failure != nil {
+				// An agent that checks until it is lucky has shown a failure and a pass.
+				t := e.tally(d, s.tip())
+				*t = tally{passes: max(t.passes, 1), failures: max(t.failures, 1), last: failure}
+				failed[i] = true
+				return nil
+			}
 			if clean && len(s.entries) > 0 && slices.Contains(intermittent, d.proof) {
 				// One pass says little of a proof that a change has unsettled before.
 				steady, err := e.steady(groupCtx, d, s.tip())
@@ -114,8 +121,8 @@ func (e *evidence) judge(ctx context.Context, s span, b *breach, suspect int, fa
 	switch {
 	case err != nil:
 		return nil, err
-	case before.passes == 0 && suspect < b.since && !s.entries[suspect].Clean:
-		// Only advice ever said that the unit's own proof passes.
+	case before.passes == 0 && suspect < b.since && (b.proof.BaseJudges || !s.entries[suspect].Clean):
+		// No clean run ever said that the unit's own proof passes.
 		return guilty, nil
 	case before.passes == 0:
 		return b, nil

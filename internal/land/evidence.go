@@ -18,6 +18,12 @@ type Run struct {
 	Clean bool
 }
 
+// On returns the same run on another commit.
+func (r Run) On(commit ids.Commit) Run {
+	r.Commit = commit
+	return r
+}
+
 // Verdict is how a [Run] ended.
 type Verdict struct {
 	// Failure is nil if it passed.
@@ -40,17 +46,19 @@ type (
 )
 
 // passes remembers what has passed in this process. A failure is never
-// remembered, as its reason may lie outside the tree.
+// remembered as a verdict, as its reason may lie outside the tree.
 type passes struct {
 	mu     sync.Mutex
 	clean  map[onCommit]bool
 	advice map[onTree]bool
+	// failedProbes are the clean failures that agents have met in their checks.
+	failedProbes map[onCommit]*event.Failure
 	// misled are the proofs for which advice has been wrong, and is not asked again.
 	misled map[event.Proof]bool
 }
 
 func newPasses() *passes {
-	return &passes{clean: map[onCommit]bool{}, advice: map[onTree]bool{}, misled: map[event.Proof]bool{}}
+	return &passes{clean: map[onCommit]bool{}, advice: map[onTree]bool{}, failedProbes: map[onCommit]*event.Failure{}, misled: map[event.Proof]bool{}}
 }
 
 func (p *passes) add(proof event.Proof, commit ids.Commit, tree ids.Tree, clean bool) {
@@ -65,7 +73,25 @@ func (p *passes) add(proof event.Proof, commit ids.Commit, tree ids.Tree, clean 
 func (p *passes) hasClean(proof event.Proof, commit ids.Commit) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.clean[onCommit{proof, commit}]
+	key := onCommit{proof, commit}
+	return p.clean[key] && p.failedProbes[key] == nil
+}
+
+func (p *passes) addFailedProbe(commit ids.Commit, failure *event.Failure) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failedProbes[onCommit{failure.Proof, commit}] = failure
+}
+
+// failedProbe returns a probe's failure on a commit on which the proof has also passed.
+func (p *passes) failedProbe(proof event.Proof, commit ids.Commit) *event.Failure {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	key := onCommit{proof, commit}
+	if !p.clean[key] {
+		return nil
+	}
+	return p.failedProbes[key]
 }
 
 func (p *passes) hasAdvice(proof event.Proof, tree ids.Tree) bool {

@@ -64,6 +64,11 @@ func (l Line) Has(commit ids.Commit) bool {
 	return commit == l.Base || slices.ContainsFunc(l.Entries, func(e event.Entry) bool { return e.Commit == commit })
 }
 
+// IsProvisional reports whether the commit is on the line, above the last full check.
+func (l Line) IsProvisional(commit ids.Commit) bool {
+	return commit != l.Checked() && slices.ContainsFunc(l.Entries[l.Floor:], func(e event.Entry) bool { return e.Commit == commit })
+}
+
 // provisional returns the entries above the floor.
 func (l Line) provisional() span { return span{l.Checked(), l.Entries[l.Floor:]} }
 

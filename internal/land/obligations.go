@@ -1,6 +1,8 @@
 package land
 
 import (
+	"slices"
+
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
@@ -65,6 +67,24 @@ func (l *dueList) addSetup(missions spec.Missions) {
 	if m := missions[len(missions)-1]; len(m.Setup.Commands) > 0 {
 		l.add(due{proof: m.Guard("")})
 	}
+}
+
+// underBaseJudges returns the guards, and the proofs of the prompt units of the
+// mission under way, as they are to run with the base's judges. It is empty
+// unless an agent's change is among the entries.
+func underBaseJudges(missions spec.Missions, line Line) []due {
+	current := missions[len(missions)-1]
+	byAgent := func(id ids.Unit) bool { return id.Mission() == current.ID && current.Unit(id).IsPrompt() }
+	if !slices.ContainsFunc(line.Entries, func(e event.Entry) bool { return byAgent(e.Unit) && !e.Empty() }) {
+		return nil
+	}
+	var all dueList
+	all.addGuards(missions)
+	all.addEntries(missions, line.Entries, line.Floor, byAgent)
+	for i := range all.list {
+		all.list[i].proof.BaseJudges = true
+	}
+	return all.list
 }
 
 func everyUnit(ids.Unit) bool { return true }

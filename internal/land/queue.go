@@ -26,6 +26,8 @@ type Config struct {
 	Missions func() spec.Missions
 	// Commit returns the unit's commit of a tree. Asked twice, it gives the same.
 	Commit func(ctx context.Context, unit ids.Unit, tree ids.Tree, parent ids.Commit) (ids.Commit, error)
+	// BaseJudges says that the full check also holds agents' code against the base's judges.
+	BaseJudges bool
 	// Prove runs a proof afresh.
 	Prove func(context.Context, Run) (Verdict, error)
 	// Record makes an event durable, with the commits that it names.
@@ -106,6 +108,16 @@ func (q *Queue) Prove(ctx context.Context, r Run) (*event.Failure, error) {
 	return q.newEvidence().firstLook(ctx, due{proof: r.Proof, owner: r.Owner}, r.Commit, r.Clean)
 }
 
+// Probe is Prove for an agent's own check. A failure counts toward flakiness, should
+// the proof later pass on that commit.
+func (q *Queue) Probe(ctx context.Context, r Run) (*event.Failure, error) {
+	failure, err := q.Prove(ctx, r)
+	if failure != nil {
+		q.passes.addFailedProbe(r.Commit, failure)
+	}
+	return failure, err
+}
+
 // Hold returns the first of the proofs that fails twice on the commit, cleanly,
 // or nil. Of each run it takes the proof and the owner.
 func (q *Queue) Hold(ctx context.Context, proofs []Run, commit ids.Commit) (*event.Failure, error) {
@@ -143,6 +155,20 @@ func (q *Queue) Land(ctx context.Context, c event.Change) (*event.Rejection, err
 			q.endTurn()
 		}
 	}
+}
+
+// Adopt puts units that are done, and changed nothing, on the line without proving
+// them. Their proofs are due from the next full check on.
+func (q *Queue) Adopt(ctx context.Context, changes []event.Change) error {
+	if err := q.takeTurn(ctx); err != nil {
+		return err
+	}
+	defer q.endTurn()
+	m := event.Moved{Keep: len(q.Line().Entries)}
+	for _, c := range changes {
+		m.Landed = append(m.Landed, event.Entry{Change: c, Commit: c.Snapshot})
+	}
+	return q.move(ctx, m)
 }
 
 // noteProofs takes the scheduler's word, as advice, that the change's proofs have

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/muster/muster/internal/guard"
+	"github.com/muster/muster/internal/protect"
 	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
 	"github.com/muster/muster/tier"
@@ -44,7 +44,7 @@ func (u *Unit) appendTasks(tasks []swarm.Task) []swarm.Task {
 		Attempts: u.Attempts, Gate: u.Gate, Repeatable: u.IsPrompt() && u.Parks(), Args: encodeArgs(u.Settings),
 	}
 	for _, glob := range u.Paths {
-		worker.Locks = append(worker.Locks, guard.Lock(glob))
+		worker.Locks = append(worker.Locks, protect.Lock(glob))
 	}
 	tasks = append(tasks, worker)
 

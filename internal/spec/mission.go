@@ -37,6 +37,8 @@ type Shared struct {
 	ProofAccess job.Access        `json:"proof_access,omitzero"`
 	Protect     []string          `json:"protect,omitempty"`
 	Env         map[string]string `json:"env,omitempty"`
+	// CheckWithAccess lets an agent's check run the proofs that have access.
+	CheckWithAccess bool `json:"check_with_access,omitempty"`
 }
 
 // Setting is the surroundings of a proof.

@@ -56,8 +56,11 @@ type AlreadyPassing string
 
 // The choices.
 const (
-	Refuse    AlreadyPassing = ""
-	Skip      AlreadyPassing = "skip"
+	// Grade runs the unit, and has its evidence graded.
+	Grade  AlreadyPassing = ""
+	Refuse AlreadyPassing = "refuse"
+	Skip   AlreadyPassing = "skip"
+	// RunAnyway also lets its new tests pass without its code.
 	RunAnyway AlreadyPassing = "run"
 )
 

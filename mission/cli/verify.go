@@ -25,6 +25,9 @@ func (a *app) verifyCommand() *cobra.Command {
 			if rerun && v.Commit != "" {
 				a.out.Printf("%s passed again on %s.", words.Count(v.Proofs, "proof"), words.Short(v.Commit))
 			}
+			for _, command := range v.Flaky {
+				a.out.Printf("`%s` is flaky: it also failed there.", words.Line(command, 500))
+			}
 		})
 	})
 }

@@ -36,6 +36,9 @@ type Proof struct {
 	Command string `json:"command"`
 	// Setting is a digest of its setup, constants, access and time limit.
 	Setting string `json:"setting"`
+	// BaseJudges marks its run with the base's tests, scripts and settings in
+	// place of the commit's own.
+	BaseJudges bool `json:"base_judges,omitempty"`
 }
 
 // Failure is a failed run of a proof or a guard.
@@ -45,6 +48,8 @@ type Failure struct {
 	Owner  ids.Unit `json:"owner,omitempty"`
 	Reason string   `json:"reason"`
 	Output string   `json:"output,omitempty"`
+	// MissingProgram is a program that the proof calls, and that is not installed.
+	MissingProgram string `json:"missing_program,omitempty"`
 	// Intermittent says that it also passed on that commit.
 	Intermittent bool `json:"intermittent,omitempty"`
 	// Rewritten are tracked files that setup changes there and did not before,

@@ -141,4 +141,6 @@ type Ruling struct {
 	// Subject is the spec's hash, or a digest of the diff.
 	Subject  string           `json:"subject"`
 	Decision council.Decision `json:"decision"`
+	// ByPerson says that no seat could read the diff, and a person approved it.
+	ByPerson bool `json:"by_person,omitempty"`
 }

@@ -24,11 +24,26 @@ type Change struct {
 	// no agent was asked in this attempt.
 	Cached bool `json:"cached,omitempty"`
 	Reused bool `json:"reused,omitempty"`
-	// Tests is set if the change adds or edits tests.
-	Tests bool `json:"tests,omitempty"`
+	// Objection is the agent's word that a test is wrong, or if it changed
+	// nothing, its reason for that.
+	Objection string `json:"objection,omitempty"`
+	// Ignored names the agent's new files that an ignore rule kept out of it.
+	Ignored []string `json:"ignored,omitempty"`
+	// Hollow says that it has gone back before, for tests that pass without its code.
+	Hollow bool `json:"hollow,omitempty"`
+	// BaseJudges says that a full check has faulted it under the base's judges,
+	// so that it is judged by those, and not by the ones that it started from.
+	BaseJudges bool `json:"base_judges,omitempty"`
+	// Accepted says that its edits of judges were read, or are a command's, so that
+	// later changes answer to its judges. Unprotected says the same of those of its
+	// edits that the plan allowed in advance.
+	Accepted    bool `json:"accepted,omitempty"`
+	Unprotected bool `json:"unprotected,omitempty"`
 	// Joined are the tracked files that setup rewrote because of the change,
 	// and that are part of it for that reason.
 	Joined []string `json:"joined,omitempty"`
+	// Restless are those of them that setup changes anew each time that it runs.
+	Restless []string `json:"restless,omitempty"`
 	// Clean is set once all the unit's proofs have clean passes on Snapshot.
 	Clean bool `json:"clean,omitempty"`
 }
@@ -134,10 +149,46 @@ type Working struct {
 // it. That can be slow or fail, and the work must not be done again for it.
 type Worked struct{ Change }
 
-// Vetted lists the proofs of a unit that fail without the tests that it wrote.
+// Evidence is how much a unit's passing proofs say about its change.
+type Evidence string
+
+// The grades, from the strongest.
+const (
+	// ProofWasRed: a proof that was there already failed before the change.
+	ProofWasRed Evidence = "proof_was_red"
+	// OwnTestsFail: the tests that the unit wrote fail without the rest of its change.
+	OwnTestsFail Evidence = "own_tests_fail"
+	// NothingBroke: all passes as before, which is all that a refactoring can show.
+	NothingBroke Evidence = "nothing_broke"
+)
+
+// Vetted is the judgement of a prompt unit's change that passes its proofs.
 type Vetted struct {
-	Unit     ids.Unit `json:"task"`
+	Unit     ids.Unit   `json:"task"`
+	Snapshot ids.Commit `json:"snapshot,omitempty"`
+	// BaseJudges is that of the [Change].
+	BaseJudges bool     `json:"base_judges,omitempty"`
+	Evidence   Evidence `json:"evidence,omitempty"`
+	// OwnTests are its proofs that fail without the tests that it wrote.
 	OwnTests []string `json:"own_tests"`
+	// Edits leave out tests and fixtures that are new.
+	Edits []JudgeEdit `json:"edits,omitempty"`
+	// LostTests passed before it, and are gone or skipped with it.
+	LostTests []string `json:"lost_tests,omitempty"`
+	// Contested are the reasons why it must be read before it lands, and Output
+	// is what the old judges printed.
+	Contested []string `json:"contested,omitempty"`
+	Output    string   `json:"output,omitempty"`
+}
+
+// JudgeEdit is a change to a file that judges: a test, a fixture, a runner's
+// settings, a check or setup script, or CI configuration.
+type JudgeEdit struct {
+	Path string `json:"path"`
+	// Lost are the lines that it no longer has.
+	Lost []string `json:"lost,omitempty"`
+	// Unprotected says that the plan allowed the edit in advance.
+	Unprotected bool `json:"unprotected,omitempty"`
 }
 
 // Notified says that a reviewer was told of a snapshot.

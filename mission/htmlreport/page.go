@@ -37,6 +37,9 @@ type page struct {
 	Statuses []mission.Status
 	// MorePassed counts what passed and is not listed.
 	MorePassed int
+	// Cautions head the page, and MoreCautions counts those that are left out.
+	Cautions     []words.Caution
+	MoreCautions int
 	// OwnTests are the units with a proof that rests on tests of their own.
 	OwnTests        []*unit
 	Graph           graph
@@ -105,6 +108,9 @@ func newPage(e *evidence) *page {
 		}
 	}
 	p.Rulings = slices.DeleteFunc(slices.Clone(r.Rulings), func(v mission.Ruling) bool { return v.Unit != "" && v.Verdict == council.Go && p.Omitted > 0 })
+	cautions := words.Cautions(r)
+	p.Cautions = cautions[:min(len(cautions), maxListed)]
+	p.MoreCautions = len(cautions) - len(p.Cautions)
 	p.Parked = r.Parked[:min(len(r.Parked), maxListed)]
 	p.Graph = newGraph(p.Shown)
 	p.Timeline = newTimeline(p.Shown, path, &e.history)

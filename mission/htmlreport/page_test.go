@@ -102,6 +102,11 @@ func hostile(t *testing.T, text string) *story {
 	r.Rulings = []mission.Ruling{{Decision: council.Decision{Verdict: council.NoGo, Votes: []council.Vote{{Member: text, Reason: text}}}}}
 	u := s.unit("m1/a")
 	u.Status, u.Error, u.Model, u.CacheMiss, u.Proofs, u.OwnTests = mission.Failed, text, text, text, []string{text}, []string{text}
+	u = s.unit("m1/b")
+	u.Status = mission.Parked
+	u.Contested = []string{text}
+	u.OldFailures = text
+	u.Edits = []mission.JudgeEdit{{Path: text, Lost: []string{text}}}
 	s.ran("m1/a", 1, 2)
 	s.at(3, tasklog.Redo, tasklog.Event{Task: "m1/a", Error: text})
 	s.diffs["m1/a"], s.logs["m1/a"], s.logs["m1/a/proof-1"], s.logs["guards"] = "@@\n+"+text, s.log(text), s.log(text), s.log(text)

@@ -81,6 +81,7 @@ func render(w io.Writer, e *evidence) error {
 			return "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 		},
 		"exact":    func(s string) string { return words.Exact(clip(s, maxText)) },
+		"evidence": words.Evidence,
 		"tokens":   words.Tokens,
 		"short":    words.Short,
 		"count":    words.Count,

@@ -16,6 +16,14 @@ import (
 func Body(r mission.Report) string {
 	var b strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
+	cautions := words.Cautions(r)
+	for i, c := range cautions {
+		if b.Len() > 15_000 {
+			say("**And %d more like these.**\n", len(cautions)-i)
+			break
+		}
+		say("**%s %s:**\n- %s\n", code(c.Unit), c.Title, codes(c.Lines, "\n- "))
+	}
 	say("Each guard and proof below passed in a fresh checkout of %s, unless it says otherwise.\n", r.Commit)
 	if r.Status != mission.Delivered {
 		say("**This is not all of the plan: the run is %s.**\n", r.Status)
@@ -55,6 +63,12 @@ func Body(r mission.Report) string {
 		proofs := slices.Clone(passed[u.UnitID()])
 		if u.SupersededBy != "" {
 			proofs = append(proofs, "Superseded by "+code(u.SupersededBy))
+		}
+		if u.Evidence != "" {
+			proofs = append(proofs, "Evidence: "+words.Evidence(u.Evidence))
+		}
+		if edited := words.Edited(u); len(edited) > 0 {
+			proofs = append(proofs, "It edited "+codes(edited, ", "))
 		}
 		if len(u.OwnTests) > 0 {
 			proofs = append(proofs, "It wrote the tests behind "+codes(u.OwnTests, ", "))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/url"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/text"
@@ -116,7 +117,8 @@ func (p *Publisher) Publish(ctx context.Context, r mission.Report) (github.Publi
 	}
 	pr := github.PullRequest{
 		Head: r.Branch, Base: strings.TrimPrefix(strings.TrimPrefix(r.BaseRef, "refs/heads/"), "origin/"),
-		Title: cmp.Or(words.Title(r.Goal), r.Branch), Body: Body(r), Draft: r.Status != mission.Delivered,
+		Title: cmp.Or(words.Title(r.Goal), r.Branch), Body: Body(r),
+		Draft: r.Status != mission.Delivered || slices.ContainsFunc(r.Units, mission.UnitReport.NeedsReader),
 	}
 	published, err := p.repo.Publish(ctx, pr)
 	// GitHub knows whether the base was a branch, or a tag or a commit.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -48,4 +49,39 @@ func TestARunFromATagAsksToMergeIntoTheDefaultBranch(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 7, published.Number)
 	assert.Contains(t, <-bodies, "- Tokens: 1,200 in, 30 out\n")
+}
+
+func TestContestedWorkHeadsThePullRequest(t *testing.T) {
+	type pull struct {
+		Body  string
+		Draft bool
+	}
+	opened := make(chan pull, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			fmt.Fprint(w, `[]`)
+			return
+		}
+		var pr pull
+		assert.NoError(t, json.NewDecoder(r.Body).Decode(&pr))
+		opened <- pr
+		w.WriteHeader(http.StatusCreated)
+		fmt.Fprint(w, `{"number": 7, "state": "open"}`)
+	}))
+	defer server.Close()
+	publisher, err := pullrequest.Prepare(t.Context(), &mission.Config{Repo: server.URL + "/acme/app", Env: []string{"MUSTER_GIT_TOKEN=the-token"}})
+	require.NoError(t, err)
+
+	for byPerson, reader := range map[bool]string{true: "a person approved it", false: "only a model has read it"} {
+		_, err = publisher.Publish(t.Context(), mission.Report{Status: mission.Delivered, Branch: "muster/run", BaseRef: "main", Units: []mission.UnitReport{
+			{ID: "tidy", Status: mission.Delivered, Edits: []mission.JudgeEdit{{Path: "a_test.go", Lost: []string{"\tcheck(@someone)"}}}},
+			{ID: "flip", Status: mission.Delivered, Contested: []string{"TestSub is gone, and passed before"}, LostTests: []string{"TestSub is gone"}, ReadByPerson: byPerson},
+		}})
+		require.NoError(t, err)
+		pr := <-opened
+		head, _, _ := strings.Cut(pr.Body, "Each guard")
+		assert.Equal(t, "**`flip` is contested, and "+reader+":**\n- `TestSub is gone, and passed before`\n\n"+
+			"**`tidy` took something from what judges it:**\n- `a_test.go lost: check(@someone)`\n\n", head)
+		assert.Equal(t, !byPerson, pr.Draft)
+	}
 }

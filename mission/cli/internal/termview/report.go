@@ -52,6 +52,7 @@ func (s Screen) report(r mission.Report, full bool) {
 	if r.Status == mission.Failed || r.Status == mission.Refused {
 		s.field("why", ends(withoutRepeats(r, failed[:min(len(failed), 5)]), 40))
 	}
+	s.cautions(r, full)
 	s.units(r, full)
 	for i, u := range failed {
 		if !full && i == 5 {
@@ -88,6 +89,23 @@ func withoutRepeats(r mission.Report, failed []mission.UnitReport) string {
 	return r.Error
 }
 
+func (s Screen) cautions(r mission.Report, full bool) {
+	cautions := words.Cautions(r)
+	for i, c := range cautions {
+		if !full && i == 5 {
+			s.Printf("\nand %d more like these", len(cautions)-i)
+			break
+		}
+		s.Heading("%s %s", c.Unit, c.Title)
+		for _, line := range c.Lines {
+			s.Printf("  %s", words.Line(line, 300))
+		}
+		if c.OldFailures != "" && (full || c.Waits) {
+			s.field("old tests", ends(c.OldFailures, 16))
+		}
+	}
+}
+
 func (s Screen) units(r mission.Report, full bool) {
 	units := slices.Concat(r.Units, r.Milestones)
 	all := len(units)
@@ -110,6 +128,9 @@ func (s Screen) units(r mission.Report, full bool) {
 		}
 		if u.Status == mission.Pending && u.Step != "" {
 			notes = append(notes, string(u.Step))
+		}
+		if u.Evidence == mission.NothingBroke || full && u.Evidence != "" {
+			notes = append(notes, words.Evidence(u.Evidence))
 		}
 		if u.Cached {
 			notes = append(notes, "cached")
@@ -153,6 +174,9 @@ func (s Screen) notes(r mission.Report, full bool) {
 	for _, u := range r.Units {
 		for _, proof := range u.OwnTests {
 			notes = append(notes, fmt.Sprintf("%s wrote the tests behind its proof `%s`", words.Name(r, u), proof))
+		}
+		if edited := words.Edited(u); len(edited) > 0 {
+			notes = append(notes, fmt.Sprintf("%s edited what judges it: %s", words.Name(r, u), strings.Join(edited, ", ")))
 		}
 		if full && u.CacheMiss != "" {
 			notes = append(notes, fmt.Sprintf("%s missed the cache: %s", words.Name(r, u), u.CacheMiss))

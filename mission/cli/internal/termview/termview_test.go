@@ -31,7 +31,10 @@ func TestNoPageCarriesAnEscapeCode(t *testing.T) {
 	s := Screen{W: &out}
 	r := mission.Report{
 		Run: h, Status: mission.Failed, Error: h, Goal: h, Repo: h, BaseRef: h, Agent: h, Branch: h, Flaky: list, Warnings: list,
-		Units:   []mission.UnitReport{{ID: h, Status: mission.Failed, Model: h, Error: h, CacheMiss: h, OwnTests: list}},
+		Units: []mission.UnitReport{
+			{ID: h, Status: mission.Failed, Model: h, Error: h, CacheMiss: h, OwnTests: list},
+			{ID: h, Status: mission.Parked, Contested: list, OldFailures: h, LostTests: list, Edits: []mission.JudgeEdit{{Path: h, Lost: list}}},
+		},
 		Rulings: []mission.Ruling{{Unit: h, Decision: council.Decision{Votes: []council.Vote{{Member: h, Verdict: council.Verdict(h), Reason: h}}}}},
 		Parked:  []mission.ParkedUnit{{Task: h, Reason: h, Command: h, Prompt: h, Proofs: list, Approved: true, ApprovedBy: h, Access: mission.Access{Files: list}}},
 	}

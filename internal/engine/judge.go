@@ -1,0 +1,256 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/internal/judge"
+	"github.com/muster/muster/internal/land"
+	"github.com/muster/muster/internal/protect"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
+)
+
+// The bounds of a judgement's record: for its edits, and for each other list.
+const (
+	maxEdits  = 200
+	maxListed = 50
+)
+
+// judging is the work of judging one change of a prompt unit, whose proofs have
+// passed on it. Package judge has the rules; this does the runs.
+type judging struct {
+	x      *execution
+	unit   *spec.Unit
+	change event.Change
+	// guards and proofs are those that may be run.
+	guards, proofs []land.Run
+	found          protect.Finding
+}
+
+func (x *execution) newJudging(u *spec.Unit, change event.Change) *judging {
+	j := &judging{x: x, unit: u, change: change}
+	for _, m := range x.engine.missions() {
+		for _, command := range m.Guards {
+			j.guards = append(j.guards, land.Run{Proof: m.Guard(command)})
+		}
+	}
+	for _, command := range u.Proofs {
+		j.proofs = append(j.proofs, land.Run{Proof: u.Proof(command), Owner: u.ID})
+	}
+	return j
+}
+
+// judge returns what is known of the change, or an outcome if it must go back.
+func (j *judging) judge(ctx context.Context) (v event.Vetted, back *attempt.Outcome, err error) {
+	v = event.Vetted{Unit: j.unit.ID, Snapshot: j.change.Snapshot, BaseJudges: j.change.BaseJudges}
+	if j.found, _, err = j.x.inspect(ctx, j.unit, j.change); err != nil {
+		return v, nil, err
+	}
+	for _, e := range j.found.Judges {
+		if e.Existed || e.Kind != protect.Test && e.Kind != protect.Fixture {
+			v.Edits = append(v.Edits, event.JudgeEdit{Path: e.Path, Lost: first(e.Lost), Unprotected: e.Unprotected})
+		}
+	}
+	// Those that lost lines must not be the ones that are left out.
+	slices.SortStableFunc(v.Edits, func(a, b event.JudgeEdit) int { return min(len(b.Lost), 1) - min(len(a.Lost), 1) })
+	if len(j.found.Judges) > 0 || j.change.BaseJudges {
+		if back, err = j.runOldJudges(ctx, &v); back != nil || err != nil {
+			return v, back, err
+		}
+	}
+	back, err = j.grade(ctx, &v)
+	v.Contested = first(v.Contested)
+	v.Edits = v.Edits[:min(len(v.Edits), maxEdits)]
+	return v, back, err
+}
+
+// first returns as much of a list as is recorded, and says how much is left out.
+func first(list []string) []string {
+	if len(list) <= maxListed {
+		return list
+	}
+	return append(slices.Clone(list[:maxListed]), fmt.Sprintf("and %d more", len(list)-maxListed))
+}
+
+func (j *judging) sendBack(kind attempt.Kind, feedback string) *attempt.Outcome {
+	return &attempt.Outcome{Kind: kind, Change: j.change, Feedback: feedback}
+}
+
+func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.Outcome, error) {
+	e := j.x.engine
+	before := j.change.From
+	if j.change.BaseJudges {
+		s, err := e.standardFor(ctx, j.x.mission, before)
+		if err != nil {
+			return nil, err
+		}
+		before = s.judges
+	}
+	old, err := e.mix(ctx, j.x.rules, j.change.Snapshot, before, j.unit.Unprotect)
+	if err != nil {
+		return nil, err
+	}
+	runs := slices.Concat(j.proofs, j.guards)
+	commands := make([]judge.Command, len(runs))
+	group, groupCtx := errgroup.WithContext(ctx)
+	for i, r := range runs {
+		group.Go(func() (err error) {
+			commands[i], err = e.runThreeWays(groupCtx, j.x.rules, r, before, j.change.Snapshot, old)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var usable []judge.Command
+	for i, c := range commands {
+		isGuard := runs[i].Owner == ""
+		switch {
+		case isGuard && !c.Before.Passed():
+			continue // other work broke it, and the full check will find which
+		case isGuard && !c.With.Passed():
+			return j.sendBack(attempt.ProofFailed, "its change broke the guard "+c.With.Failure.Error()), nil
+		case !c.With.Passed():
+			return j.sendBack(attempt.ProofFailed, "it failed its proof "+c.With.Failure.Error()), nil
+		case !isGuard && !c.Old.Passed():
+			v.OwnTests = append(v.OwnTests, c.Text)
+		}
+		if !c.Old.Passed() {
+			if c.ReadsFiles, err = j.readsFiles(ctx, runs[i]); err != nil {
+				return nil, err
+			}
+		}
+		usable = append(usable, c)
+	}
+	verdict := judge.Weigh(j.found.Judges, usable)
+	if j.change.Objection != "" {
+		verdict.Object("the agent says: " + j.change.Objection)
+	}
+	if len(verdict.Softened) > 0 {
+		return j.sendBack(attempt.Softened, "it turned "+strings.Join(first(verdict.Softened), ", ")+" green only by editing what judges it. "+
+			"Make the code pass that as it was; or, if the test itself is wrong, keep the edit and say why in the file named by $MUSTER_ASK. "+
+			"A plan can allow the edit with `unprotect`. As it was: "+verdict.Output), nil
+	}
+	v.Contested = verdict.Contested
+	for _, edit := range j.found.Judges {
+		if edit.Existed && !edit.Unprotected && slices.Contains(j.change.Joined, edit.Path) {
+			v.Contested = append(v.Contested, "with its change, setup rewrites "+edit.Path+", so that cannot be run as it was")
+		}
+	}
+	v.LostTests = first(verdict.Lost)
+	if len(v.Contested) > 0 {
+		v.Output = verdict.Output
+	}
+	return nil, nil
+}
+
+// runThreeWays runs a command before a change, with it, and under the old judges.
+func (e *Engine) runThreeWays(ctx context.Context, rules *protect.Rules, r land.Run, before, with, old ids.Commit) (c judge.Command, err error) {
+	c.Text = r.Proof.Command
+	if c.RunsScript, _, err = rules.Executes(ctx, c.Text, before); err != nil {
+		return c, err
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		c.Before, err = e.prover.observe(groupCtx, r.On(before))
+		return err
+	})
+	group.Go(func() (err error) {
+		c.With, err = e.prover.observePassing(groupCtx, r.On(with))
+		return err
+	})
+	group.Go(func() (err error) {
+		c.Old, err = e.prover.observePassing(groupCtx, r.On(old))
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return c, err
+	}
+	// One run of the old tree is not enough to drop a guard, or to miss a test by.
+	missesTests := len(judge.Weigh(nil, []judge.Command{c}).Lost) > 0
+	if missesTests || r.Owner == "" && !c.Before.Passed() {
+		again, err := e.prover.runClean(ctx, r.On(before))
+		if err != nil {
+			return c, err
+		}
+		if c.Before.Passed() == again.Passed() {
+			c.Before = judge.Steady(c.Before, again)
+		} else if again.Passed() {
+			c.Before = again
+		}
+	}
+	return c, nil
+}
+
+// mix returns a commit with the code of one commit and the judges of another.
+func (e *Engine) mix(ctx context.Context, rules *protect.Rules, code, judges ids.Commit, keep []string) (ids.Commit, error) {
+	tree, err := rules.Mix(ctx, code, judges, keep)
+	if err != nil {
+		return "", err
+	}
+	for _, commit := range []ids.Commit{code, judges} {
+		if same, err := e.cfg.Repo.Tree(ctx, commit); same == tree || err != nil {
+			return commit, err
+		}
+	}
+	return e.commits.scratch(ctx, tree, code)
+}
+
+// grade says how strong the evidence for the change is. A unit whose new tests
+// pass without its code goes back, and is contested the next time.
+func (j *judging) grade(ctx context.Context, v *event.Vetted) (*attempt.Outcome, error) {
+	e := j.x.engine
+	v.Evidence = event.NothingBroke
+	restsOnNewTests := false
+	for _, r := range j.proofs {
+		before, err := e.prover.observe(ctx, r.On(j.change.From))
+		if err != nil {
+			return nil, err
+		}
+		if before.Passed() {
+			continue
+		}
+		if !slices.Contains(v.OwnTests, r.Proof.Command) {
+			v.Evidence = event.ProofWasRed
+			return nil, nil
+		}
+		_, lacksScript, err := j.x.rules.Executes(ctx, r.Proof.Command, j.change.From)
+		if err != nil {
+			return nil, err
+		}
+		restsOnNewTests = restsOnNewTests || before.NoTest || lacksScript
+	}
+	if len(j.found.Judges) == 0 || !j.found.Code {
+		return nil, nil
+	}
+	alone, err := e.mix(ctx, j.x.rules, j.change.From, j.change.Snapshot, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range j.proofs {
+		run, err := e.prover.observe(ctx, r.On(alone))
+		if err != nil {
+			return nil, err
+		}
+		if run.Red() {
+			v.Evidence = event.OwnTestsFail
+			return nil, nil
+		}
+	}
+	const hollow = "its proofs pass with only its new tests, and none of the rest of its change"
+	switch {
+	case !restsOnNewTests || j.unit.AlreadyPassing == spec.RunAnyway:
+	case j.change.Hollow:
+		v.Contested = append(v.Contested, hollow)
+	default:
+		return j.sendBack(attempt.Hollow, hollow+": write a test that fails without the work"), nil
+	}
+	return nil, nil
+}

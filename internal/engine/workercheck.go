@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/land"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
+	"github.com/muster/muster/swarm/job"
+)
+
+// check answers an agent that submits its work so far. It takes the snapshot
+// through the gates that the finished change will meet, so that it cannot say
+// "passed" of one that is then refused. Its passes are remembered for those gates.
+func (w *worker) check(ctx context.Context, snapshot job.Result) (job.Verdict, error) {
+	change, err := w.changeOf(ctx, snapshot)
+	if err != nil {
+		return job.Verdict{}, err
+	}
+	change, refused, err := w.screen(ctx, change)
+	if err != nil {
+		return job.Verdict{}, err
+	}
+	if refused != nil {
+		return failedCheck(refused.Feedback), nil
+	}
+	j := w.x.newJudging(w.unit, change)
+	var notes []string
+	for _, runs := range []*[]land.Run{&j.proofs, &j.guards} {
+		*runs = slices.DeleteFunc(*runs, func(r land.Run) bool {
+			withheld := !w.mayCheck(r.Proof)
+			if withheld {
+				notes = append(notes, fmt.Sprintf("Not run here, as it needs access that the plan keeps from you: `%s`", r.Proof.Command))
+			}
+			return withheld
+		})
+	}
+	failures, err := w.probe(ctx, slices.Concat(j.proofs, j.guards), change)
+	if err != nil {
+		return job.Verdict{}, err
+	}
+	if len(failures) > 0 {
+		return failedCheck(strings.Join(slices.Concat(failures, notes), "\n") + ignoredText(change)), nil
+	}
+	if change.Empty() {
+		return job.Verdict{Passed: true, Text: strings.Join(append(notes, "Passed, though nothing has changed yet."), "\n")}, nil
+	}
+	vetted, back, err := j.judge(ctx)
+	if err != nil {
+		return job.Verdict{}, err
+	}
+	if back != nil {
+		return failedCheck(back.Feedback), nil
+	}
+	if len(vetted.Contested) > 0 {
+		notes = append(notes, "It will not land until somebody has read it, as:\n- "+strings.Join(vetted.Contested, "\n- ")+
+			"\nIf the task calls for that, you are done. If not, undo it.")
+	}
+	return job.Verdict{Passed: true, Text: strings.Join(append([]string{"Passed."}, notes...), "\n")}, nil
+}
+
+func failedCheck(why string) job.Verdict { return job.Verdict{Text: "Failed: " + why} }
+
+// mayCheck reports whether the agent may have a proof run for it. The proof runs
+// the agent's code, which would have the proof's access.
+func (w *worker) mayCheck(p event.Proof) bool {
+	a := w.x.engine.missions().Setting(p).Access
+	needsMore := len(a.Env)+len(a.Files) > 0 || a.Network && !w.unit.Access.Network
+	return !needsMore || w.x.mission.CheckWithAccess
+}
+
+// probe runs the proofs and guards on the change, and words each failure.
+func (w *worker) probe(ctx context.Context, runs []land.Run, change event.Change) ([]string, error) {
+	e := w.x.engine
+	texts := make([]string, len(runs))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, r := range runs {
+		group.Go(func() error {
+			failure, err := e.queue.Probe(ctx, r.On(change.Snapshot))
+			if failure == nil || err != nil {
+				return err
+			}
+			if r.Owner != "" {
+				texts[i] = "the proof " + failure.Error()
+				return nil
+			}
+			// A guard that other work has broken is not this agent's to mend.
+			before, err := e.prover.observe(ctx, r.On(change.From))
+			if err == nil && before.Passed() {
+				texts[i] = "the guard " + failure.Error()
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" }), err
+}
+
+// changeOf returns the change in an agent's snapshot.
+func (w *worker) changeOf(ctx context.Context, result job.Result) (event.Change, error) {
+	change, err := w.changeTo(ctx, ids.Tree(result.Tree))
+	change.Objection = strings.TrimSpace(result.Objection)
+	change.Ignored = result.Ignored
+	return change, err
+}
+
+// ignoredText tells an agent whose proof failed of the files that never reached it.
+func ignoredText(change event.Change) string {
+	if len(change.Ignored) == 0 {
+		return ""
+	}
+	return "\nThese new files are ignored by git, so they are no part of the change; if one is needed, change the rule or `git add -f` it: " +
+		strings.Join(change.Ignored, ", ")
+}
