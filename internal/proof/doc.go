@@ -1,6 +1,6 @@
-// Package proof runs the bash script of a proof or a guard, and says whether it
-// passed. Bash's own answer is too kind: it is the status of the last command
-// alone, and a test runner that finds nothing to run exits with zero.
+// Package proof runs the bash script of a proof, a guard or a setup, and says
+// whether it passed. Bash's own answer is too kind: it is the status of the last
+// command alone, and a test runner that finds nothing to run exits with zero.
 //
 // The script is therefore run with checks inserted into its text. A check
 // follows each command whose failure the script would pass over. If the command

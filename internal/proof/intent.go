@@ -68,14 +68,21 @@ func stdoutRedirect(stmt *syntax.Stmt) (last *syntax.Redirect) {
 }
 
 // reads reports whether the first thing that a statement does is to read a
-// parameter, which is "?" or "PIPESTATUS".
-func (s *script) reads(stmt *syntax.Stmt, name string) bool { return s.readsAt(stmt, name, 0) }
+// parameter, which is "?" or "PIPESTATUS". To print it counts only where u
+// says that the output may be examined.
+func (s *script) reads(stmt *syntax.Stmt, name string, u use) bool {
+	return s.readsAt(stmt, name, u.captured || u.saved, 0)
+}
 
-func (s *script) readsAt(stmt *syntax.Stmt, name string, depth int) bool {
-	first := func(stmts []*syntax.Stmt) bool { return len(stmts) > 0 && s.readsAt(stmts[0], name, depth) }
+func (s *script) readsAt(stmt *syntax.Stmt, name string, examined bool, depth int) bool {
+	if !examined && (s.onlyShows(stmt) || mentions(stmt, name) && s.storesToShow(stmt)) {
+		return false
+	}
+	examined = examined || isPipeline(stmt) || s.saves(stmt)
+	first := func(stmts []*syntax.Stmt) bool { return len(stmts) > 0 && s.readsAt(stmts[0], name, examined, depth) }
 	switch cmd := stmt.Cmd.(type) {
 	case *syntax.BinaryCmd:
-		return s.readsAt(cmd.X, name, depth) || isPipeline(stmt) && s.readsAt(cmd.Y, name, depth)
+		return s.readsAt(cmd.X, name, examined, depth) || isPipeline(stmt) && s.readsAt(cmd.Y, name, examined, depth)
 	case *syntax.Block:
 		return first(cmd.Stmts)
 	case *syntax.Subshell:
@@ -95,7 +102,7 @@ func (s *script) readsAt(stmt *syntax.Stmt, name string, depth int) bool {
 		return true
 	}
 	body := s.functions[program(stmt)]
-	return mentions(stmt, name) || body != nil && depth < maxCalls && s.readsAt(body, name, depth+1)
+	return mentions(stmt, name) || body != nil && depth < maxCalls && s.readsAt(body, name, examined, depth+1)
 }
 
 func mentions(node syntax.Node, name string) bool {

@@ -20,6 +20,8 @@ type use struct {
 	last bool
 	// captured says that it is inside $(...).
 	captured bool
+	// saved says that its output goes to a file that the script names again.
+	saved bool
 	// closers are the pipelines that may close its output.
 	closers []int
 }
@@ -31,8 +33,8 @@ func (s *script) list(stmts []*syntax.Stmt, u use) {
 		if i+1 < len(stmts) {
 			line.last = false
 			line.successCounts = false
-			line.statusRead = s.reads(stmts[i+1], "?")
-			if s.reads(stmts[i+1], "PIPESTATUS") {
+			line.statusRead = s.reads(stmts[i+1], "?", u)
+			if s.reads(stmts[i+1], "PIPESTATUS", u) {
 				line.failureCounts = false
 			}
 		}
@@ -60,7 +62,7 @@ func (s *script) stmt(stmt *syntax.Stmt, u use) {
 // check follows a statement with the check that its status matches a pattern.
 func (s *script) check(stmt *syntax.Stmt, pattern string, u use, inside func()) {
 	from := offset(stmt.Pos())
-	id := s.addSite(stmt, site{commands: []string{s.source[from:end(stmt)]}, closers: u.closers})
+	id := s.addSite(stmt, site{commands: []string{s.source[from:end(stmt)]}, highest: []int{0}, closers: u.closers})
 	failed := keepingStatus(s.report(statusMark, id, "$s"))
 	// Under a closer, only the side stream's reader can tell whether it was a failure.
 	if len(u.closers) == 0 {
@@ -72,12 +74,14 @@ func (s *script) check(stmt *syntax.Stmt, pattern string, u use, inside func()) 
 // command inserts checks into the parts of a statement.
 func (s *script) command(stmt *syntax.Stmt, u use) {
 	if stmt.Negated {
-		u = use{failureCounts: u.successCounts, successCounts: u.failureCounts, statusRead: true, last: u.last, captured: u.captured, closers: u.closers}
+		u = use{failureCounts: u.successCounts, successCounts: u.failureCounts, statusRead: true, last: u.last, captured: u.captured, saved: u.saved, closers: u.closers}
 	}
 	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok {
 		s.watchRunner(stmt, u, func() { s.call(stmt, call, u) })
 		return
 	}
+	u.saved = u.saved || s.saves(stmt)
+	s.droppedStatuses(stmt, u)
 	switch cmd := stmt.Cmd.(type) {
 	case *syntax.Block:
 		s.list(cmd.Stmts, u)
@@ -97,7 +101,7 @@ func (s *script) command(stmt *syntax.Stmt, u use) {
 		s.list(cmd.Do, loopBody(u, false))
 	case *syntax.WhileClause:
 		s.list(cmd.Cond, condition(u, false, false))
-		s.list(cmd.Do, loopBody(u, len(cmd.Cond) > 0 && s.reads(cmd.Cond[0], "?")))
+		s.list(cmd.Do, loopBody(u, len(cmd.Cond) > 0 && s.reads(cmd.Cond[0], "?", u)))
 	case *syntax.TestClause:
 		s.emptinessTest(stmt, u)
 	case *syntax.BinaryCmd:
@@ -141,7 +145,7 @@ func (s *script) andOr(cmd *syntax.BinaryCmd, u use) {
 		asserted := !s.isCondition(cmd) || accepts([]*syntax.Stmt{cmd.Y})
 		left = condition(u, u.failureCounts && asserted, rejected || u.successCounts)
 	}
-	if s.reads(cmd.Y, "PIPESTATUS") {
+	if s.reads(cmd.Y, "PIPESTATUS", u) {
 		left.failureCounts = false
 	}
 	s.stmt(cmd.X, left)
@@ -163,10 +167,12 @@ func (s *script) call(stmt *syntax.Stmt, call *syntax.CallExpr, u use) {
 	if body := s.functions[name]; body != nil {
 		if u.failureCounts && len(u.closers) == 0 && !s.checkedFunctions[name] {
 			s.checkedFunctions[name] = true
-			s.stmt(body, use{failureCounts: true, statusRead: true, captured: u.captured})
+			s.stmt(body, use{failureCounts: true, statusRead: true, captured: u.captured, saved: u.saved || s.saves(stmt)})
 		}
 		return
 	}
+	s.watchSelection(stmt, call, u)
+	s.droppedStatuses(stmt, u)
 	s.emptinessTest(stmt, u)
 	s.nestedShell(stmt, call, u)
 }
@@ -190,6 +196,7 @@ func (s *script) nestedShell(stmt *syntax.Stmt, call *syntax.CallExpr, u use) {
 		return
 	}
 	u.statusRead = true
+	u.saved = u.saved || s.saves(stmt)
 	line := s.firstLine + int(call.Args[i].Pos().Line()) - 1
 	if text := s.rewrite(words[i], line, words[at] == "sh", u); text != words[i] {
 		s.replace(call.Args[i], "'"+strings.ReplaceAll(text, "'", `'\''`)+"'")
@@ -209,12 +216,7 @@ func (s *script) emptinessTest(stmt *syntax.Stmt, u use) {
 	if program(inner) == "" && !isPipeline(inner) || inner.Negated || strings.Contains(s.text(inner), "2>") {
 		return
 	}
-	u = use{failureCounts: true, captured: true, closers: u.closers}
-	if s.searches(inner) {
-		s.check(inner, "0|1|123", u, func() {}) // 123 is how xargs passes on 1
-	} else {
-		s.stmt(inner, u)
-	}
+	s.checkOutputOf(inner, use{failureCounts: true, captured: true, closers: u.closers})
 }
 
 // substitution returns the $(...) that is all of a word, if it can be edited.
@@ -227,14 +229,17 @@ func (s *script) substitution(word *syntax.Word) *syntax.CmdSubst {
 		part = quoted.Parts[0]
 	}
 	sub, ok := part.(*syntax.CmdSubst)
-	if !ok {
-		return nil
-	}
-	// Bash 5.2 loses a ; that follows a here-document in a substitution, and
-	// between backquotes a backslash does not mean what it seems to.
-	text := s.source[offset(sub.Pos()):offset(sub.End())]
-	if strings.Contains(strings.ReplaceAll(text, "<<<", ""), "<<") || sub.Backquotes && strings.Contains(text, `\`) {
+	if !ok || !s.isEditable(sub) {
 		return nil
 	}
 	return sub
+}
+
+// isEditable reports whether checks can go into a substitution. Bash 5.2 loses a ;
+// that follows a here-document there, and between backquotes a backslash does not
+// mean what it seems to.
+func (s *script) isEditable(sub syntax.Node) bool {
+	text := s.source[offset(sub.Pos()):offset(sub.End())]
+	hasHereDocument := strings.Contains(strings.ReplaceAll(text, "<<<", ""), "<<")
+	return !hasHereDocument && (text[0] != '`' || !strings.Contains(text, `\`))
 }

@@ -43,16 +43,21 @@ type filter struct {
 	passesOn bool
 	// leavesEarly says that it may end before its input does.
 	leavesEarly bool
+	// dropsLines says that it is grep -v, whose status is 1 if no line is left.
+	dropsLines bool
 }
 
 var (
-	sedQuit       = regexp.MustCompile(`(?m)(?:^|[;{}/$\d\s])[qQ]\s*(\d*)\s*(?:$|[;}])`)
-	awkExit       = regexp.MustCompile(`\bexit\b[ \t]*([^;}\n]*)`)
-	grepStopsSoon = regexp.MustCompile(`^(-[a-zA-Z]*[qmlL]|--(quiet|silent|max-count|files-with))`)
+	sedQuit = regexp.MustCompile(`(?m)(?:^|[;{}/$\d\s])[qQ]\s*(\d*)\s*(?:$|[;}])`)
+	awkExit = regexp.MustCompile(`\bexit\b[ \t]*([^;}\n]*)`)
 )
 
 func (s *script) filterOf(stage *syntax.Stmt, captured bool) filter {
+	stage = s.soleStatementOf(stage)
 	calls, err := shell.Calls(s.text(stage))
+	if s.printsEachLine(stage) || err == nil && xargsPrints(stage, calls) {
+		return filter{passesOn: true}
+	}
 	if err != nil || len(calls) == 0 || s.functions[program(stage)] != nil {
 		return filter{leavesEarly: true}
 	}
@@ -61,8 +66,29 @@ func (s *script) filterOf(stage *syntax.Stmt, captured bool) filter {
 		f := programFilter(call.Program(), call.Args[1:], captured)
 		all.passesOn = all.passesOn && f.passesOn
 		all.leavesEarly = all.leavesEarly || f.leavesEarly
+		all.dropsLines = f.dropsLines
 	}
 	return all
+}
+
+// soleStatementOf returns the body of the function that a stage calls, if that is
+// one statement that calls no function, and otherwise the stage.
+func (s *script) soleStatementOf(stage *syntax.Stmt) *syntax.Stmt {
+	if body := s.functions[program(stage)]; body != nil {
+		if block, ok := body.Cmd.(*syntax.Block); ok && len(block.Stmts) == 1 && !s.callsFunction(block) {
+			return block.Stmts[0]
+		}
+	}
+	return stage
+}
+
+func (s *script) callsFunction(node syntax.Node) bool {
+	for node := range syntax.Preorder(node) {
+		if stmt, ok := node.(*syntax.Stmt); ok && s.functions[program(stmt)] != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func programFilter(name string, args []string, captured bool) filter {
@@ -95,9 +121,49 @@ func programFilter(name string, args []string, captured bool) filter {
 	case "awk", "gawk", "mawk":
 		return quitting(awkExit)
 	case "grep", "egrep", "fgrep":
-		return filter{leavesEarly: slices.ContainsFunc(args, grepStopsSoon.MatchString)}
+		return grepFilter(args)
 	}
 	return filter{leavesEarly: true}
+}
+
+// grepFilter takes grep -v to pass text on, unless it is asked for a count or a verdict.
+func grepFilter(args []string) filter {
+	options := grepOptions(args)
+	dropsLines := strings.Contains(options, "v") && !strings.ContainsAny(options, "cqlL")
+	return filter{passesOn: dropsLines, dropsLines: dropsLines, leavesEarly: strings.ContainsAny(options, "qmlL")}
+}
+
+var longGrepOptions = map[string]string{
+	"--invert-match": "v", "--count": "c", "--quiet": "q", "--silent": "q", "--max-count": "m",
+	"--files-with-matches": "l", "--files-without-match": "L", "--regexp": "e", "--file": "f",
+}
+
+// grepOptions returns the letters of the options in args.
+func grepOptions(args []string) (letters string) {
+	const valued = "efmABCdD"
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		option, isOption := strings.CutPrefix(args[i], "-")
+		if !isOption {
+			continue
+		}
+		if strings.HasPrefix(option, "-") {
+			name, value, _ := strings.Cut(args[i], "=")
+			option = longGrepOptions[name]
+			if option != "" {
+				option += value
+			}
+		}
+		at := strings.IndexAny(option, valued)
+		if at < 0 {
+			letters += option
+			continue
+		}
+		letters += option[:at+1]
+		if at == len(option)-1 {
+			i++ // its value is the next argument
+		}
+	}
+	return letters
 }
 
 var jqExitStatus = regexp.MustCompile(`^-[a-zA-Z]*e[a-zA-Z]*$`)
@@ -140,13 +206,22 @@ func (s *script) pipeline(stmt *syntax.Stmt, u use) {
 	for i, stage := range stages {
 		at.commands = append(at.commands, s.text(stage))
 		statuses = append(statuses, fmt.Sprintf("${PIPESTATUS[%d]}", i))
+		highest := 0
+		if filters[i].dropsLines {
+			highest = 1
+		}
+		at.highest = append(at.highest, highest)
 		if feeder <= i && i < last {
-			failed = append(failed, fmt.Sprintf("PIPESTATUS[%d]%%%d", i, sigpipeStatus))
+			failed = append(failed, fmt.Sprintf("PIPESTATUS[%d]%%%d>%d", i, sigpipeStatus, highest))
 		}
 	}
 	s.addSite(stmt, at)
 	report := s.report(statusMark, id, strings.Join(statuses, " "))
-	after := fmt.Sprintf("case $?,$((%s)) in (0,0) ;; (0,*) %s; exit 1;; (*) %s;; esac", strings.Join(failed, "|"), report, keepingStatus(":"))
+	passedOver := "0,1"
+	if filters[last].dropsLines && !u.statusRead {
+		passedOver = "[01],1" // in a substitution, to have no line left is no failure
+	}
+	after := fmt.Sprintf("case $?,$((%s)) in (0,0) ;; (%s) %s; exit 1;; (*) %s;; esac", strings.Join(failed, "|"), passedOver, report, keepingStatus(":"))
 	if len(inner.closers) > 0 {
 		// Only the side stream's reader knows whether a pipe was closed, so the script goes on.
 		after = fmt.Sprintf(`(set -- $? %s; %s; exit $1) && %s`, strings.Join(statuses, " "), s.report(statusMark, id, "${@:2}"), succeed)

@@ -2,6 +2,7 @@ package proof
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -56,34 +57,42 @@ func Run(script, dir string, out io.Writer, start func(Process) (exit int, err e
 
 // Watch is [Run] for a caller whose start gives tests what it has collected.
 func Watch(script string, tests *testrun.Run, out io.Writer, start func(Process) (exit int, err error)) (Verdict, error) {
-	checked := rewrite(script)
 	var missing string
 	shown := &lineWriter{line: func(line []byte) {
 		if m := notFound.FindSubmatch(line); m != nil && missing == "" {
 			missing = string(m[1])
 		}
 	}}
-	p := Bash(checked.text, io.MultiWriter(out, shown, &tests.Shown))
-	p.Args = append(p.Args, shellName)
-	side := newSideStream(checked.sites, &tests.Diverted)
-	if checked.text != script {
-		p.Args = []string{"bash", "-c", fmt.Sprintf(`exec bash -c "$1" "$0" %d>&2 2>&1`, checked.sideFD), shellName, p.Args[2]}
+	verdict, err := rewrite(script, true).run(shellName, io.MultiWriter(out, shown, &tests.Shown), &tests.Diverted, start)
+	switch {
+	case err != nil || !verdict.Passed():
+		return verdict, err
+	case missing != "" && !strings.Contains(script, "||"):
+		// Only a proof with || is taken to have planned for a missing program.
+		return Verdict{Reason: NotInstalled(missing)}, nil
+	}
+	return Verdict{Reason: tests.NoTestRan()}, nil
+}
+
+// RunSetup is [Run] for a script that has to pass over no failure, but need run no test.
+func RunSetup(script string, out io.Writer, start func(Process) (exit int, err error)) (Verdict, error) {
+	return rewrite(script, false).run("bash", out, io.Discard, start)
+}
+
+// run has start run the script with name as its $0. Runners gets the side stream.
+func (c checkedProof) run(name string, out, runners io.Writer, start func(Process) (exit int, err error)) (Verdict, error) {
+	p := Bash(c.text, out)
+	p.Args = append(p.Args, name)
+	side := newSideStream(c.sites, runners)
+	if c.sideFD != 0 {
+		p.Args = []string{"bash", "-c", fmt.Sprintf(`exec bash -c "$1" "$0" %d>&2 2>&1`, c.sideFD), name, p.Args[2]}
 		p.Stderr = side
 	}
 	exit, err := start(p)
 	if err != nil {
 		return Verdict{}, err
 	}
-	switch {
-	case !side.verdict.Passed():
-		return side.verdict, nil
-	case exit != 0:
-		return Verdict{Exit: exit}, nil
-	case missing != "" && !strings.Contains(script, "||"):
-		// Only a proof with || is taken to have planned for a missing program.
-		return Verdict{Reason: NotInstalled(missing)}, nil
-	}
-	return Verdict{Reason: tests.NoTestRan()}, nil
+	return cmp.Or(side.verdict, Verdict{Exit: exit}), nil
 }
 
 var notFound = regexp.MustCompile(`^` + shellName + `: (?:line \d+: )?(\S+): command not found$`)

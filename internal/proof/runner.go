@@ -22,7 +22,7 @@ func (s *script) isRunner(stmt *syntax.Stmt) bool {
 // hasRunner reports whether any command in a statement may run tests.
 func (s *script) hasRunner(stmt *syntax.Stmt) bool {
 	calls, _ := shell.Calls(s.text(stmt)) // what it could not read goes unwatched
-	return slices.ContainsFunc(calls, testrun.MayRunTests)
+	return s.watchesRunners && slices.ContainsFunc(calls, testrun.MayRunTests)
 }
 
 func (s *script) sidePath() string { return fmt.Sprintf("/dev/fd/%d", s.sideFD) }
@@ -56,4 +56,11 @@ func (s *script) copyInput(second *syntax.Stmt, inside func()) {
 	s.insert(start(second), " { tee "+s.sidePath()+" | ")
 	inside()
 	s.insert(end(second), "; } ")
+}
+
+// watchSelection has a call that selects tests by name answer for itself.
+func (s *script) watchSelection(stmt *syntax.Stmt, call *syntax.CallExpr, u use) {
+	if s.watchesRunners && u.failureCounts && testrun.SelectsByName(wordsOf(stmt)) {
+		s.insert(offset(call.Args[0].Pos()), testrun.SelectionPrefix)
+	}
 }

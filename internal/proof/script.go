@@ -14,7 +14,8 @@ import (
 
 // checkedProof is a proof with its checks in.
 type checkedProof struct {
-	text   string
+	text string
+	// sideFD is the side stream's descriptor, or zero if the text is as it was written.
 	sideFD int
 	sites  []site
 }
@@ -24,11 +25,13 @@ type rewriter struct {
 	checkedProof
 	// watchesPipes says that the proof itself may notice a closed pipe.
 	watchesPipes bool
+	// watchesRunners says that the script has to run a test if it starts a runner.
+	watchesRunners bool
 }
 
 // rewrite returns the proof with checks. One that cannot be read stays as it is.
-func rewrite(text string) checkedProof {
-	r := &rewriter{watchesPipes: strings.Contains(text, "pipefail") || strings.Contains(text, "PIPESTATUS")}
+func rewrite(text string, watchesRunners bool) checkedProof {
+	r := &rewriter{watchesRunners: watchesRunners, watchesPipes: strings.Contains(text, "pipefail") || strings.Contains(text, "PIPESTATUS")}
 	// Scripts take the descriptors up to 9, and bash a few from 10 on.
 	r.sideFD = 19
 	for strings.Contains(text, strconv.Itoa(r.sideFD)+">") || strings.Contains(text, strconv.Itoa(r.sideFD)+"<") {
@@ -45,6 +48,7 @@ func rewrite(text string) checkedProof {
 type script struct {
 	*rewriter
 	source string
+	file   *syntax.File
 	// firstLine is the line of the proof on which the text starts.
 	firstLine int
 	// posix says that sh runs the text, and not bash.
@@ -71,7 +75,7 @@ func (r *rewriter) rewrite(source string, firstLine int, posix bool, u use) stri
 	if err != nil || strings.ContainsAny(source, "\r\x00") {
 		return source
 	}
-	s := &script{rewriter: r, source: source, firstLine: firstLine, posix: posix, functions: map[string]*syntax.Stmt{}, checkedFunctions: map[string]bool{}}
+	s := &script{rewriter: r, source: source, file: file, firstLine: firstLine, posix: posix, functions: map[string]*syntax.Stmt{}, checkedFunctions: map[string]bool{}}
 	s.list(file.Stmts, s.survey(file, u))
 
 	// Edits at one place stay in the order made, which nests their braces.

@@ -28,6 +28,8 @@ type site struct {
 	line int
 	// commands are one command, or the stages of a pipeline.
 	commands []string
+	// highest has, for each of them, the highest status that is no failure.
+	highest []int
 	// feeder is the first of the commands whose status counts.
 	feeder int
 	// closers are the pipelines that may close the output of these commands.
@@ -86,7 +88,7 @@ func (s *sideStream) judge(at site, statuses []int) {
 		statuses = statuses[:len(statuses)-1] // bash itself heeds the last stage
 	}
 	for i := at.feeder; i < len(statuses); i++ {
-		if statuses[i] == 0 || statuses[i] == sigpipeStatus && (piped || len(at.closers) > 0) {
+		if statuses[i] <= at.highest[i] || statuses[i] == sigpipeStatus && (piped || len(at.closers) > 0) {
 			continue
 		}
 		how := "nothing looks at its status"

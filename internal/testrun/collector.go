@@ -27,6 +27,7 @@ var hookFiles = map[string]string{
 	"gotest.sh":        "gotest.sh",
 	"gotest.awk":       "gotest.awk",
 	"node.cjs":         "node.cjs",
+	"select.sh":        "select.sh",
 	"shim.sh":          "shim.sh",
 	"sitecustomize.py": "python/sitecustomize.py",
 	"pytest_plugin.py": "python/pytest_plugin.py",
@@ -74,6 +75,9 @@ func (c *Collector) Prepare(script string, args, environ []string) (newArgs, new
 	}
 	args = slices.Clone(args)
 	for i, arg := range args {
+		if strings.Contains(arg, SelectionPrefix) {
+			env[selectVariable] = c.Own.Inside + "/select.sh"
+		}
 		if strings.Contains(arg, "PYTHONPATH=") && strings.Contains(arg, "pytest") {
 			args[i] = c.keepingPythonHook(arg)
 		}

@@ -11,6 +11,7 @@
 //     what that adds.
 //   - sitecustomize.py gives pytest a silent plugin.
 //   - node.cjs listens to the reporters of Jest, Vitest and node --test.
+//   - select.sh notes which reports are those of a call that selects tests by name.
 //
 // A hook takes them all out of the environment before tests start, so a runner
 // that a test starts reports nothing. Maven and Gradle need no hook, as they write
@@ -19,5 +20,5 @@
 // A [Run] tells that no test ran: none was found, the filter matched none, or all
 // were skipped. Besides the reports it reads runners' summary lines, whole, which
 // also covers unittest and a runner that no hook reached. One test that ran under
-// any runner clears the command.
+// any runner clears the command, but a call that selects by name must run its own.
 package testrun

@@ -40,6 +40,9 @@ type Collected struct {
 	watchedGo, unwatchedGo bool
 	// absent says that a runner was given a package that does not exist.
 	absent bool
+	// selections are the calls that selected tests by name, and reports the rest, by name.
+	selections []selection
+	reports    map[string]report
 	// Results is nil if no runner reported, or if they reported too much.
 	Results *tests.Results
 }
@@ -51,7 +54,7 @@ func (c *Collected) add(run []tests.Test) {
 
 // Collect reads the reports, once the command has ended with this output.
 func (c *Collector) Collect(output string) Collected {
-	var all Collected
+	all := Collected{reports: map[string]report{}}
 	// The command could write in both folders, so no link is followed out of them.
 	own, err := os.OpenRoot(c.Own.Path)
 	if err != nil {
@@ -72,7 +75,9 @@ func (c *Collector) Collect(output string) Collected {
 			return Collected{}
 		}
 		kind, _, _ := strings.Cut(name, ".")
+		earlier := len(all.runs)
 		c.read(&all, kind, data, checkout.FS())
+		all.reports[name] = reportOf(kind, data, all.runs[earlier:])
 	}
 	if c.earlierReports != nil {
 		c.readJava(&all, checkout.FS(), output)
@@ -111,6 +116,9 @@ func (c *Collector) read(all *Collected, kind string, data []byte, checkout fs.F
 		all.watchedGo = true
 	case "go-unwatched":
 		all.unwatchedGo = true
+		return
+	case "selection":
+		all.selections = append(all.selections, readSelection(data))
 		return
 	case "cargo":
 		var ok bool

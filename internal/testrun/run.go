@@ -58,7 +58,7 @@ func (r *Run) NoTestRan() string {
 	}
 	switch {
 	case !all.isNone() || onlyShowsText(r.command):
-		return ""
+		return r.Collected.emptySelection()
 	case all.skipReason != "":
 		return fmt.Sprintf("no test ran (%s): skipped: %s", all.none, all.skipReason)
 	}

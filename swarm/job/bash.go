@@ -15,15 +15,24 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-// bash runs one command of the job, and judges how it ended. Setup and the
-// work of a unit have bash's own status; a proof is held to more.
+// bash runs one command of the job, and judges how it ended. The work of a
+// unit has bash's own status, since proofs judge it. A proof is held to more.
 func (r *run) bash(ctx context.Context, script string, access accessValues) (Result, error) {
-	if r.job.Kind == KindProof && !access.setup {
+	if r.job.Kind == KindProof {
 		return r.prove(ctx, script, access)
 	}
 	var output text.Ends
 	exit, err := r.start(ctx, r.process(proof.Bash(script, io.MultiWriter(&output, r.log)), script, access))
 	return r.ended(ctx, script, access, proof.Verdict{Exit: exit}, output.String(), err)
+}
+
+// setupCommand runs one command of Setup, which may pass over no failure.
+func (r *run) setupCommand(ctx context.Context, script string, access accessValues) (Result, error) {
+	var output text.Ends
+	verdict, err := proof.RunSetup(script, io.MultiWriter(&output, r.log), func(p proof.Process) (int, error) {
+		return r.start(ctx, r.process(p, script, access))
+	})
+	return r.ended(ctx, script, access, verdict, output.String(), err)
 }
 
 // prove runs a proof, and collects what its runners say of each test.

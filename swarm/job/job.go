@@ -44,7 +44,8 @@ type Access struct {
 	Files []string `json:"files,omitempty"`
 }
 
-// Setup makes a checkout usable. It has the network. What it made serves
+// Setup makes a checkout usable. It has the network and, like a proof, fails if
+// a command in it does and nothing looks at that. What it made serves
 // later jobs as far as [Job.Clean] allows, less all that was written after it.
 type Setup struct {
 	Commands []string `json:"commands,omitempty"`

@@ -26,7 +26,20 @@ func TestProofIsHeldToMoreThanBashsStatus(t *testing.T) {
 				assert.Equal(t, want, f.run(proof(command)).Failure, command)
 			}
 			assert.Equal(t, "out\nerr\nout\n", f.pass(proof("echo out; echo err >&2; echo out")))
-			f.pass(job.Job{Command: "false; true", Setup: job.Setup{Commands: []string{"false | tail"}}})
+			f.pass(job.Job{Command: "false; true"})
 		})
 	}
+}
+
+func TestSetupPassesOverNoFailure(t *testing.T) {
+	f := newFixture(t, nil)
+	for command, want := range map[string]string{
+		"true\nfalse\necho built": "`false` failed on line 2, and nothing looks at its status",
+		"false | tail":            "`false` failed on line 1, and the pipe to `tail` only passes its output on",
+	} {
+		res := f.run(job.Job{Command: "true", Setup: setup(command)})
+		assert.True(t, res.SetupFailed, command)
+		assert.Contains(t, res.Failure, want)
+	}
+	f.pass(job.Job{Command: "true", Setup: setup("false || true; if no-such-tool; then exit 1; fi; yes | head -1; echo 'no tests ran in 0.01s'")})
 }

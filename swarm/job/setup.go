@@ -40,7 +40,7 @@ func (r *run) stamp(ctx context.Context, cacheGeneration string) (string, error)
 		handed = append(handed, secret.Name)
 	}
 	slices.Sort(handed)
-	return fmt.Sprintf("2 %q %q %q %q %q %s %s %s", s.Commands, s.Access.Env, s.Access.Files, handed, r.job.Constants, inputs, cacheGeneration, r.Level()), err
+	return fmt.Sprintf("3 %q %q %q %q %q %s %s %s", s.Commands, s.Access.Env, s.Access.Files, handed, r.job.Constants, inputs, cacheGeneration, r.Level()), err
 }
 
 // occasion is the same for the jobs that may share one run of Setup on a commit.
@@ -91,7 +91,7 @@ func (r *run) setupCommands(ctx context.Context, access accessValues) (Result, e
 	for _, command := range r.job.Setup.Commands {
 		r.progress("setup: " + command)
 		fmt.Fprintf(r.log, "setup: %s\n", r.redact(command))
-		res, err := r.bash(ctx, command, access)
+		res, err := r.setupCommand(ctx, command, access)
 		if res.Failure != "" {
 			res.Failure = fmt.Sprintf("setup `%s` failed: %s", text.Clip(r.redact(command), 200), res.Failure)
 			res.SetupFailed = true

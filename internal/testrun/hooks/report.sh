@@ -19,7 +19,7 @@ forget_hooks() {
 	NODE_OPTIONS=$(without ' ' "$NODE_OPTIONS" "--require=\"$root/node.cjs\"")
 	[ -n "$PYTHONPATH" ] || unset PYTHONPATH
 	[ -n "$NODE_OPTIONS" ] || unset NODE_OPTIONS
-	unset MUSTER_SHIM
+	unset MUSTER_SHIM MUSTER_SELECT
 }
 
 # is_shown succeeds if output goes straight to the log, where no proof reads it.
