@@ -91,7 +91,7 @@ func (p *prover) checkBaseline(ctx context.Context, queue *land.Queue, m *spec.M
 		return nil, err
 	}
 	if failure != nil {
-		return nil, baselineError(fmt.Errorf("a guard fails on the base, before any work; fix it there, or %s: %w", p.otherGuard(failure, base), failure))
+		return nil, p.redGuard(ctx, failure, base)
 	}
 	asked := slices.DeleteFunc(slices.Clone(m.Units), func(u *spec.Unit) bool {
 		return !u.IsPrompt() || u.Parks() || u.AlreadyPassing != spec.Skip && !slices.Contains(strict, u.AlreadyPassing)
@@ -113,15 +113,33 @@ func (p *prover) checkBaseline(ctx context.Context, queue *land.Queue, m *spec.M
 	return passing, nil
 }
 
-// otherGuard says what to write in place of a guard that fails on a commit.
-func (p *prover) otherGuard(failure *event.Failure, commit ids.Commit) string {
-	run, _ := p.observed.get(proofOnCommit{failure.Proof, commit})
-	if run.Tests != nil && len(run.Tests.Broken) == 0 {
-		if guard, ok := testrun.Skipping(failure.Proof.Command, run.Tests.With(tests.Failed)); ok {
-			return "use this guard, which skips the tests that fail:\n  " + guard + "\nIt failed as"
+// maxSkipRounds bounds the search for a guard that passes. A test that crashes
+// its runner hides the failures after it until it is skipped.
+const maxSkipRounds = 4
+
+// redGuard returns the error for a guard that fails on the base. If it can, it
+// offers one that skips the failed tests, which it has seen pass.
+func (p *prover) redGuard(ctx context.Context, failure *event.Failure, base ids.Commit) error {
+	const opening = "a guard fails on the base, before any work; fix it there, or "
+	guard := failure.Proof
+	var failed []tests.Test
+	for range maxSkipRounds {
+		run, err := p.observe(ctx, land.Run{Proof: guard, Commit: base})
+		if err != nil {
+			return err
 		}
+		if run.Passed() && len(failed) > 0 {
+			return baselineError(fmt.Errorf(opening+"use this guard, which skips the tests that fail:\n  %s\nThe failure was of %w", guard.Command, failure))
+		}
+		more := run.Tests.With(tests.Failed)
+		failed = append(failed, more...)
+		skipping, possible := testrun.Skipping(failure.Proof.Command, failed)
+		if len(more) == 0 || !possible {
+			break
+		}
+		guard.Command = skipping
 	}
-	return "drop it from the guards"
+	return baselineError(fmt.Errorf(opening+"narrow it or drop it from the guards: %w", failure))
 }
 
 func baselineError(err error) error {
