@@ -30,7 +30,8 @@ func measure(ctx context.Context, p project, path string, args ...string) (usage
 	}
 	var said bytes.Buffer
 	cmd := exec.CommandContext(ctx, self, append([]string{measureCommand, path}, args...)...)
-	cmd.Dir, cmd.Stderr = string(p), &said
+	cmd.Dir = string(p)
+	cmd.Stderr = &said
 	out, err := cmd.Output()
 	if err != nil {
 		return usage{}, nil, fmt.Errorf("%s: %w\n%s", cmd, err, said.Bytes()[max(0, said.Len()-2000):])
@@ -42,11 +43,13 @@ func measure(ctx context.Context, p project, path string, args ...string) (usage
 }
 
 // The arguments with which the benchmark starts itself.
-const measureCommand, childCommand = "measure", "child"
+const measureCommand = "measure"
+const childCommand = "child"
 
 func measured(ctx context.Context, args []string) error {
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	began := time.Now()
 	if err := cmd.Run(); err != nil {
 		return err
@@ -127,7 +130,8 @@ func (instant) Run(context.Context, agent.Task) (agent.Result, error) {
 
 func askQuestions(ctx context.Context, p project, n int) error {
 	cfg := p.config()
-	cfg.Agent, cfg.Council = instant{}, []council.Member{}
+	cfg.Agent = instant{}
+	cfg.Council = []council.Member{}
 	_, err := mission.Run(ctx, cfg, func(ctx context.Context, h *mission.Handle) (err error) {
 		for i := 0; i < n && err == nil; i++ {
 			_, err = h.Agent(ctx, fmt.Sprintf("Is %d a number?", i), mission.AgentOptions{})
@@ -139,7 +143,8 @@ func askQuestions(ctx context.Context, p project, n int) error {
 
 // parkAndDecide parks n units, approves the last, and resumes to deliver it.
 func parkAndDecide(ctx context.Context, p project, n int) error {
-	cfg, opts := p.config(), mission.Options{Tier: tier.T4, Units: graph(wide).units(n)}
+	cfg := p.config()
+	opts := mission.Options{Tier: tier.T4, Units: graph(wide).units(n)}
 	report, err := mission.Run(ctx, cfg, opts.Plan())
 	if !errors.Is(err, mission.ErrParked) || len(report.Parked) != n {
 		return errors.Join(fmt.Errorf("%d units parked, not %d", len(report.Parked), n), err)
@@ -152,7 +157,8 @@ func parkAndDecide(ctx context.Context, p project, n int) error {
 		return err
 	}
 	cfg.Resume = report.Run
-	if report, err = mission.Run(ctx, cfg, opts.Plan()); !errors.Is(err, mission.ErrParked) {
+	report, err = mission.Run(ctx, cfg, opts.Plan())
+	if !errors.Is(err, mission.ErrParked) {
 		return errors.Join(errors.New("the resume did not park again"), err)
 	}
 	return p.landed(ctx, report.Branch, 1)

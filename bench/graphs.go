@@ -28,7 +28,8 @@ func diamonds(i int) (needs []int) {
 func (g graph) units(n int) []mission.Unit {
 	units := make([]mission.Unit, n)
 	for i := range units {
-		id, file := fmt.Sprint("unit-", i), source(i)
+		id := fmt.Sprint("unit-", i)
+		file := source(i)
 		units[i] = mission.Unit{
 			ID:      id,
 			Command: fmt.Sprintf("f=%s; [ -f $f ] || mkdir -p ${f%%/*}; echo %s >>$f", file, id),

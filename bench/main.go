@@ -40,7 +40,8 @@ func run() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	var b bench
-	all, names := slices.Concat(rows, slowRows), []string{}
+	all := slices.Concat(rows, slowRows)
+	names := []string{}
 	for _, r := range all {
 		names = append(names, r.name)
 	}
@@ -84,7 +85,8 @@ func run() (err error) {
 			return fmt.Errorf("there is no row %q; the rows are %s", name, strings.Join(names, ", "))
 		}
 	}
-	if b.root, err = os.MkdirTemp(*parent, "muster-bench-"); err != nil {
+	b.root, err = os.MkdirTemp(*parent, "muster-bench-")
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.root)) }()

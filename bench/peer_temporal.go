@@ -23,7 +23,8 @@ func temporalWorkflow(ctx workflow.Context, s shape, n int) error {
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{StartToCloseTimeout: time.Minute})
 	var futures []workflow.Future
 	for i := range n {
-		if futures = append(futures, workflow.ExecuteActivity(ctx, temporalStep)); s != allAtOnce {
+		futures = append(futures, workflow.ExecuteActivity(ctx, temporalStep))
+		if s != allAtOnce {
 			_ = futures[i].Get(ctx, nil) // checked below
 		}
 	}

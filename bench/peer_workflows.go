@@ -53,7 +53,8 @@ func (a *workflowsApp) workflow(ctx workflow.Context, n int) error {
 // rest of a paused one. The client's own wait backs off, so it is not used.
 func (a *workflowsApp) live(ctx context.Context, dir string, n, wantRun int) (_ float64, err error) {
 	reached := make(chan struct{})
-	a.paused, a.ended = func() {}, sync.OnceFunc(func() { close(reached) })
+	a.paused = func() {}
+	a.ended = sync.OnceFunc(func() { close(reached) })
 	if n > 0 {
 		a.paused = a.ended
 	}

@@ -42,7 +42,9 @@ func newProject(ctx context.Context, dir string, files, commits int) (project, e
 	}
 	git := exec.CommandContext(ctx, "bash", "-ec", `echo Edit the files. >GOAL.md; git init -q --bare -b main repo; cd repo
 		git config user.name Bench; git config user.email bench@example.com; git config gc.auto 0; git fast-import --quiet`)
-	git.Dir, git.Stdin, git.Stderr = dir, &stream, os.Stderr
+	git.Dir = dir
+	git.Stdin = &stream
+	git.Stderr = os.Stderr
 	return p, git.Run()
 }
 

@@ -11,15 +11,18 @@ import (
 
 // usedProject has a YAML plan of 20 units, which has run once. Its first unit prints the time.
 func usedProject(ctx context.Context, b *bench) (p project, muster string, err error) {
-	if muster, err = b.muster(ctx); err != nil {
+	muster, err = b.muster(ctx)
+	if err != nil {
 		return "", "", err
 	}
-	if p, err = b.project(ctx, 200); err != nil {
+	p, err = b.project(ctx, 200)
+	if err != nil {
 		return "", "", err
 	}
 	units := graph(diamonds).units(b.size(2, 20))
 	units[0].Command = "echo $EPOCHREALTIME; " + units[0].Command
-	if err = p.writeYAML(units); err == nil {
+	err = p.writeYAML(units)
+	if err == nil {
 		_, err = command(ctx, string(p), muster, runArgs("plan.yaml")...)
 	}
 	return p, muster, err

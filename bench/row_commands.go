@@ -21,7 +21,9 @@ var commandsRow = row{"commands", func(_ context.Context, b *bench) (contest, er
 	}
 	runBash := func(ctx context.Context, _ swarm.Attempt) (swarm.Outcome, error) {
 		cmd := exec.CommandContext(ctx, bash, "-c", "true")
-		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+		cmd.Stdin = os.Stdin
+		cmd.Stdout = os.Stdout
+		cmd.Stderr = os.Stderr
 		return swarm.Outcome{}, cmd.Run()
 	}
 	bare := func(name, notes string, record bool) entrant {

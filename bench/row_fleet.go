@@ -114,9 +114,11 @@ func (f *fleet) trial(ctx context.Context, dir string, workers int) (took float6
 func daemon(ctx context.Context, ready, path string, args ...string) (stop func() error, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 20*time.Second
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = 20 * time.Second
 	out, err := cmd.StdoutPipe()
-	if cmd.Stderr = cmd.Stdout; err == nil {
+	cmd.Stderr = cmd.Stdout
+	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
@@ -132,7 +134,8 @@ func daemon(ctx context.Context, ready, path string, args ...string) (stop func(
 	}
 	var said strings.Builder
 	for lines := bufio.NewScanner(out); lines.Scan(); {
-		if fmt.Fprintln(&said, lines.Text()); strings.Contains(lines.Text(), ready) {
+		fmt.Fprintln(&said, lines.Text())
+		if strings.Contains(lines.Text(), ready) {
 			go io.Copy(io.Discard, out) //nolint:errcheck // it ends when Wait closes the pipe
 			return stop, nil
 		}

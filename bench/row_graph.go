@@ -7,19 +7,24 @@ import (
 )
 
 var graphRow = row{"graph", func(ctx context.Context, b *bench) (contest, error) {
-	const parallel, bound = 16, "lower bound"
-	n, scale := b.size(10, 200), float64(b.size(1, 100))/100
+	const parallel = 16
+	const bound = "lower bound"
+	n := b.size(10, 200)
+	scale := float64(b.size(1, 100)) / 100
 	random := rand.New(rand.NewPCG(1, 2))
-	sleeps, ends := make([]float64, n), make([]float64, n)
+	sleeps := make([]float64, n)
+	ends := make([]float64, n)
 	var total, critical float64
 	units := graph(func(i int) (needs []int) {
 		for range min(i, random.IntN(4)) {
 			need := random.IntN(i)
-			needs, ends[i] = append(needs, need), max(ends[i], ends[need])
+			needs = append(needs, need)
+			ends[i] = max(ends[i], ends[need])
 		}
 		sleeps[i] = (0.5 + 4.5*random.Float64()) * scale
 		ends[i] += sleeps[i]
-		total, critical = total+sleeps[i], max(critical, ends[i])
+		total += sleeps[i]
+		critical = max(critical, ends[i])
 		return needs
 	}).units(n)
 	for i := range units {

@@ -28,7 +28,8 @@ var memoryRow = row{"memory", func(_ context.Context, b *bench) (contest, error)
 		err := runSwarm(ctx, dir, spec, 256, n, func(context.Context, swarm.Attempt) (swarm.Outcome, error) {
 			mu.Lock()
 			defer mu.Unlock()
-			if calls++; calls%(n/10) == 0 || calls == n {
+			calls++
+			if calls%(n/10) == 0 || calls == n {
 				peak = max(peak, liveHeap())
 			}
 			return swarm.Outcome{Output: fmt.Appendf(nil, `{"commit":"%040x"}`, calls)}, nil

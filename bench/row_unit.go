@@ -28,7 +28,8 @@ var (
 func unitRow(name string, files, chain int, speedup float64, notes, script string) row {
 	return row{name, func(ctx context.Context, b *bench) (contest, error) {
 		const worktree = "git worktree"
-		files, units := b.size(20, files), graph(deep).units(b.size(2, chain))
+		files := b.size(20, files)
+		units := graph(deep).units(b.size(2, chain))
 		warm, err := b.project(ctx, files)
 		if err == nil {
 			_, err = warm.deliver(ctx, units, 0)

@@ -64,7 +64,8 @@ func (b *bench) runScale(ctx context.Context, chosen []string) error {
 				return fmt.Errorf("%s at %d: %w", s.name, n, err)
 			}
 			fmt.Printf("| %s | %d | %s | %s | %s | %s |\n", s.title, n, seconds(used.wall), seconds(used.cpu), mebibytes(used.memory), growth(last, used))
-			s.title, last = "", used
+			s.title = ""
+			last = used
 			if err := os.RemoveAll(dir); err != nil {
 				return err
 			}
@@ -127,7 +128,8 @@ func main() {
 
 // planned returns a project with n units in both plan.yaml and plan.go.
 func planned(ctx context.Context, b *bench, dir string, n int) (p project, muster string, err error) {
-	if p, err = newProject(ctx, dir, scaleFiles, 1); err != nil {
+	p, err = newProject(ctx, dir, scaleFiles, 1)
+	if err != nil {
 		return "", "", err
 	}
 	units := graph(diamonds).units(n)

@@ -38,7 +38,8 @@ func (r *Runs) Diff(ctx context.Context, run, unit string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	from, to := s.Line.Base, s.Line.Tip()
+	from := s.Line.Base
+	to := s.Line.Tip()
 	if unit != "" {
 		u, err := findUnit(s, unit)
 		if err != nil {
@@ -80,7 +81,8 @@ func (r *Runs) Diffs(ctx context.Context, run string) (map[string]string, error)
 		if e.Empty() {
 			continue
 		}
-		if diffs[string(e.Unit)], err = repo.Of(ws).Diff(ctx, s.Line.At(i), e.Commit); err != nil {
+		diffs[string(e.Unit)], err = repo.Of(ws).Diff(ctx, s.Line.At(i), e.Commit)
+		if err != nil {
 			return nil, err
 		}
 	}

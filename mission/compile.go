@@ -91,7 +91,8 @@ func pick(models tier.Registry, want routeKey) (tier.Model, error) {
 	}
 	kind := "model"
 	if want.local {
-		models, kind = models.LocalOnly(), "local model"
+		models = models.LocalOnly()
+		kind = "local model"
 	}
 	m, err := models.Route(want.tier)
 	if err != nil {

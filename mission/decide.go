@@ -149,7 +149,8 @@ func readMissions(ctx context.Context, store ledger.Store, run string) (spec.Mis
 	}
 	missions := make(spec.Missions, len(specs))
 	for i, stored := range specs {
-		if missions[i], err = readSpec(stored); err != nil {
+		missions[i], err = readSpec(stored)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -28,7 +28,10 @@ func (r *Runs) GC(ctx context.Context, olderThan time.Duration) (freed int64, er
 		byID[report.Run] = report
 	}
 	var errs []error
-	add := func(n int64, err error) { freed, errs = freed+n, append(errs, err) }
+	add := func(n int64, err error) {
+		freed += n
+		errs = append(errs, err)
+	}
 	// A run that is not listed may be starting, or be in another ledger.
 	done := map[string]bool{}
 	for _, report := range reports {
@@ -36,7 +39,8 @@ func (r *Runs) GC(ctx context.Context, olderThan time.Duration) (freed int64, er
 		for last.Successor != "" {
 			last = byID[last.Successor]
 		}
-		if done[report.Run] = last.Status == Delivered && time.Since(last.Ended) >= olderThan; done[report.Run] {
+		done[report.Run] = last.Status == Delivered && time.Since(last.Ended) >= olderThan
+		if done[report.Run] {
 			add(r.cfg.layout().Run(report.Run).RemoveLogs())
 		}
 		if report.Status == Delivered && len(report.Warnings) > 0 {
@@ -58,7 +62,8 @@ func (r *Runs) GC(ctx context.Context, olderThan time.Duration) (freed int64, er
 // so the oldest may lose their logs and, if delivered, their claim on commits.
 // Its cost does not depend on how many runs are stored.
 func (r *Runs) prune(ctx context.Context, ended string) error {
-	all, layout := &Runs{r.cfg}, r.cfg.layout()
+	all := &Runs{r.cfg}
+	layout := r.cfg.layout()
 	all.cfg.Owner = ""
 	// An interrupted run counts too, but no run waits long for a rival.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)

@@ -54,7 +54,8 @@ func (s *session) mission(ctx context.Context, opts Options) (MissionReport, err
 	finished := journal.View(s.journal, func(s *journal.State) *event.Finished { return s.Mission(m.ID).Finished })
 	_, closed := ms.stored[ids.NthMission(len(ms.called)+1)]
 	if finished == nil || finished.Error != "" && !closed {
-		if finished, err = s.runMission(ctx, m); err != nil {
+		finished, err = s.runMission(ctx, m)
+		if err != nil {
 			return s.missionReport(m.ID), s.halt(err)
 		}
 	}
@@ -132,7 +133,8 @@ func (s *session) load(ctx context.Context, stored journal.Spec, opts Options) (
 // begins the run, and stores its spec.
 func (s *session) store(ctx context.Context, id ids.Mission, opts Options) (m *spec.Mission, stored journal.Spec, err error) {
 	d := s.draft
-	if m, err = d.compile(id, opts, s.missions.called); err != nil {
+	m, err = d.compile(id, opts, s.missions.called)
+	if err != nil {
 		return nil, stored, err
 	}
 	if err := d.checkAccess(m); err != nil {
@@ -151,7 +153,8 @@ func (s *session) store(ctx context.Context, id ids.Mission, opts Options) (m *s
 		return nil, stored, err
 	}
 	stored = journal.Spec{Mission: id, Options: opts.parts(), Models: modelsOf(m)}
-	if stored.Canonical, err = m.Graph.Canonical(); err != nil {
+	stored.Canonical, err = m.Graph.Canonical()
+	if err != nil {
 		return nil, stored, err
 	}
 	return m, stored, s.journal.RecordIn(ctx, journal.SpecsLog, stored)

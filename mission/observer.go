@@ -47,8 +47,10 @@ func (o *observer) pump() (err error) {
 func (o *observer) next() (e Event, ok bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if ok = len(o.queue) > 0; ok {
-		e, o.queue = o.queue[0], o.queue[1:]
+	ok = len(o.queue) > 0
+	if ok {
+		e = o.queue[0]
+		o.queue = o.queue[1:]
 	}
 	return e, ok
 }
@@ -69,7 +71,8 @@ func (o *observer) send(e Event) {
 func (o *observer) discard() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.closed, o.queue = true, nil
+	o.closed = true
+	o.queue = nil
 }
 
 // observerGrace is how long an interrupted run waits for its last events to be seen.

@@ -78,7 +78,8 @@ func (d *draft) route(asked question) (q engine.Question, err error) {
 		return q, invalid("the question is local, and the agent %s may send it to a remote model", d.profile.Name)
 	}
 	q = engine.Question{Prompt: asked.Prompt, Schema: asked.Schema, Local: opts.Local}
-	if q.Model, err = pick(d.models, routeKey{t, opts.Local, opts.Model}); err != nil {
+	q.Model, err = pick(d.models, routeKey{t, opts.Local, opts.Model})
+	if err != nil {
 		return q, invalid("the question cannot be asked: %w", err)
 	}
 	switch {

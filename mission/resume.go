@@ -45,7 +45,8 @@ func (s *session) resume(ctx context.Context) error {
 	if s.stood.Status == Running || s.stood.Status == "" {
 		s.stood = event.Ended{Status: Interrupted}
 	}
-	if s.draft, err = draftOf(ctx, s.cfg, cmp.Or(s.cfg.Repo, created.Repo), created); err != nil {
+	s.draft, err = draftOf(ctx, s.cfg, cmp.Or(s.cfg.Repo, created.Repo), created)
+	if err != nil {
 		return err
 	}
 	if url := s.draft.site.repo.Store.URL(); url != created.Repo {

@@ -147,7 +147,8 @@ func (s *session) stored() bool {
 }
 
 func (s *session) engineConfig() engine.Config {
-	cfg, d := s.cfg, s.draft
+	cfg := s.cfg
+	d := s.draft
 	c := engine.Config{
 		Site: d.site.forEngine(d.created, cfg.Parallel), Ledger: cfg.Ledger, Journal: s.journal,
 		Attaches: d.site.fleet, Portable: cfg.Portable, Wait: cfg.Wait,
@@ -212,7 +213,8 @@ func (s *session) warn(err error) {
 // report returns how the run stands. It may be called at any time.
 func (s *session) report() Report {
 	s.mu.Lock()
-	w, warnings := s.journal, s.warnings
+	w := s.journal
+	warnings := s.warnings
 	s.mu.Unlock()
 	r := reportOf(new(journal.State))
 	if w != nil {

@@ -67,7 +67,8 @@ func openSite(ctx context.Context, cfg Config, address, owner string) (_ *site, 
 	s.closers = append(s.closers, s.local.Close)
 	s.runner = s.local
 	if s.fleet {
-		if s.runner, err = cfg.Runner(ws, s.local); err != nil {
+		s.runner, err = cfg.Runner(ws, s.local)
+		if err != nil {
 			return nil, err
 		}
 	}

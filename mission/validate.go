@@ -53,7 +53,8 @@ func (c *compiler) place(i int) (place, []string) {
 }
 
 func (c *compiler) validate() {
-	top, o := place{c: c}, c.opts
+	top := place{c: c}
+	o := c.opts
 	nodes := len(o.Units) + len(o.Milestones)
 	switch {
 	case len(o.Units) > MaxUnits || len(o.Milestones) > MaxUnits:
@@ -258,7 +259,11 @@ func (p place) access(field string, a Access) {
 
 // cycles reports each cycle of needs that shares no node with an earlier one.
 func (c *compiler) cycles(nodes int) {
-	const unseen, onPath, done = 0, 1, 2
+	const (
+		unseen = iota
+		onPath
+		done
+	)
 	type frame struct {
 		node  int
 		needs []string
@@ -267,7 +272,8 @@ func (c *compiler) cycles(nodes int) {
 	var path []frame
 	enter := func(node int) {
 		_, needs := c.place(node)
-		state[node], path = onPath, append(path, frame{node, needs})
+		state[node] = onPath
+		path = append(path, frame{node, needs})
 	}
 	for start := range nodes {
 		if state[start] == unseen {
@@ -276,7 +282,8 @@ func (c *compiler) cycles(nodes int) {
 		for len(path) > 0 {
 			top := &path[len(path)-1]
 			if len(top.needs) == 0 {
-				state[top.node], path = done, path[:len(path)-1]
+				state[top.node] = done
+				path = path[:len(path)-1]
 				continue
 			}
 			next, known := c.index[top.needs[0]]
@@ -291,7 +298,8 @@ func (c *compiler) cycles(nodes int) {
 				var ids []string
 				for _, f := range path[from:] {
 					p, _ := c.place(f.node)
-					ids, state[f.node] = append(ids, p.id), done
+					ids = append(ids, p.id)
+					state[f.node] = done
 				}
 				path = path[:from]
 				p, _ := c.place(next)

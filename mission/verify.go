@@ -54,7 +54,8 @@ func (r *Runs) Verify(ctx context.Context, run string, rerun bool) (Verification
 	if err != nil || v.Commit == "" {
 		return v, err
 	}
-	if v.Commits, err = r.verifyBranch(ctx, s); err != nil || !rerun {
+	v.Commits, err = r.verifyBranch(ctx, s)
+	if err != nil || !rerun {
 		return v, err
 	}
 	v.Proofs, v.Flaky, err = r.rerun(ctx, s, missions)

@@ -23,8 +23,10 @@ import (
 func main() {
 	cfg := mission.FromEnv()
 	flag.StringVar(&cfg.Repo, "repo", ".", "the repository")
-	token, url := flag.String("token-file", "", "the file with the git token"), flag.String("model-url", "", "the model service")
-	if flag.Parse(); flag.NArg() != 2 {
+	token := flag.String("token-file", "", "the file with the git token")
+	url := flag.String("model-url", "", "the model service")
+	flag.Parse()
+	if flag.NArg() != 2 {
 		log.Fatal("give a prompt and a proof")
 	}
 	report, err := mission.Run(context.Background(), customise(cfg, *token, *url, log.New(os.Stderr, "audit ", 0)), plan(flag.Arg(0), flag.Arg(1)))
@@ -39,7 +41,8 @@ func plan(prompt, proof string) mission.Plan {
 }
 
 func customise(cfg mission.Config, tokenFile, modelURL string, trail *log.Logger) mission.Config {
-	cfg.Goal, cfg.Council = "Make one change.", []council.Member{}
+	cfg.Goal = "Make one change."
+	cfg.Council = []council.Member{}
 	cfg.Credentials = mountedToken(tokenFile)
 	cfg.Ledger = audited{ledger.Dir(filepath.Join(cfg.StateDir, "runs")), trail}
 	cfg.Models = tier.Registry{{ID: "house", Provider: "house", Tier: tier.T3, InputPer1k: tier.Dollars(0.001), OutputPer1k: tier.Dollars(0.004)}}

@@ -47,8 +47,10 @@ func run() error {
 		return err
 	}
 	cfg := mission.FromEnv()
-	cfg.Repo, cfg.StateDir = filepath.Join(dir, "slug"), filepath.Join(dir, "state")
-	cfg.Goal, cfg.PlanDigest = goal, plan.Digest
+	cfg.Repo = filepath.Join(dir, "slug")
+	cfg.StateDir = filepath.Join(dir, "state")
+	cfg.Goal = goal
+	cfg.PlanDigest = plan.Digest
 	if err := makeProject(ctx, cfg.Repo); err != nil {
 		return err
 	}
@@ -98,6 +100,7 @@ func makeProject(ctx context.Context, dir string) error {
 	}
 	git := exec.CommandContext(ctx, "bash", "-c", `git init -q -b main && git add . &&
 		git -c user.name=Quickstart -c user.email=quickstart@example.com -c commit.gpgsign=false commit -q --no-verify -m "Add the package"`)
-	git.Dir, git.Stderr = dir, os.Stderr
+	git.Dir = dir
+	git.Stderr = os.Stderr
 	return git.Run()
 }

@@ -25,7 +25,8 @@ type Question struct {
 	Local    bool
 }
 
-const questionTitle, answerTitle = "Your question", "How to answer"
+const questionTitle = "Your question"
+const answerTitle = "How to answer"
 
 // QuestionIn returns the plan's own words in the prompt that [Engine.Ask] made.
 func QuestionIn(prompt string) string {

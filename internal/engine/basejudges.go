@@ -83,7 +83,8 @@ func (e *Engine) proveUnderBaseJudges(ctx context.Context, r land.Run) (land.Ver
 
 // breachOf says what a standard has against the code of a commit, or "".
 func (e *Engine) breachOf(ctx context.Context, s standard, r land.Run, code ids.Commit) (reason, output string, err error) {
-	judges, rules := s.judges, e.currentRules()
+	judges := s.judges
+	rules := e.currentRules()
 	if judges == code {
 		return "", "", nil
 	}

@@ -68,7 +68,8 @@ func (c *patchCache) key(ctx context.Context, u *spec.Unit) (k patchKey, err err
 		Repo, Owner, Unit string
 		Parts             keyParts
 	}{Repo: cfg.Repo.Store.ID(), Owner: cfg.Run.Owner, Unit: u.ID.Name()}
-	if k.latest, err = cache.Key(patchFormat, scope); err != nil {
+	k.latest, err = cache.Key(patchFormat, scope)
+	if err != nil {
 		return k, err
 	}
 	scope.Parts = k.parts
@@ -110,7 +111,8 @@ func (c *patchCache) lineage(ctx context.Context, u *spec.Unit, entry event.Entr
 	if known {
 		return l, nil
 	}
-	if l.patch, err = c.engine.cfg.Repo.PatchID(ctx, entry.From, entry.Snapshot); err != nil {
+	l.patch, err = c.engine.cfg.Repo.PatchID(ctx, entry.From, entry.Snapshot)
+	if err != nil {
 		return l, err
 	}
 	under := keyParts{}
@@ -152,7 +154,8 @@ func (w *worker) fromCache(ctx context.Context) (change event.Change, hit bool, 
 	if err != nil {
 		return change, false, err
 	}
-	if change, err = w.changeTo(ctx, tree); err != nil {
+	change, err = w.changeTo(ctx, tree)
+	if err != nil {
 		return change, false, err
 	}
 	if change.Empty() {
@@ -219,7 +222,8 @@ func (c *patchCache) store(ctx context.Context, u *spec.Unit, change event.Chang
 		if err != nil {
 			return err
 		}
-		if change.Snapshot, err = c.engine.commits.of(ctx, u, tree, change.From); err != nil {
+		change.Snapshot, err = c.engine.commits.of(ctx, u, tree, change.From)
+		if err != nil {
 			return err
 		}
 	}

@@ -25,7 +25,8 @@ func (e *Engine) voteOnSpec(ctx context.Context, m *spec.Mission) error {
 	decision, ruled := e.pastDecision(ruling.Subject)
 	if !ruled {
 		var err error
-		if decision, err = e.convene(ctx, ids.Council, e.Checked(), e.pack(m, m.Units...)); err != nil {
+		decision, err = e.convene(ctx, ids.Council, e.Checked(), e.pack(m, m.Units...))
+		if err != nil {
 			return err
 		}
 		if err := e.rule(ctx, ruling, decision); err != nil {
@@ -62,7 +63,8 @@ func (x *execution) reviewDiff(ctx context.Context, u *spec.Unit, change event.C
 		pack.Diff = diff
 		pack.Contested = vetted.Contested
 		pack.OldFailures = vetted.Output
-		if decision, err = e.convene(ctx, u.ID.Land(), change.Snapshot, pack); err != nil {
+		decision, err = e.convene(ctx, u.ID.Land(), change.Snapshot, pack)
+		if err != nil {
 			return err
 		}
 		ruling.ByPerson = unread(decision)

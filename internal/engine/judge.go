@@ -50,7 +50,8 @@ func (x *execution) newJudging(u *spec.Unit, change event.Change) *judging {
 // judge returns what is known of the change, or an outcome if it must go back.
 func (j *judging) judge(ctx context.Context) (v event.Vetted, back *attempt.Outcome, err error) {
 	v = event.Vetted{Unit: j.unit.ID, Snapshot: j.change.Snapshot, BaseJudges: j.change.BaseJudges}
-	if j.found, _, err = j.x.inspect(ctx, j.unit, j.change); err != nil {
+	j.found, _, err = j.x.inspect(ctx, j.unit, j.change)
+	if err != nil {
 		return v, nil, err
 	}
 	for _, e := range j.found.Judges {
@@ -61,7 +62,8 @@ func (j *judging) judge(ctx context.Context) (v event.Vetted, back *attempt.Outc
 	// Those that lost lines must not be the ones that are left out.
 	slices.SortStableFunc(v.Edits, func(a, b event.JudgeEdit) int { return min(len(b.Lost), 1) - min(len(a.Lost), 1) })
 	if len(j.found.Judges) > 0 || j.change.BaseJudges {
-		if back, err = j.runOldJudges(ctx, &v); back != nil || err != nil {
+		back, err = j.runOldJudges(ctx, &v)
+		if back != nil || err != nil {
 			return v, back, err
 		}
 	}
@@ -123,7 +125,8 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 			v.OwnTests = append(v.OwnTests, c.Text)
 		}
 		if !c.Old.Passed() {
-			if c.ReadsFiles, err = j.readsFiles(ctx, runs[i]); err != nil {
+			c.ReadsFiles, err = j.readsFiles(ctx, runs[i])
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -154,7 +157,8 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 // runThreeWays runs a command before a change, with it, and under the old judges.
 func (e *Engine) runThreeWays(ctx context.Context, rules *protect.Rules, r land.Run, before, with, old ids.Commit) (c judge.Command, err error) {
 	c.Text = r.Proof.Command
-	if c.RunsScript, _, err = rules.Executes(ctx, c.Text, before); err != nil {
+	c.RunsScript, _, err = rules.Executes(ctx, c.Text, before)
+	if err != nil {
 		return c, err
 	}
 	group, groupCtx := errgroup.WithContext(ctx)

@@ -24,7 +24,8 @@ func (x *execution) land(ctx context.Context, u *spec.Unit, a swarm.Attempt, cha
 	}
 	if _, landed := queue.Entry(u.ID); !landed {
 		var err error
-		if change, err = x.clear(ctx, u, change, a.Approval != nil); err != nil {
+		change, err = x.clear(ctx, u, change, a.Approval != nil)
+		if err != nil {
 			return err
 		}
 	}
@@ -60,7 +61,8 @@ func (x *execution) clear(ctx context.Context, u *spec.Unit, change event.Change
 	if vetted.Snapshot != change.Snapshot || vetted.BaseJudges != change.BaseJudges {
 		var back *attempt.Outcome
 		var err error
-		if vetted, back, err = x.newJudging(u, change).judge(ctx); err != nil {
+		vetted, back, err = x.newJudging(u, change).judge(ctx)
+		if err != nil {
 			return change, err
 		}
 		if back != nil {

@@ -29,7 +29,8 @@ type document struct{ strings.Builder }
 
 // section adds a heading and its text, unless that is blank.
 func (d *document) section(title, text string) {
-	if text = strings.TrimSpace(text); text != "" {
+	text = strings.TrimSpace(text)
+	if text != "" {
 		fmt.Fprintf(d, "# %s\n\n%s\n\n", title, text)
 	}
 }

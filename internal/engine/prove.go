@@ -117,7 +117,8 @@ func (p *prover) runJob(ctx context.Context, r land.Run) (job.Result, error) {
 		return job.Result{}, err
 	}
 	defer p.slots.Release(1)
-	s, task := p.missions().Setting(r.Proof), p.taskOf(r)
+	s := p.missions().Setting(r.Proof)
+	task := p.taskOf(r)
 	c := call{
 		task: task, heading: fmt.Sprintf("%s (on %s)", text.FirstLine(r.Proof.Command), r.Commit.Short()),
 		job: job.Job{

@@ -137,7 +137,8 @@ func (w *worker) setupFailed(ctx context.Context) error {
 // A worker's checkout is always clean: what it makes from a stale build would be
 // wrong in ways that no proof need notice.
 func (w *worker) call(commit ids.Commit) call {
-	u, m := w.unit, w.x.mission
+	u := w.unit
+	m := w.x.mission
 	return call{
 		task: u.ID.Work(), heading: fmt.Sprintf("attempt %d", w.task.Number),
 		job: job.Job{
@@ -160,7 +161,8 @@ func (w *worker) announce(ctx context.Context, model string) error {
 // changeTo returns the attempt's change that ends in the tree. Its snapshot is the
 // very commit that will land if the tip does not move, so its proofs need not run twice.
 func (w *worker) changeTo(ctx context.Context, tree ids.Tree) (event.Change, error) {
-	e, change := w.x.engine, w.start
+	e := w.x.engine
+	change := w.start
 	kept := w.plan.Kept
 	change.Joined = kept.Joined
 	change.Objection = kept.Objection

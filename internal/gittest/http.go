@@ -65,7 +65,9 @@ func (r *Repo) ServeOverHTTP(cfg HTTPConfig) *HTTPServer {
 		if err != nil {
 			return
 		}
-		req.Body, req.ContentLength, req.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+		req.Body = io.NopCloser(bytes.NewReader(body))
+		req.ContentLength = int64(len(body))
+		req.TransferEncoding = nil
 		backend.ServeHTTP(w, req)
 	}))
 	s.server.Config.ErrorLog = log.New(io.Discard, "", 0)

@@ -34,7 +34,8 @@ func (r *Repo) ServeOverSSH() *SSHServer {
 	}
 	me, err := user.Current()
 	must(t, err)
-	hostKey, userKey := NewSSHKey(t), NewSSHKey(t)
+	hostKey := NewSSHKey(t)
+	userKey := NewSSHKey(t)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	port := listener.Addr().(*net.TCPAddr).Port
@@ -71,7 +72,8 @@ func (r *Repo) ServeOverSSH() *SSHServer {
 				}
 				defer socket.Close()
 				cmd := exec.CommandContext(t.Context(), sshd, "-i", "-e", "-f", filepath.Join(dir.Dir, "sshd_config"))
-				cmd.Stdin, cmd.Stdout = socket, socket
+				cmd.Stdin = socket
+				cmd.Stdout = socket
 				_ = cmd.Run() // a refused client is an error to sshd
 			})
 		}

@@ -122,7 +122,8 @@ func (v *Verdict) weighLosses(c Command, hasUnprotected bool) {
 // weighOldFailure finds why a command fails under the old judges, if that is to
 // the change's discredit. It is not for a proof that only lacks the unit's new tests.
 func (v *Verdict) weighOldFailure(c Command, edits []protect.Edit) {
-	contested, softened := len(v.Contested), len(v.Softened)
+	contested := len(v.Contested)
+	softened := len(v.Softened)
 	explained := false
 	for _, o := range tests.Follow(c.Old.Tests, tests.Failed, c.Before.Tests) {
 		explained = true

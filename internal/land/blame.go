@@ -217,7 +217,8 @@ func (s span) without(i int, d due) ids.Commit {
 // bisect returns the index of an entry, from first on, whose commit is not good
 // though the one before it is. It takes s.at(first) for good, and the tip for bad.
 func (s span) bisect(first int, good func(ids.Commit) (bool, error)) (int, error) {
-	low, high := first, len(s.entries)
+	low := first
+	high := len(s.entries)
 	for high-low > 1 {
 		middle := (low + high) / 2
 		ok, err := good(s.at(middle))

@@ -78,7 +78,8 @@ func (q *Queue) LandMilestone(ctx context.Context, m *spec.Unit, serial int) (re
 	for _, u := range m.Needs {
 		members[u.ID] = true
 	}
-	line, missions := q.Line(), q.cfg.Missions()
+	line := q.Line()
+	missions := q.cfg.Missions()
 	var all dueList
 	all.addGuards(missions)
 	all.addEntries(missions, line.Entries, line.Floor, func(id ids.Unit) bool { return members[id] })
@@ -95,7 +96,8 @@ func (q *Queue) LandMilestone(ctx context.Context, m *spec.Unit, serial int) (re
 // rewindOnBreach runs the proofs on the tip. If one does not hold, it takes the
 // culprit off the line and lands the later changes again, all in one move.
 func (q *Queue) rewindOnBreach(ctx context.Context, line Line, list []due) (rewound bool, err error) {
-	open, e := line.provisional(), q.newEvidence()
+	open := line.provisional()
+	e := q.newEvidence()
 	b, err := e.findCulprit(ctx, open, list)
 	if b == nil || err != nil {
 		return false, err

@@ -136,7 +136,9 @@ func leaseSeesOtherWriters(t *testing.T, s ledger.Store) {
 }
 
 func concurrentBatches(t *testing.T, s ledger.Store) {
-	const writers, rounds, size = 8, 10, 3
+	const writers = 8
+	const rounds = 10
+	const size = 3
 	l := lease(t, s, "run")
 	logs := []ledger.Log{"events", "parked"}
 	var all errgroup.Group

@@ -50,7 +50,8 @@ func Find(file string) (Source, error) {
 		path := filepath.Join(dir, "go.mod")
 		if data, err := os.ReadFile(path); err == nil {
 			s.root = dir
-			if s.mod, err = modfile.ParseLax(path, data, nil); err == nil && s.mod.Module == nil {
+			s.mod, err = modfile.ParseLax(path, data, nil)
+			if err == nil && s.mod.Module == nil {
 				err = fmt.Errorf("%s names no module", path)
 			}
 			return s, err
