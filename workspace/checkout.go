@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"strconv"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -66,6 +67,9 @@ type AcquireOptions struct {
 	Occasion string
 	// Clean refuses what any other run of Setup made.
 	Clean bool
+	// UserExcludes puts the user's own ignore rules in the checkout's .git, so that
+	// `git add -A` there passes over what a snapshot does. A fresh clone has none.
+	UserExcludes bool
 }
 
 // AcquireWith is [Workspace.Acquire] with more options.
@@ -80,20 +84,21 @@ func (w *Workspace) AcquireWith(ctx context.Context, commit string, opts Acquire
 	if err := w.db.IsCommit(ctx, id); err != nil {
 		return nil, err
 	}
-	c := &Checkout{Commit: commit, Readable: []string{w.db.Dir()}, w: w, want: opts.want(id)}
+	c := &Checkout{Commit: commit, Readable: []string{w.db.Dir()}, w: w, want: opts.want(id, w.rules.excludes())}
 	if err := c.open(ctx, opts); err != nil {
 		return nil, fmt.Errorf("check out %.12s: %w", commit, err)
 	}
 	return c, nil
 }
 
-func (o AcquireOptions) want(commit odb.ID) worktree.Want {
+// want includes the user's ignore rules, which decide what is kept of Setup.
+func (o AcquireOptions) want(commit odb.ID, excludes string) worktree.Want {
 	want := worktree.Want{Commit: commit, Clean: o.Clean}
 	if o.Stamp != "" {
-		want.Stamp = digest(o.Stamp)
+		want.Stamp = digest(o.Stamp, excludes, strconv.FormatBool(o.UserExcludes))
 	}
 	if o.Stamp != "" && o.Occasion != "" {
-		want.Exact = digest(o.Occasion, commit.String(), o.Stamp, o.Base.Name, o.Base.Commit)
+		want.Exact = digest(o.Occasion, commit.String(), want.Stamp, o.Base.Name, o.Base.Commit)
 	}
 	return want
 }
@@ -106,7 +111,7 @@ func (c *Checkout) open(ctx context.Context, opts AcquireOptions) (err error) {
 	if err := deleteIfMarked(c.slot); err != nil {
 		return errors.Join(err, c.lock.Unlock())
 	}
-	c.tree = worktree.Open(c.w.treeStore(opts.Base), c.slot)
+	c.tree = worktree.Open(c.w.treeStore(opts), c.slot)
 	c.Dir = c.tree.Dir()
 	if c.want.Stamp != "" {
 		c.Home = c.tree.HomeDir()
@@ -201,6 +206,10 @@ type SnapshotOptions struct {
 	// Rewritten takes in the files of [Checkout.Rewritten]. It is for a checkout
 	// that nothing has written to since Setup.
 	Rewritten bool
+	// SkipRefused leaves as they are in the commit the paths that cannot be
+	// committed, and those for which Check gives an error of origin code or
+	// policy, where otherwise they would fail the snapshot.
+	SkipRefused bool
 }
 
 // Snapshot commits the checkout's files as a child of c.Commit, or returns
@@ -215,7 +224,7 @@ func (c *Checkout) Snapshot(ctx context.Context, opts SnapshotOptions) (commit, 
 	if opts.Rewritten {
 		take = c.tree.SnapshotRewritten
 	}
-	treeID, err := take(ctx, opts.Exclude, opts.Check)
+	treeID, err := take(ctx, worktree.SnapshotOptions{Exclude: opts.Exclude, Check: opts.Check, SkipRefused: opts.SkipRefused})
 	if err != nil {
 		return "", "", err
 	}

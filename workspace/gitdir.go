@@ -15,9 +15,13 @@ type Branch struct {
 	Commit string `json:"commit,omitempty"`
 }
 
-// treeStore returns what a checkout is made from. Its .git shows base.
-func (w *Workspace) treeStore(base Branch) worktree.Store {
-	return worktree.Store{DB: w.db, Git: w.store.git, Attributes: w.attributes, Config: w.checkoutSettings(), Refs: w.checkoutRefs(base)}
+// treeStore returns what a checkout is made from.
+func (w *Workspace) treeStore(opts AcquireOptions) worktree.Store {
+	files := w.checkoutRefs(opts.Base)
+	if opts.UserExcludes && w.rules.excludes() != "" {
+		files["info/exclude"] = []byte(w.rules.excludes())
+	}
+	return worktree.Store{DB: w.db, Git: w.store.git, Attributes: w.attributes, Excludes: w.excludes, Config: w.checkoutSettings(), Files: files}
 }
 
 // checkoutRefs returns the files that give a checkout the tags, base and the

@@ -21,6 +21,7 @@ import (
 	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/internal/odb"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/workspace/internal/worktree"
 )
 
 // Config says which repository to work on, and for whom.
@@ -58,6 +59,8 @@ type Workspace struct {
 	inUse    *flock.Flock // shared; objects are collected only when nobody holds it
 	matching odb.Cache[matchKey, string]
 
+	rules      userRules // if origin is a working tree
+	excludes   worktree.Excludes
 	attributes attributes.Reader
 	fetched    atomic.Bool             // Fetch has brought the tags
 	taggedRuns odb.Cache[string, bool] // those for which Obtain has
@@ -101,6 +104,9 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 	if origin.local() {
 		g.Go(func() (err error) {
 			w.local, err = findLocal(ctx, w.user, origin.clean)
+			if err == nil && !w.local.bare {
+				w.rules, err = w.local.readRules(ctx, cfg.Env)
+			}
 			return err
 		})
 	}
@@ -122,9 +128,13 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the workspace in %s: %w", cfg.Dir, err)
 	}
+	w.excludes, err = w.storeExcludes()
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the workspace in %s: %w", cfg.Dir, err), w.inUse.Unlock())
+	}
 	w.db = odb.Open(w.store.path("objects"), format, w.store.git)
 	skipped := strings.Fields(strings.ReplaceAll(text.Getenv(cfg.Env, "MUSTER_SKIP_FILTERS"), ",", " "))
-	w.attributes = attributes.Reader{DB: w.db, Git: w.store.git, Temp: w.store.path(tempFolder), SkippedFilters: skipped}
+	w.attributes = attributes.Reader{DB: w.db, Git: w.store.git, Temp: w.store.path(tempFolder), SkippedFilters: skipped, User: w.rules.attributes}
 	w.objectsHandle = objects.NewHandle(&objects.Store{
 		DB: w.db, Git: w.store.git, Attributes: w.attributes, Author: w.name + " <" + w.email + ">",
 		DefaultBranch: func() string { return w.store.get(defaultBranchFile) },

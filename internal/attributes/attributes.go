@@ -27,6 +27,15 @@ type Reader struct {
 	Temp string  // a folder for temporary ones
 	// SkippedFilters names the filters whose files may be committed as they are.
 	SkippedFilters []string
+	// User can put a file under a filter too. It has no other effect.
+	User UserFiles
+}
+
+// UserFiles holds the text of the attributes files that no commit has.
+type UserFiles struct {
+	// Info is .git/info/attributes, which outranks a tree's files, and Global is
+	// core.attributesFile, which they outrank.
+	Info, Global string
 }
 
 // files maps the path of each attributes file to its content.

@@ -126,11 +126,21 @@ func (r Reader) filteredBlobs(ctx context.Context, tree odb.ID) (map[filteredBlo
 func (r Reader) filters(ctx context.Context, tree odb.ID, of map[string]odb.ID) (map[string]string, error) {
 	paths := slices.Collect(maps.Keys(of))
 	fs, err := r.governing(ctx, tree, paths)
-	if err != nil || !fs.mention("filter=") {
+	if err != nil {
 		return nil, err
 	}
+	// Git takes the user's files from a repository, so this question gets an empty one.
+	fs[".git/info/attributes"] = []byte(r.User.Info)
+	fs[".git/global"] = []byte(r.User.Global)
+	if !fs.mention("filter=") {
+		return nil, nil
+	}
+	fs[".git/HEAD"] = []byte("ref: refs/heads/none\n")
+	fs[".git/objects/none"] = nil
+	fs[".git/refs/none.lock"] = nil
 	filters := map[string]string{}
 	err = r.within(fs, func(cmd git.Cmd) error {
+		cmd = cmd.Setenv("GIT_DIR=" + cmd.Dir + "/.git").Config("core.attributesFile=" + cmd.Dir + "/.git/global")
 		out, err := cmd.Input(strings.Join(paths, "\x00")+"\x00").Output(ctx, "check-attr", "--stdin", "-z", "filter")
 		for f := range slices.Chunk(git.Fields(out), 3) { // path, attribute, value
 			if len(f) == 3 && r.counts(f[2]) {

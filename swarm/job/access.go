@@ -171,7 +171,9 @@ func writeNew(root *os.Root, name string, data []byte) error {
 // refuseSecrets returns a policy error if a changed file gained a secret. One
 // that the file held before the change is not the job's doing.
 func (r *run) refuseSecrets(ctx context.Context, path string, content io.Reader) error {
-	found, err := r.secrets.Find(io.MultiReader(strings.NewReader(path+"\x00"), content))
+	inName, _ := r.secrets.Find(strings.NewReader(path)) // a string can always be read
+	found, _, err := r.secrets.FindUnpacking(content)
+	found = append(found, inName...)
 	if err != nil || len(found) == 0 {
 		return err
 	}

@@ -106,7 +106,9 @@ type Result struct {
 	From string `json:"from"`
 	// Commit and Tree are the snapshot of a [KindWork] or [KindSetup] job: a child
 	// of From, or From itself when nothing changed. It is taken after a failure or
-	// a time-out too, but not when the setup failed or the change holds a secret.
+	// a time-out too, but not when the setup failed. If a path cannot be committed,
+	// as when it holds a secret, the job fails: an agent's snapshot then has that
+	// path as it is in From, and a command has none.
 	Commit string `json:"commit,omitempty"`
 	Tree   string `json:"tree,omitempty"`
 	// Failure says in one line why the job failed. It is empty if the job passed.
@@ -179,8 +181,9 @@ var ErrEarlier = errors.New("in an earlier start")
 // Runner runs jobs, any number at once.
 type Runner interface {
 	// Run returns an error only when the job could not be judged: ctx's error,
-	// one of origin infra (a full disk is one), or [model.ErrBudget], with
-	// which the Result still has the snapshot. Work that was done and did not
+	// one of origin infra (a full disk is one), or [model.ErrBudget]. If the work
+	// had started, the Result still has its snapshot, where one could be taken;
+	// that delays a stop by at most two seconds. Work that was done and did not
 	// hold is a [Result.Failure].
 	Run(ctx context.Context, j Job, h Hooks) (Result, error)
 }

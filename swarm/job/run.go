@@ -1,11 +1,9 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"strings"
 
@@ -88,19 +86,31 @@ func (r *run) work(ctx, limited context.Context, access accessValues) (Result, e
 			return Result{}, err
 		}
 	}
+	started := false
 	res, err := r.withAccess(access, func() (Result, error) {
 		if r.hooks.BeforeWork != nil {
 			if err := r.hooks.BeforeWork(ctx); err != nil {
 				return Result{}, err
 			}
 		}
+		started = true
 		if r.job.Agent != nil {
 			return r.callAgent(limited, access)
 		}
 		return r.bash(limited, r.job.Command, access)
 	})
-	if r.job.Kind == KindWork && ctx.Err() == nil && (err == nil || fault.OriginOf(err) == fault.Policy || isCheckError(err)) {
+	if r.job.Kind != KindWork {
+		return res, err
+	}
+	ctx, cancel := withGrace(ctx)
+	defer cancel()
+	if err == nil || fault.OriginOf(err) == fault.Policy || isCheckError(err) {
 		err = errors.Join(r.snapshot(ctx, &res, access), err)
+	} else if started {
+		var taken Result
+		_ = r.snapshot(ctx, &taken, access) // the job's own error says more
+		res.Commit = taken.Commit
+		res.Tree = taken.Tree
 	}
 	return res, err
 }
@@ -146,6 +156,7 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 	}
 	r.checkout, err = r.cfg.Workspace.AcquireWith(ctx, r.job.Commit, workspace.AcquireOptions{
 		Pool: pool, Stamp: stamp, Base: r.job.Base, Occasion: r.occasion(), Clean: r.job.Clean,
+		UserExcludes: r.job.Kind == KindWork || r.job.Kind == KindAsk,
 	})
 	if err != nil {
 		return release, err
@@ -207,37 +218,6 @@ func (r *run) command(access accessValues, forAgent bool) sandbox.Command {
 
 func (r *run) checkoutMount(access accessValues) sandbox.Mount {
 	return sandbox.Mount{Path: r.dir, At: "/muster/checkout", Write: r.job.Kind != KindAsk || access.setup}
-}
-
-func (r *run) snapshotOptions(ctx context.Context, access accessValues) workspace.SnapshotOptions {
-	opts := workspace.SnapshotOptions{Message: cmp.Or(r.job.ID, "snapshot"), Exclude: access.inCheckout(), Rewritten: r.job.Kind == KindSetup}
-	if !r.secrets.Empty() {
-		opts.Check = func(path string, content io.Reader) error { return r.refuseSecrets(ctx, path, content) }
-	}
-	return opts
-}
-
-// snapshot commits the job's change, unless it holds a secret.
-func (r *run) snapshot(ctx context.Context, res *Result, access accessValues) error {
-	opts := r.snapshotOptions(ctx, access)
-	var err error
-	res.Commit, res.Tree, err = r.checkout.Snapshot(ctx, opts)
-	if err == nil && r.job.Agent != nil {
-		ignored, _ := r.checkout.Ignored(ctx, opts.Exclude) // a hint is not worth the work that it is about
-		res.Ignored = r.redactLines(ignored)
-	}
-	origin := fault.OriginOf(err)
-	if origin != fault.Code && origin != fault.Policy {
-		return err
-	}
-	res.Commit = ""
-	res.Tree = ""
-	res.Failure = err.Error()
-	res.Origin = origin
-	if origin == fault.Policy {
-		return r.checkout.Discard() // the secret must not stay on the disk
-	}
-	return nil
 }
 
 func (r *run) progress(action string) {

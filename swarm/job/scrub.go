@@ -144,8 +144,9 @@ func (s *scrubber) find(f written) (found finding, err error) {
 			found.mask = &s.inSettings
 		}
 	}
-	found.secrets, err = found.mask.Find(content)
-	if binary {
+	var packed bool
+	found.secrets, packed, err = found.mask.FindUnpacking(content)
+	if packed || bool(binary) {
 		found.mask = nil
 	}
 	return found, err

@@ -167,7 +167,8 @@ func (r *run) notCommitted(ctx context.Context, name string, found []redact.Secr
 	if err != nil {
 		return found
 	}
+	held, _, _ := r.secrets.FindUnpacking(bytes.NewReader(before)) // bytes can always be read
 	return slices.DeleteFunc(found, func(s redact.Secret) bool {
-		return bytes.Contains(before, []byte(s.Value)) || strings.Contains(name, s.Value)
+		return strings.Contains(name, s.Value) || slices.ContainsFunc(held, func(old redact.Secret) bool { return old.Value == s.Value })
 	})
 }

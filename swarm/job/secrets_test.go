@@ -101,3 +101,10 @@ func TestFoldersWithoutMarksAreDropped(t *testing.T) {
 	require.NoError(t, err)
 	f.assertNotStored(token)
 }
+
+func TestAnArchiveKeepsNoSecretOfSetup(t *testing.T) {
+	f := newFixture(t, map[string]string{".gitignore": ".npmrc\ndeps\n"}, env("TOKEN="+token))
+	s := secretSetup(`mkdir deps; echo "key=$TOKEN" >.npmrc; tar czf deps/secret.tgz .npmrc; tar czf deps/harmless.tgz .gitignore; gzip <.npmrc >~/secret.gz`, "TOKEN")
+	assert.Equal(t, "harmless.tgz\n", f.pass(job.Job{Setup: s, Command: "ls deps; test ! -e ~/secret.gz"}))
+	assert.Contains(t, f.log.String(), "setup wrote the value of TOKEN to deps/secret.tgz, which is removed\n")
+}

@@ -34,6 +34,7 @@ var converts = regexp.MustCompile(`\b(eol=crlf|ident|working-tree-encoding)\b`)
 func (t *Tree) readRules(ctx context.Context) (r rules, err error) {
 	all := t.store.DB.NewHash()
 	converting := false
+	r.ignores = t.store.Excludes.File != ""
 	t.state.root.each("", func(prefix string, n *node) bool {
 		r.ignores = r.ignores || n.Name == ignoreFile
 		if n.Name == attributesFile && !n.isDir() && err == nil {
@@ -55,6 +56,9 @@ func (t *Tree) readRules(ctx context.Context) (r rules, err error) {
 func (t *Tree) git() git.Cmd {
 	cmd := t.store.Git.Setenv("GIT_WORK_TREE="+t.Dir(), "GIT_INDEX_FILE="+filepath.Join(t.slot, "index"))
 	cmd.Dir = t.Dir()
+	if t.store.Excludes.File != "" {
+		cmd = cmd.Config("core.excludesFile=" + t.store.Excludes.File)
+	}
 	return cmd
 }
 

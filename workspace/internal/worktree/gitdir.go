@@ -17,16 +17,26 @@ type Store struct {
 	DB         *odb.DB
 	Git        git.Cmd // runs on the store
 	Attributes attributes.Reader
+	Excludes   Excludes
 	Config     string // for the throwaway .git
-	// Refs holds the files of that .git which name commits, by slash path.
-	Refs map[string][]byte
+	// Files holds more files of that .git, such as its refs, by slash path.
+	Files map[string][]byte
+}
+
+// Excludes are ignore rules that apply beside those of the folder, which outrank them.
+type Excludes struct {
+	// File is where they are. It is "" if there are none.
+	File string
+	// GlobalLines counts its first lines, which are from the user's global file.
+	// The rest are from their .git/info/exclude.
+	GlobalLines int
 }
 
 const alternatesFile = "objects/info/alternates"
 
 // writeGitDirs gives the folder, and each submodule that has files, a .git for its user's sake.
 func (t *Tree) writeGitDirs() error {
-	err := t.writeGitDir(t.Dir(), t.state.Commit, &t.state.root, t.store.Refs)
+	err := t.writeGitDir(t.Dir(), t.state.Commit, &t.state.root, t.store.Files)
 	t.state.root.each("", func(prefix string, n *node) bool {
 		if err == nil && n.Mode == odb.Submodule && n.tree != "" {
 			err = t.writeGitDir(filepath.Join(t.Dir(), prefix, n.Name), n.ID, n, nil)
@@ -36,7 +46,7 @@ func (t *Tree) writeGitDirs() error {
 	return err
 }
 
-func (t *Tree) writeGitDir(dir string, commit odb.ID, root *node, refs map[string][]byte) error {
+func (t *Tree) writeGitDir(dir string, commit odb.ID, root *node, more map[string][]byte) error {
 	dir = filepath.Join(dir, ".git")
 	for _, sub := range []string{"", "hooks", "info", "refs", "objects", "objects/info"} {
 		if err := os.Mkdir(filepath.Join(dir, sub), 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -52,7 +62,7 @@ func (t *Tree) writeGitDir(dir string, commit odb.ID, root *node, refs map[strin
 	if shallow, err := os.ReadFile(filepath.Join(t.store.DB.Dir(), "..", "shallow")); err == nil {
 		files["shallow"] = shallow
 	}
-	for name, data := range refs {
+	for name, data := range more {
 		files[name] = data
 		if err := os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777); err != nil {
 			return err

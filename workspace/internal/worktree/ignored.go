@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -181,8 +182,20 @@ func (t *Tree) ignoreRules(ctx context.Context, paths []string) (map[string]stri
 	rules := map[string]string{}
 	for f := range slices.Chunk(git.Fields(out), 4) { // file, line, pattern, path
 		if len(f) == 4 && !strings.HasPrefix(f[2], "!") {
-			rules[strings.TrimPrefix(f[3], "./")] = fmt.Sprintf("%s:%s: %s", strings.TrimPrefix(f[0], "./"), f[1], f[2])
+			rules[strings.TrimPrefix(f[3], "./")] = t.store.Excludes.place(f[0], f[1]) + ": " + f[2]
 		}
 	}
 	return rules, nil
+}
+
+// place returns the file and line that git gave for a rule, as the user knows them.
+func (e Excludes) place(file, line string) string {
+	n, _ := strconv.Atoi(line) // git printed it
+	switch {
+	case file != e.File:
+		return strings.TrimPrefix(file, "./") + ":" + line
+	case n <= e.GlobalLines:
+		return "core.excludesFile:" + line
+	}
+	return fmt.Sprintf(".git/info/exclude:%d", n-e.GlobalLines)
 }

@@ -3,7 +3,6 @@ package worktree
 import (
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -185,7 +184,7 @@ func (t *Tree) Rewritten() (paths []string) {
 }
 
 // SnapshotRewritten is Snapshot right after Setup, with just the files of Rewritten.
-func (t *Tree) SnapshotRewritten(ctx context.Context, exclude []string, check func(path string, content io.Reader) error) (odb.ID, error) {
+func (t *Tree) SnapshotRewritten(ctx context.Context, opts SnapshotOptions) (odb.ID, error) {
 	if len(t.Rewritten()) == 0 {
 		return t.state.root.ID, nil
 	}
@@ -193,7 +192,7 @@ func (t *Tree) SnapshotRewritten(ctx context.Context, exclude []string, check fu
 	defer func() { t.bySetup = all }()
 	t.bySetup = maps.Clone(all)
 	maps.DeleteFunc(t.bySetup, func(_ string, c setupChange) bool { return c.rewritten })
-	return t.Snapshot(ctx, exclude, check)
+	return t.Snapshot(ctx, opts)
 }
 
 // PutBack gives tracked files the content that they have in the commit.
