@@ -113,7 +113,8 @@ func work(ctx context.Context, chat *conversation, box *tools.Box, rec *transcri
 		case resp.Stop == model.StopRefused:
 			return "", fault.Errorf(fault.Model, "the model refused: %s", cmp.Or(transcript.Line(reply.Text, 300), "it gave no reason"))
 		case resp.Stop == model.StopLength:
-			if cutOffs++; cutOffs == maxCutOffs {
+			cutOffs++
+			if cutOffs == maxCutOffs {
 				return "", fault.Errorf(fault.Model, "the model's reply was cut off at its output limit %d times running", maxCutOffs)
 			}
 			rec.Say(cutOffNote)

@@ -78,11 +78,16 @@ type claudeCredentials struct {
 func claudeLogin(ctx context.Context, cfg CLIConfig) (login, error) {
 	var c claudeCredentials
 	if token := cfg.getenv("CLAUDE_CODE_OAUTH_TOKEN"); token != "" {
-		c.OAuth.AccessToken, c.OAuth.Scopes = token, []string{"user:inference"}
-	} else if data, err := claudeStore(ctx, cfg); err != nil {
-		return login{}, err
-	} else if err := json.Unmarshal(data, &c); err != nil || c.OAuth.AccessToken == "" {
-		return login{}, err
+		c.OAuth.AccessToken = token
+		c.OAuth.Scopes = []string{"user:inference"}
+	} else {
+		data, err := claudeStore(ctx, cfg)
+		if err != nil {
+			return login{}, err
+		}
+		if err := json.Unmarshal(data, &c); err != nil || c.OAuth.AccessToken == "" {
+			return login{}, err
+		}
 	}
 	file, err := json.Marshal(c)
 	l := login{path: ".claude/.credentials.json", file: file, secrets: []string{c.OAuth.AccessToken}}
@@ -145,10 +150,13 @@ func claudeEvent(line []byte, o *outcome, rec *transcript.Recorder) {
 	if e.Type != "result" {
 		return
 	}
-	o.finished, o.answer, o.failure = true, e.Result, ""
+	o.finished = true
+	o.answer = e.Result
+	o.failure = ""
 	// An error from the API has the subtype "success".
 	o.ownFault = e.StopReason == "refusal" || e.Subtype != "success" && e.Subtype != "error_during_execution"
 	if e.IsError || o.ownFault {
-		o.answer, o.failure = "", cmp.Or(e.Result, cmp.Or(e.Errors...), e.StopReason, e.Subtype, "it gave no reason")
+		o.answer = ""
+		o.failure = cmp.Or(e.Result, cmp.Or(e.Errors...), e.StopReason, e.Subtype, "it gave no reason")
 	}
 }

@@ -127,7 +127,8 @@ func (a *CLI) Run(ctx context.Context, t Task) (Result, error) {
 	defer stop(nil)
 	var gate *gateway.Gateway
 	if key != nil {
-		if gate, err = a.startGateway(running, t, key, stop); err != nil {
+		gate, err = a.startGateway(running, t, key, stop)
+		if err != nil {
 			return Result{}, err
 		}
 		defer gate.Close()
@@ -140,8 +141,11 @@ func (a *CLI) Run(ctx context.Context, t Task) (Result, error) {
 	c := p.command(a.cfg, t, gate)
 	c.Args = append([]string{installed.Path}, c.Args...)
 	c.Stdin = strings.NewReader(transcript.Prompt(t.Prompt, t.Schema))
-	c.Stdout, c.Stderr = events, io.MultiWriter(stderr, rec)
-	c.Network, c.Read, c.Secrets = true, installed.Read, subscription.secrets
+	c.Stdout = events
+	c.Stderr = io.MultiWriter(stderr, rec)
+	c.Network = true
+	c.Read = installed.Read
+	c.Secrets = subscription.secrets
 	if gate == nil {
 		c.Home[subscription.path] = subscription.file
 	} else {
@@ -156,7 +160,8 @@ func (a *CLI) Run(ctx context.Context, t Task) (Result, error) {
 		// The last request may yet fail to be settled.
 		gate.Close()
 	}
-	if err = cmp.Or(ctx.Err(), context.Cause(running), err); err == nil {
+	err = cmp.Or(ctx.Err(), context.Cause(running), err)
+	if err == nil {
 		err = out.err(p, exit, stderr, rec)
 	}
 	return Result{Answer: transcript.Answer(rec.Redact(out.answer), t.Schema)}, err
@@ -167,7 +172,8 @@ func (a *CLI) startGateway(ctx context.Context, t Task, key func(context.Context
 	cfg := gateway.Config{Model: t.Model, BaseURL: t.Model.BaseURL, Key: key, Meter: t.Meter, Retrier: retrier.(*gateway.Retrier), Stop: stop}
 	if cfg.BaseURL == "" {
 		// The built-in prices hold only for the maker's own service.
-		cfg.BaseURL, cfg.Others = a.cfg.getenv(a.program.baseURLVar), a.Profile().Models
+		cfg.BaseURL = a.cfg.getenv(a.program.baseURLVar)
+		cfg.Others = a.Profile().Models
 	}
 	return gateway.Start(ctx, cfg)
 }

@@ -85,7 +85,9 @@ func codexLogin(_ context.Context, cfg CLIConfig) (login, error) {
 		return login{key: c.Key}, err
 	}
 	// Codex would try to refresh a login that looks old.
-	c.Key, c.Tokens.Refresh, c.LastRefresh = "", "", time.Now().UTC().Format(time.RFC3339)
+	c.Key = ""
+	c.Tokens.Refresh = ""
+	c.LastRefresh = time.Now().UTC().Format(time.RFC3339)
 	file, err := json.Marshal(c)
 	return login{path: ".codex/auth.json", file: file, secrets: []string{c.Tokens.Access, c.Tokens.ID}, expires: expiry(c.Tokens.Access)}, err
 }
@@ -136,8 +138,10 @@ func codexEvent(line []byte, o *outcome, rec *transcript.Recorder) {
 		o.failure = e.Message
 		rec.Say(e.Message)
 	case "turn.completed":
-		o.finished, o.failure = true, ""
+		o.finished = true
+		o.failure = ""
 	case "turn.failed":
-		o.answer, o.failure = "", cmp.Or(e.Error.Message, o.failure, "it gave no reason")
+		o.answer = ""
+		o.failure = cmp.Or(e.Error.Message, o.failure, "it gave no reason")
 	}
 }

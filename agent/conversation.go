@@ -64,7 +64,8 @@ func (c *conversation) send(ctx context.Context) (model.Response, error) {
 	req.Messages = slices.Clip(req.Messages)
 	resp, err := c.provider.Generate(ctx, req)
 	if u := resp.Usage; err == nil && u != nil {
-		c.tokens, c.counted = int(u.Input+u.CacheRead+u.CacheWrite), len(req.Messages)
+		c.tokens = int(u.Input + u.CacheRead + u.CacheWrite)
+		c.counted = len(req.Messages)
 	}
 	resp.Message.Role = model.Assistant
 	return resp, err
@@ -125,5 +126,6 @@ func (c *conversation) restart() {
 		}
 	}
 	c.req.Messages = []model.Message{{Role: model.User, Text: prompt}}
-	c.tokens, c.counted = 0, 0
+	c.tokens = 0
+	c.counted = 0
 }

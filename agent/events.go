@@ -24,7 +24,8 @@ type lineWriter struct {
 
 func (w *lineWriter) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
-		if w.dropped = w.dropped || len(w.line)+len(part) > maxEventBytes; !w.dropped {
+		w.dropped = w.dropped || len(w.line)+len(part) > maxEventBytes
+		if !w.dropped {
 			w.line = append(w.line, part...)
 		}
 		if part[len(part)-1] == '\n' {
@@ -38,7 +39,8 @@ func (w *lineWriter) flush() {
 	if !w.dropped && len(w.line) > 0 {
 		w.each(w.line)
 	}
-	w.line, w.dropped = w.line[:0], false
+	w.line = w.line[:0]
+	w.dropped = false
 }
 
 // outcome is what a program's events say about how it went. Its exit status

@@ -37,9 +37,11 @@ func (a execAgent) Run(ctx context.Context, t Task) (Result, error) {
 		return Result{}, err
 	}
 	rec := transcript.New(t.WorkDir(), t.Log, t.Progress, t.Redact)
-	stdout, stderr := text.NewEnds(transcript.MaxAnswer), transcript.NewStderr()
+	stdout := text.NewEnds(transcript.MaxAnswer)
+	stderr := transcript.NewStderr()
 	c.Stdin = strings.NewReader(transcript.Prompt(t.Prompt, t.Schema))
-	c.Stdout, c.Stderr = io.MultiWriter(stdout, rec), io.MultiWriter(stderr, rec)
+	c.Stdout = io.MultiWriter(stdout, rec)
+	c.Stderr = io.MultiWriter(stderr, rec)
 	c.Redacted = true
 	rec.Act(a.command)
 	exit, err := t.Shell.Run(ctx, c)

@@ -39,6 +39,7 @@ func (d *loopDetector) observe(calls []model.ToolCall, results []model.ToolResul
 	if d.seen == nil {
 		d.seen = map[[sha256.Size]byte]bool{}
 	}
-	d.seen[turn], d.repeats = true, 0
+	d.seen[turn] = true
+	d.repeats = 0
 	return 0
 }

@@ -49,7 +49,10 @@ func (p program) Run(ctx context.Context, t agent.Task) (agent.Result, error) {
 	replies, stdout := io.Pipe()
 	rec := transcript.New(t.WorkDir(), t.Log, t.Progress, t.Redact)
 	stderr := transcript.NewStderr()
-	c.Stdin, c.Stdout, c.Stderr, c.Network = stdin, stdout, io.MultiWriter(stderr, rec), true
+	c.Stdin = stdin
+	c.Stdout = stdout
+	c.Stderr = io.MultiWriter(stderr, rec)
+	c.Network = true
 
 	cl := &client{rec: rec, readOnly: t.ReadOnly}
 	conn := sdk.NewClientSideConnection(cl, requests, replies)
@@ -78,7 +81,8 @@ func (p program) Run(ctx context.Context, t agent.Task) (agent.Result, error) {
 	}
 	// Its turn is over, or it has gone: either way it has no more to say.
 	stop()
-	_, _ = requests.Close(), replies.Close()
+	_ = requests.Close()
+	_ = replies.Close()
 	shellErr := process.Wait()
 	result := agent.Result{Answer: transcript.Answer(rec.Redact(cl.finish()), t.Schema)}
 
@@ -125,9 +129,11 @@ func converse(ctx context.Context, conn *sdk.ClientSideConnection, t agent.Task)
 
 // explain words a failure of the protocol, or of the service behind the agent.
 func (p program) explain(err error, prompted bool, rec *transcript.Recorder) error {
-	why, code := err.Error(), 0
+	why := err.Error()
+	code := 0
 	if e, ok := errors.AsType[*sdk.RequestError](err); ok {
-		why, code = e.Message+" "+string(e.Data), e.Code
+		why = e.Message + " " + string(e.Data)
+		code = e.Code
 	}
 	why = transcript.Line(rec.Redact(why), 500)
 	switch {

@@ -50,10 +50,12 @@ func (c *client) SessionUpdate(_ context.Context, n sdk.SessionNotification) err
 
 // RequestPermission allows all but a question's edits: the sandbox is the boundary.
 func (c *client) RequestPermission(_ context.Context, r sdk.RequestPermissionRequest) (sdk.RequestPermissionResponse, error) {
-	wanted, verb := []sdk.PermissionOptionKind{sdk.PermissionOptionKindAllowOnce, sdk.PermissionOptionKindAllowAlways}, "allow "
+	wanted := []sdk.PermissionOptionKind{sdk.PermissionOptionKindAllowOnce, sdk.PermissionOptionKindAllowAlways}
+	verb := "allow "
 	kind, _ := r.ToolCall.Kind.Value()
 	if c.readOnly && slices.Contains([]sdk.ToolKind{sdk.ToolKindEdit, sdk.ToolKindDelete, sdk.ToolKindMove}, kind) {
-		wanted, verb = []sdk.PermissionOptionKind{sdk.PermissionOptionKindRejectOnce, sdk.PermissionOptionKindRejectAlways}, "refuse "
+		wanted = []sdk.PermissionOptionKind{sdk.PermissionOptionKindRejectOnce, sdk.PermissionOptionKindRejectAlways}
+		verb = "refuse "
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -29,7 +29,8 @@ func (s *Sandbox) launchBwrap(c Command) launch {
 			if err != nil {
 				return nil, err
 			}
-			cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setpgid: true, Pgid: group}
+			cmd.Dir = "/"
+			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
 			_, done, err := startOnThread(cmd, nil)
 			if err != nil {
 				kill()

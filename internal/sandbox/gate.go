@@ -41,7 +41,8 @@ func newGate() (g *gate, far *os.File, err error) {
 
 // wait returns when the script is at the gate, with what was said before.
 func (g *gate) wait() (said string, err error) {
-	if said, err = bufio.NewReader(g).ReadString(0); err != nil {
+	said, err = bufio.NewReader(g).ReadString(0)
+	if err != nil {
 		// What bubblewrap reports in JSON comes before its complaint.
 		said = said[strings.LastIndex(said, "}\n")+1:]
 		return "", fmt.Errorf("the sandbox did not start: %s", strings.Join(strings.Fields(said), " "))
@@ -61,7 +62,8 @@ func (g *gate) pass(ctx context.Context, l launch) (kill func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	if kill, err = l.admit(g, said); err != nil {
+	kill, err = l.admit(g, said)
+	if err != nil {
 		return nil, err
 	}
 	if err := g.open(); err != nil {

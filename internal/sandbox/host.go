@@ -94,7 +94,8 @@ func (v *view) offerList(list string) {
 
 // offerPrograms shows a folder of PATH, and the installs that its links lead to.
 func (v *view) offerPrograms(dir string) {
-	if dir = v.follow(dir); dir == "" || v.tooWide(dir) {
+	dir = v.follow(dir)
+	if dir == "" || v.tooWide(dir) {
 		return
 	}
 	if !v.sees(dir) {

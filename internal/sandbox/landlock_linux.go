@@ -19,7 +19,11 @@ const (
 		unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
 
 	// The versions of Landlock that first control these.
-	abiRefer, abiTruncate, abiIoctl, abiScope, abiUnix = 2, 3, 5, 6, 9
+	abiRefer    = 2
+	abiTruncate = 3
+	abiIoctl    = 5
+	abiScope    = 6
+	abiUnix     = 9
 )
 
 var (
@@ -48,7 +52,8 @@ func (s *Sandbox) launchLandlock(c Command) launch {
 			var none [2]unix.CapUserData
 			return os.NewSyscallError("capset", unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]))
 		})
-		if tid = id; err == nil {
+		tid = id
+		if err == nil {
 			done()
 		}
 		return func() {}, err
@@ -100,7 +105,8 @@ func (s *Sandbox) confine(c Command) error {
 		rights[path] = onFiles
 	}
 	for _, m := range c.Mounts {
-		if rights[m.Path] |= mayRead; m.Write {
+		rights[m.Path] |= mayRead
+		if m.Write {
 			rights[m.Path] = ^uint64(unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK)
 		}
 	}
@@ -137,7 +143,8 @@ func addRule(ruleset uintptr, path string, access uint64) error {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)

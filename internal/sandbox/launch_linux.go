@@ -36,11 +36,13 @@ func (s *Sandbox) launch(c Command) (launch, error) {
 // sends the parent-death signal. A confined thread then dies, and is never used
 // for anything else.
 func startOnThread(cmd *exec.Cmd, confine func() error) (tid int, done func(), err error) {
-	started, release := make(chan error), make(chan struct{})
+	started := make(chan error)
+	release := make(chan struct{})
 	var onThread func()
 	onThread = func() {
 		runtime.LockOSThread()
-		if tid = syscall.Gettid(); tid == os.Getpid() {
+		tid = syscall.Gettid()
+		if tid == os.Getpid() {
 			// The main thread never dies. While it is held here, the next try gets another.
 			defer runtime.UnlockOSThread()
 			go onThread()

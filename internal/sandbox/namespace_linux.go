@@ -21,13 +21,16 @@ const (
 )
 
 func (s *Sandbox) launchNamespaces(c Command) launch {
-	text, flags := atGate+thenInit, uintptr(unix.CLONE_NEWUSER|unix.CLONE_NEWPID|unix.CLONE_NEWIPC)
+	text := atGate + thenInit
+	flags := uintptr(unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWIPC)
 	if !c.Network {
-		text, flags = atGate+openSocket+text, flags|unix.CLONE_NEWNET
+		text = atGate + openSocket + text
+		flags |= unix.CLONE_NEWNET
 	}
 	args := s.script(text, c)
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.SysProcAttr = c.Dir, &syscall.SysProcAttr{Setsid: true, Cloneflags: flags, Pdeathsig: syscall.SIGKILL}
+	cmd.Dir = c.Dir
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: flags, Pdeathsig: syscall.SIGKILL}
 	return launch{
 		cmd: cmd,
 		start: func() (func(), error) {

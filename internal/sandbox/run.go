@@ -38,7 +38,8 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (exit int, err error) {
 	if len(c.Args) == 0 {
 		return 0, fault.Errorf(fault.Infra, "the command names no program")
 	}
-	if err = ctx.Err(); err == nil {
+	err = ctx.Err()
+	if err == nil {
 		exit, err = s.run(ctx, c)
 	}
 	if err != nil && ctx.Err() != nil {
@@ -66,8 +67,12 @@ func (s *Sandbox) run(ctx context.Context, c Command) (exit int, err error) {
 	cmd := l.cmd
 	cmd.Env = slices.Concat([]string{"PWD=" + c.Dir}, c.Env, cmd.Env)
 	// The nil files close descriptors that this process may itself have inherited.
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = std.stdin, std.stdout, far, make([]*os.File, 16)
-	if cmd.ExtraFiles[0] = std.stderr; s.level == Bwrap {
+	cmd.Stdin = std.stdin
+	cmd.Stdout = std.stdout
+	cmd.Stderr = far
+	cmd.ExtraFiles = make([]*os.File, 16)
+	cmd.ExtraFiles[0] = std.stderr
+	if s.level == Bwrap {
 		cmd.ExtraFiles[1] = far // for --info-fd
 	}
 	done, err := l.start()
@@ -106,7 +111,8 @@ func killGroup(pid int) { _ = syscall.Kill(-pid, syscall.SIGKILL) }
 // process group, is marked, and is watched.
 func (s *Sandbox) grouped(args []string, dir string) launch {
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir = dir
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	m := newMark()
 	cmd.Env = m.env()
 	return launch{
@@ -127,7 +133,9 @@ func (s *Sandbox) grouped(args []string, dir string) launch {
 // ends them and the watcher.
 func (s *Sandbox) watch(group int, m mark) (id int, kill func(), err error) {
 	watcher := exec.Command(s.bash, "--norc", "-c", watchScript, strconv.Itoa(-group), m.String())
-	watcher.Env, watcher.Dir, watcher.SysProcAttr = []string{"SHELL=" + s.bash}, "/", &syscall.SysProcAttr{Setpgid: true}
+	watcher.Env = []string{"SHELL=" + s.bash}
+	watcher.Dir = "/"
+	watcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if _, err := watcher.StdinPipe(); err != nil {
 		return 0, nil, err
 	}

@@ -91,10 +91,12 @@ func New(ctx context.Context, cfg Config) (*Sandbox, error) {
 	}
 	s := &Sandbox{env: ParseEnv(cfg.Env)}
 	s.env.addGoSettings()
-	if s.bash = s.env.Find("bash"); s.bash == "" {
+	s.bash = s.env.Find("bash")
+	if s.bash == "" {
 		return nil, fault.Errorf(fault.Infra, "bash is not on PATH; install it, since it runs every command")
 	}
-	s.bwrap, s.abi = s.env.Find("bwrap"), landlockABI()
+	s.bwrap = s.env.Find("bwrap")
+	s.abi = landlockABI()
 	s.view = hostView(s.env, cfg.Hide)
 	var reasons []string
 	for _, s.level = range try {

@@ -43,7 +43,8 @@ func seatbeltArgs(v *view, c Command) []string {
 		}
 	}
 	for _, m := range c.Mounts {
-		if rule("allow file-read* file-map-executable", m.Path); m.Write {
+		rule("allow file-read* file-map-executable", m.Path)
+		if m.Write {
 			rule("allow file-write* network-bind network-inbound network-outbound", m.Path)
 		}
 	}

@@ -44,7 +44,10 @@ func (s *Sandbox) filterCalls(network bool) error {
 		families = append(families, unix.AF_UNIX)
 	}
 
-	const allow, noSuchCall = unix.SECCOMP_RET_ALLOW, unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
+	const (
+		allow      = unix.SECCOMP_RET_ALLOW
+		noSuchCall = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
+	)
 	var f filter
 	f.load(callArch)
 	f.unless(unix.BPF_JEQ, arch, noSuchCall)
@@ -74,7 +77,10 @@ type filter []unix.SockFilter
 // keepMark makes a change of the limit that is a process's [mark] do nothing,
 // and succeed, as programs that set all their limits expect.
 func (f *filter) keepMark() {
-	const allow, doNothing = unix.SECCOMP_RET_ALLOW, unix.SECCOMP_RET_ERRNO
+	const (
+		allow     = unix.SECCOMP_RET_ALLOW
+		doNothing = unix.SECCOMP_RET_ERRNO
+	)
 	var setrlimit, prlimit filter
 	setrlimit.load(callFirstArg)
 	setrlimit.when(unix.BPF_JEQ, markLimit, doNothing)

@@ -26,7 +26,8 @@ type streams struct {
 }
 
 func (s *streams) open(c Command) (err error) {
-	if s.stdin, s.feed, err = os.Pipe(); err != nil {
+	s.stdin, s.feed, err = os.Pipe()
+	if err != nil {
 		return err
 	}
 	if c.Stdin == nil {
@@ -39,7 +40,8 @@ func (s *streams) open(c Command) (err error) {
 			_ = s.feed.Close()
 		}()
 	}
-	if s.stdout, err = s.output(c.Stdout); err != nil {
+	s.stdout, err = s.output(c.Stdout)
+	if err != nil {
 		return err
 	}
 	// One pipe for both keeps their order.
@@ -63,7 +65,8 @@ func (s *streams) output(to io.Writer) (*os.File, error) {
 	s.copies.Go(func() (err error) {
 		defer r.Close()
 		defer fault.Recover(&err, "the reader of a command's output")
-		if _, err = io.Copy(to, struct{ io.Reader }{r}); errors.Is(err, os.ErrDeadlineExceeded) {
+		_, err = io.Copy(to, struct{ io.Reader }{r})
+		if errors.Is(err, os.ErrDeadlineExceeded) {
 			_, err = io.Copy(to, io.LimitReader(unread{r}, maxPipe))
 		}
 		return err

@@ -26,24 +26,29 @@ const maxLinks = 40
 
 // resolve follows the links in an absolute path, and tells onLink of each.
 func resolve(path string, onLink func(link, target string)) (resolved string, exists bool) {
-	resolved, exists = "/", true
-	for rest, hops := path, 0; rest != ""; {
+	resolved = "/"
+	exists = true
+	hops := 0
+	for rest := path; rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(resolved, name)
 		info, err := os.Lstat(next)
 		if err != nil || info.Mode()&os.ModeSymlink == 0 {
-			resolved, exists = next, err == nil
+			resolved = next
+			exists = err == nil
 			continue
 		}
 		target, err := os.Readlink(next)
-		if hops++; err != nil || hops > maxLinks {
+		hops++
+		if err != nil || hops > maxLinks {
 			return next, false
 		}
 		if onLink != nil {
 			onLink(next, target)
 		}
-		if rest = target + "/" + rest; filepath.IsAbs(target) {
+		rest = target + "/" + rest
+		if filepath.IsAbs(target) {
 			resolved = "/"
 		}
 	}
@@ -67,14 +72,16 @@ func (v *view) follow(path string) string {
 
 // show makes path readable.
 func (v *view) show(path string) {
-	if path = v.follow(path); path != "" {
+	path = v.follow(path)
+	if path != "" {
 		v.readable[path] = true
 	}
 }
 
 // offer shows a path that was only inferred, unless it would show too much.
 func (v *view) offer(path string) {
-	if path = v.follow(path); path != "" && !v.tooWide(path) {
+	path = v.follow(path)
+	if path != "" && !v.tooWide(path) {
 		v.readable[path] = true
 	}
 }

@@ -35,7 +35,8 @@ func (c Call) Program() string { return path.Base(c.Args[0]) }
 func (c Call) Path(word string) (string, bool) {
 	dir := c.Dir
 	if rest, ok := strings.CutPrefix(word, Root); ok {
-		dir, word = ".", "."+rest
+		dir = "."
+		word = "." + rest
 	}
 	p := path.Join(dir, word)
 	if word == "" || path.IsAbs(word) || word[0] == '~' || strings.Contains(p, Unknown) || p == ".." || strings.HasPrefix(p, "../") {
@@ -55,9 +56,11 @@ func Option(args []string, names ...string) (value string, ok bool) {
 	for i, arg := range args {
 		for _, name := range names {
 			if arg == name && i+1 < len(args) {
-				value, ok = args[i+1], true
+				value = args[i+1]
+				ok = true
 			} else if v, found := strings.CutPrefix(arg, name+"="); found {
-				value, ok = v, true
+				value = v
+				ok = true
 			}
 		}
 	}
@@ -69,10 +72,12 @@ func Option(args []string, names ...string) (value string, ok bool) {
 func Operands(args []string, valued string) []string {
 	var out []string
 	for {
-		if args = skipOptions(args, valued); len(args) == 0 {
+		args = skipOptions(args, valued)
+		if len(args) == 0 {
 			return out
 		}
-		out, args = append(out, args[0]), args[1:]
+		out = append(out, args[0])
+		args = args[1:]
 	}
 }
 

@@ -74,7 +74,8 @@ func (s scope) subshell() scope {
 
 func (w *walker) set(s scope, name, value string) {
 	if s.shared && w.spend(16*len(s.vars)) {
-		s.vars, s.shared = maps.Clone(s.vars), false
+		s.vars = maps.Clone(s.vars)
+		s.shared = false
 	}
 	if len(value) > maxValue {
 		value = Unknown
@@ -83,7 +84,8 @@ func (w *walker) set(s scope, name, value string) {
 }
 
 func (w *walker) spend(n int) bool {
-	if w.fuel -= n; w.fuel < 0 {
+	w.fuel -= n
+	if w.fuel < 0 {
 		w.fail(ErrTooComplex)
 	}
 	return w.fuel >= 0
@@ -96,7 +98,8 @@ func (w *walker) fail(err error) {
 }
 
 func (w *walker) source(text string, s scope) {
-	if s.depth++; s.depth > maxDepth || !w.spend(len(text)) {
+	s.depth++
+	if s.depth > maxDepth || !w.spend(len(text)) {
 		w.fail(ErrTooComplex)
 		return
 	}
@@ -124,7 +127,8 @@ func (r shallow) Read(p []byte) (int, error) {
 }
 
 func (w *walker) stmt(stmt *syntax.Stmt, s scope) {
-	if s.nest++; s.nest > maxStatements {
+	s.nest++
+	if s.nest > maxStatements {
 		w.fail(ErrTooComplex)
 		return
 	}
@@ -207,7 +211,8 @@ func (w *walker) loop(cmd *syntax.ForClause, s scope) {
 }
 
 func (w *walker) pipe(cmd *syntax.BinaryCmd, s scope) {
-	left, right := s.subshell(), s.subshell()
+	left := s.subshell()
+	right := s.subshell()
 	next, _ := cmd.Y.Cmd.(*syntax.CallExpr)
 	passesOn := next != nil && len(next.Args) > 0 && listed("tee cat head tail", next.Args[0].Lit())
 	left.observed = s.observed || !passesOn
@@ -219,7 +224,8 @@ func (w *walker) pipe(cmd *syntax.BinaryCmd, s scope) {
 		case "echo", "printf":
 			right.stdin.text = strings.Join(args, " ")
 		case "cat":
-			if right.stdin = left.stdin; len(args) == 1 {
+			right.stdin = left.stdin
+			if len(args) == 1 {
 				right.stdin = input{file: args[0]}
 			}
 		}
@@ -259,7 +265,8 @@ func (w *walker) callExpr(cmd *syntax.CallExpr, s scope) {
 	if body := w.funcs[args[0]]; body != nil && s.depth < maxDepth {
 		// Removed while it runs, so that recursion ends.
 		delete(w.funcs, args[0])
-		s.args, s.depth = args[1:], s.depth+1
+		s.args = args[1:]
+		s.depth++
 		w.stmt(body, s)
 		w.funcs[args[0]] = body
 		return

@@ -12,9 +12,11 @@ import (
 func (w *walker) fields(words []*syntax.Word, s scope) []string {
 	var out []string
 	for _, word := range words {
-		parts, quoted := word.Parts, false
+		parts := word.Parts
+		quoted := false
 		if q, ok := parts[0].(*syntax.DblQuoted); ok && len(parts) == 1 {
-			parts, quoted = q.Parts, true
+			parts = q.Parts
+			quoted = true
 		}
 		var param *syntax.ParamExp
 		if len(parts) == 1 {
@@ -91,11 +93,14 @@ func (w *walker) param(p *syntax.ParamExp, s scope) string {
 	name := p.Param.Value
 	value, set := s.vars[name]
 	if n, err := strconv.Atoi(name); err == nil && n > 0 && n <= len(s.args) {
-		value, set = s.args[n-1], true
+		value = s.args[n-1]
+		set = true
 	} else if name == "0" || name == "BASH_SOURCE" {
-		value, set = s.self, true
+		value = s.self
+		set = true
 	} else if name == "PWD" {
-		value, set = path.Join(Root, s.dir), true
+		value = path.Join(Root, s.dir)
+		set = true
 	}
 	if !set {
 		value = Unknown
@@ -128,7 +133,8 @@ func dirname(p string) string {
 // finds its own folder.
 func (w *walker) substitute(stmts []*syntax.Stmt, s scope) string {
 	s = s.subshell()
-	s.observed, s.stdin = true, input{}
+	s.observed = true
+	s.stdin = input{}
 	start := len(w.calls)
 	for _, stmt := range stmts {
 		w.stmt(stmt, s)

@@ -57,10 +57,12 @@ var wrappers = map[string]wrapper{
 func (w *walker) run(args, env []string, s scope) {
 	for len(args) > 0 && w.spend(len(args)) {
 		if name, _, ok := strings.Cut(args[0], "="); ok && !strings.Contains(name, "/") {
-			env, args = append(env, args[0]), args[1:]
+			env = append(env, args[0])
+			args = args[1:]
 			continue
 		}
-		program, rest := path.Base(args[0]), args[1:]
+		program := path.Base(args[0])
+		rest := args[1:]
 		wrap, ok := wrappers[program]
 		if !ok && len(rest) > 0 {
 			wrap, ok = wrappers[program+" "+rest[0]]
@@ -117,14 +119,16 @@ func (w *walker) record(args, env []string, s scope) {
 		return
 	case program == "popd":
 		if n := len(s.pushed) - 1; n >= 0 {
-			s.dir, s.pushed = s.pushed[n], s.pushed[:n]
+			s.dir = s.pushed[n]
+			s.pushed = s.pushed[:n]
 		}
 		return
 	case program == "trap" && len(args) > 2:
 		w.source(args[1], s.subshell())
 		return
 	case args[0] == "source" || args[0] == ".":
-		call.Args, call.Observed = append([]string{"sh"}, args[1:]...), false
+		call.Args = append([]string{"sh"}, args[1:]...)
+		call.Observed = false
 	case IsShell(program):
 		if w.shell(&call, s) {
 			return
@@ -148,7 +152,9 @@ func (w *walker) record(args, env []string, s scope) {
 // there was one. Otherwise it leaves call as the shell, its script, and the
 // script's arguments.
 func (w *walker) shell(call *Call, s scope) bool {
-	args, inline, stdin := call.Args[1:], false, false
+	args := call.Args[1:]
+	inline := false
+	stdin := false
 	for len(args) > 0 && args[0] != "" && (args[0][0] == '-' || args[0][0] == '+') {
 		option := args[0]
 		args = args[1:]
@@ -158,13 +164,15 @@ func (w *walker) shell(call *Call, s scope) bool {
 		if strings.Contains(option, "n") {
 			return true // it only checks the syntax
 		}
-		inline, stdin = inline || strings.Contains(option, "c"), stdin || strings.Contains(option, "s")
+		inline = inline || strings.Contains(option, "c")
+		stdin = stdin || strings.Contains(option, "s")
 		if strings.ContainsAny(option, "oO") && len(args) > 0 {
 			args = args[1:]
 		}
 	}
 	child := s.subshell()
-	child.stdin, child.args = input{}, nil
+	child.stdin = input{}
+	child.args = nil
 	for _, kv := range call.Env {
 		name, value, _ := strings.Cut(kv, "=")
 		w.set(child, name, value)

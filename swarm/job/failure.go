@@ -77,7 +77,11 @@ var setsPath = regexp.MustCompile(`\bPATH=`)
 
 // A disk with less than full is full. One with less than low was full if the
 // command says so: it may have removed its files since.
-const fullBytes, lowBytes, lowFiles = 64 << 10, 1 << 30, 1000
+const (
+	fullBytes = 64 << 10
+	lowBytes  = 1 << 30
+	lowFiles  = 1000
+)
 
 // diskFull returns an infra error if a full disk explains a command's failure.
 // Its word alone is not enough, since a test may print anything.
@@ -91,7 +95,8 @@ func (r *run) diskFull(output string) error {
 		if syscall.Geteuid() == 0 {
 			blocks = disk.Bfree
 		}
-		free, counted := blocks*uint64(disk.Bsize), disk.Files > 0
+		free := blocks * uint64(disk.Bsize)
+		counted := disk.Files > 0
 		full := free < fullBytes || counted && disk.Ffree == 0
 		low := free < lowBytes || counted && disk.Ffree < lowFiles
 		if full || low && noSpace.MatchString(output) || overQuota.MatchString(output) && !canWrite(r.temp.path) {

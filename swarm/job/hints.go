@@ -131,7 +131,8 @@ func (r *run) withheldFile(name, home string, access accessValues) string {
 		return "~/" + rel
 	}
 	// Any other file of the user's tree is more likely one that a change removed.
-	if name = filepath.Clean(name); settingsFile.MatchString(name) && isFile(r.cfg.FilesDir, name) && !exists(filepath.Join(r.dir, name)) {
+	name = filepath.Clean(name)
+	if settingsFile.MatchString(name) && isFile(r.cfg.FilesDir, name) && !exists(filepath.Join(r.dir, name)) {
 		return name
 	}
 	return ""

@@ -51,7 +51,10 @@ func (s *Shell) Run(ctx context.Context, c agent.Command) (int, error) {
 		}
 	}
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.Dir, c.Stdin, c.Stdout, c.Stderr
+	cmd.Dir = s.Dir
+	cmd.Stdin = c.Stdin
+	cmd.Stdout = c.Stdout
+	cmd.Stderr = c.Stderr
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.Home}, c.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -73,7 +76,8 @@ func Folder(t testing.TB, files map[string]string) string {
 }
 
 func write(dir, name string, data []byte) error {
-	path, mode := filepath.Join(dir, name), os.FileMode(0o600)
+	path := filepath.Join(dir, name)
+	mode := os.FileMode(0o600)
 	if len(data) > 1 && string(data[:2]) == "#!" {
 		mode = 0o700
 	}

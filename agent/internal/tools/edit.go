@@ -23,7 +23,8 @@ func (a editArgs) String() string { return a.Path }
 // edit matches a line break in the old text with either kind in the file, since
 // the model is not shown which they are, and writes the kind that is in use there.
 func (b *Box) edit(_ context.Context, a editArgs) (string, error) {
-	before, after := toLF(strings.TrimPrefix(a.Old, bom)), toLF(a.New)
+	before := toLF(strings.TrimPrefix(a.Old, bom))
+	after := toLF(a.New)
 	switch before {
 	case "":
 		return "", errors.New("old_string is empty; use write to create a file")
@@ -60,7 +61,9 @@ func (b *Box) edit(_ context.Context, a editArgs) (string, error) {
 	}
 	var out strings.Builder
 	out.WriteString(mark)
-	done, lineEnd, usual := 0, -1, allCRLF(content)
+	done := 0
+	lineEnd := -1
+	usual := allCRLF(content)
 	for _, span := range spans {
 		if lineEnd < span[0] {
 			rest, _, _ := strings.Cut(content[span[0]:], "\n")
@@ -99,7 +102,9 @@ func (b *Box) nearest(content, want string) string {
 	const mostLines = 100
 	squeeze := func(s string) string { return strings.Join(strings.Fields(s), "") }
 	content = b.cfg.Recorder.Redact(content)
-	offsets, count, filled := map[string][]int{}, 0, 0
+	offsets := map[string][]int{}
+	count := 0
+	filled := 0
 	for line := range strings.Lines(want) {
 		if key := squeeze(line); key != "" && count < mostLines {
 			offsets[key] = append(offsets[key], count)
@@ -107,12 +112,15 @@ func (b *Box) nearest(content, want string) string {
 		}
 		count++
 	}
-	votes, best, number := map[int]int{}, 0, 0
+	votes := map[int]int{}
+	best := 0
+	number := 0
 	for line := range strings.Lines(content) {
 		number++
 		for _, offset := range offsets[squeeze(line)] {
 			start := number - offset
-			if votes[start]++; votes[start] > votes[best] {
+			votes[start]++
+			if votes[start] > votes[best] {
 				best = start
 			}
 		}

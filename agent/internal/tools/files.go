@@ -156,7 +156,8 @@ func (b *Box) read(_ context.Context, a readArgs) (string, error) {
 func numbered(text string, first, count, limit int) string {
 	first = max(first, 1)
 	var out strings.Builder
-	total, last := 0, 0
+	total := 0
+	last := 0
 	for line := range strings.Lines(text) {
 		total++
 		if total >= first && out.Len() < limit && (count <= 0 || total-first < count) {

@@ -30,7 +30,8 @@ type listing struct {
 
 // add reports whether there was room for the line.
 func (l *listing) add(line string) bool {
-	if l.cut = l.Len() >= l.limit; !l.cut {
+	l.cut = l.Len() >= l.limit
+	if !l.cut {
 		l.WriteString(line + "\n")
 	}
 	return !l.cut
@@ -110,7 +111,8 @@ func (b *Box) search(ctx context.Context, a searchArgs) (string, error) {
 		// Matching after redaction keeps a pattern from spelling out a secret.
 		number := 0
 		for line := range strings.Lines(b.cfg.Recorder.Redact(strings.TrimPrefix(content, bom))) {
-			if number++; found(line) && !out.add(fmt.Sprintf("%s:%d:%s", name, number, shown(line, maxMatchBytes))) {
+			number++
+			if found(line) && !out.add(fmt.Sprintf("%s:%d:%s", name, number, shown(line, maxMatchBytes))) {
 				return false
 			}
 		}

@@ -55,7 +55,8 @@ func (r *Recorder) Write(p []byte) (int, error) {
 
 // Say logs what the agent said or was told, if anything.
 func (r *Recorder) Say(text string) {
-	if text = strings.TrimRight(text, "\n"); strings.TrimSpace(text) != "" {
+	text = strings.TrimRight(text, "\n")
+	if strings.TrimSpace(text) != "" {
 		fmt.Fprintln(r, text)
 	}
 }
@@ -86,7 +87,8 @@ func Line(s string, limit int) string {
 			continue
 		}
 		if gap {
-			line, gap = append(line, ' '), false
+			line = append(line, ' ')
+			gap = false
 		}
 		if len(line) >= limit {
 			return string(line[:limit]) + "…"
