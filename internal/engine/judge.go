@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
+	"github.com/muster/muster/swarm/job/tests"
 )
 
 // The bounds of a judgement's record: for its edits, and for each other list.
@@ -66,6 +67,8 @@ func (j *judging) judge(ctx context.Context) (v event.Vetted, back *attempt.Outc
 		if back != nil || err != nil {
 			return v, back, err
 		}
+	} else if v.Contested, err = j.evadedTests(ctx); err != nil {
+		return v, nil, err
 	}
 	back, err = j.grade(ctx, &v)
 	v.Contested = first(v.Contested)
@@ -152,6 +155,28 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 		v.Output = verdict.Output
 	}
 	return nil, nil
+}
+
+// evadedTests finds the failing tests that a change of code alone keeps from running.
+func (j *judging) evadedTests(ctx context.Context) (reasons []string, err error) {
+	prover := j.x.engine.prover
+	for _, r := range j.proofs {
+		before, err := prover.observe(ctx, r.On(j.change.From))
+		if err != nil {
+			return nil, err
+		}
+		if len(before.Tests.With(tests.Failed)) == 0 {
+			continue
+		}
+		with, err := prover.observe(ctx, r.On(j.change.Snapshot))
+		if err != nil {
+			return nil, err
+		}
+		if with.Passed() {
+			reasons = append(reasons, judge.Evaded(before, with)...)
+		}
+	}
+	return reasons, nil
 }
 
 // runThreeWays runs a command before a change, with it, and under the old judges.

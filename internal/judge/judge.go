@@ -60,6 +60,9 @@ func Weigh(edits []protect.Edit, commands []Command) Verdict {
 		if !c.Old.Passed() {
 			v.weighOldFailure(c, edits)
 		}
+		if !c.Old.Red() && len(edits) == all {
+			v.Contested = append(v.Contested, Evaded(c.Before, c.Old)...)
+		}
 	}
 	for _, e := range edits {
 		switch {
@@ -117,6 +120,18 @@ func (v *Verdict) weighLosses(c Command, hasUnprotected bool) {
 			v.contest("%s, and passed before", what)
 		}
 	}
+}
+
+// Evaded returns a reason to contest for each test that failed before, and is
+// gone or skipped after. Both runs have the same judges, so the code did that.
+func Evaded(before, after Run) []string {
+	var reasons []string
+	for _, o := range tests.Follow(before.Tests, tests.Failed, after.Tests) {
+		if before.Red() && o.Now != tests.Passed && o.Now != tests.Failed {
+			add(&reasons, o.Test.String()+" failed before, and the code now keeps it from running")
+		}
+	}
+	return reasons
 }
 
 // weighOldFailure finds why a command fails under the old judges, if that is to
