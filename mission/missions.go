@@ -141,11 +141,7 @@ func (s *session) store(ctx context.Context, id ids.Mission, opts Options) (m *s
 		return nil, stored, err
 	}
 	if s.cfg.Confirm != nil {
-		preview, err := d.previewMission(ctx, m, opts, s.left())
-		if err != nil {
-			return nil, stored, err
-		}
-		if err := s.confirm(ctx, preview); err != nil {
+		if err := s.confirm(ctx, d.previewMission(m, opts, s.left())); err != nil {
 			return nil, stored, err
 		}
 	}

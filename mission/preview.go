@@ -57,10 +57,7 @@ func (r *dryRun) mission(ctx context.Context, opts Options) (MissionReport, erro
 	if err != nil {
 		return MissionReport{}, err
 	}
-	p, err := d.previewMission(ctx, m, opts, d.cfg.budget(tier.USD{}))
-	if err != nil {
-		return MissionReport{}, err
-	}
+	p := d.previewMission(m, opts, d.cfg.budget(tier.USD{}))
 	p.Warnings = append(d.refusals(ctx, m), p.Warnings...)
 	return MissionReport{}, r.stop(p)
 }
@@ -102,8 +99,8 @@ func (d *draft) previewQuestion(prompt string, left tier.USD) Preview {
 }
 
 // previewMission describes a mission of a run that has left to spend.
-func (d *draft) previewMission(ctx context.Context, m *spec.Mission, opts Options, left tier.USD) (p Preview, err error) {
-	p = d.preview()
+func (d *draft) previewMission(m *spec.Mission, opts Options, left tier.USD) Preview {
+	p := d.preview()
 	p.Mission = string(m.ID)
 	p.Hash = m.Graph.Hash
 	p.Setup = opts.Setup
@@ -122,11 +119,8 @@ func (d *draft) previewMission(ctx context.Context, m *spec.Mission, opts Option
 	}
 	prompted := slices.ContainsFunc(m.Units, (*spec.Unit).IsPrompt)
 	d.price(&p, prompted, left)
-	if prompted || len(opts.Protect) > 0 {
-		commands := m.Commands()
-		p.Protected, err = protect.New(d.site.repo, commands, opts.Setup, opts.Protect).Describe(ctx, protect.Unit{Prompt: prompted, Proofs: commands}, d.created.Base)
-	}
-	return p, err
+	p.Protected = protect.New(d.site.repo, nil, nil, opts.Protect).Describe(protect.Unit{Prompt: prompted})
+	return p
 }
 
 // price says what may be spent: by the council, and by the agent if it is used.

@@ -73,7 +73,7 @@ type Next struct {
 // After says what follows when a change of the unit is not accepted.
 func After(u *spec.Unit, o Outcome) Next {
 	c := o.Change
-	kept := event.Change{From: c.From, Snapshot: c.Snapshot, Joined: c.Joined, Objection: c.Objection, Hollow: c.Hollow, BaseJudges: c.BaseJudges}
+	kept := event.Change{From: c.From, Snapshot: c.Snapshot}.Carrying(c)
 	n := Next{Retry: event.Retry{Change: kept}, Feedback: o.Feedback, Origin: o.Origin}
 	switch o.Kind {
 	case NotStarted:
@@ -117,7 +117,7 @@ func After(u *spec.Unit, o Outcome) Next {
 		// An effect's change cannot be merged, and to make it again is to have
 		// the effect again.
 		n.Free = !u.IsEffect()
-		n.Retry.Intact = n.Free
+		n.Retry.Intact = !u.IsEffect()
 	case Broke:
 		n.Cause = fault.Broke
 		// An empty change broke nothing. Its proof held when it ran, and the
@@ -126,8 +126,9 @@ func After(u *spec.Unit, o Outcome) Next {
 	case BrokeBaseJudges:
 		n.Cause = fault.Broke
 		// A prompt unit is first judged again, by those judges, and may be contested.
-		n.Free = u.IsPrompt() && !c.BaseJudges
-		n.Retry.Intact = n.Free
+		rejudge := u.IsPrompt() && !c.BaseJudges
+		n.Free = rejudge
+		n.Retry.Intact = rejudge
 		n.Retry.BaseJudges = true
 	case SetupRewrites:
 		n.Cause = fault.Setup

@@ -16,8 +16,8 @@ type History struct {
 	// Spent is the setback that cost its last attempt, if a resume has since given
 	// it fresh ones and it has not used any.
 	Spent *event.Setback
-	// Accepted is the change that its worker last handed on, if it was reset since.
-	Accepted event.Change
+	// HandedOn is the change that its worker last handed on, if it was reset since.
+	HandedOn event.Change
 	// Latest is the last change on record from any of its attempts, failed ones too.
 	Latest event.Change
 	// Interrupted says that its worker had finished Latest when a kill or an
@@ -82,8 +82,8 @@ func Begin(u *spec.Unit, h History) Plan {
 		kept = event.Retry{Change: h.Latest, Intact: true}
 	case h.Retry != nil:
 		kept = *h.Retry
-	case !h.Accepted.Empty():
-		kept = event.Retry{Change: h.Accepted, Intact: true}
+	case !h.HandedOn.Empty():
+		kept = event.Retry{Change: h.HandedOn, Intact: true}
 	}
 	if u.IsPrompt() {
 		return beginPrompt(h, kept)

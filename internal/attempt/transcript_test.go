@@ -102,7 +102,7 @@ func play(t *testing.T, u *spec.Unit, story []string, used map[Kind]bool) (cost 
 			change.Reused = true
 		case "a need is sent back":
 			h.Retry = nil
-			h.Accepted = change
+			h.HandedOn = change
 		case "a kill comes after the work":
 			h.Latest = change
 			h.Interrupted = true

@@ -46,6 +46,10 @@ func (w *worker) screen(ctx context.Context, own event.Change) (event.Change, *a
 	if own.Empty() {
 		return own, nil, nil
 	}
+	marked, err := w.markersLeft(ctx, own)
+	if marked != nil || err != nil {
+		return own, marked, err
+	}
 	found, allowed, err := w.x.inspect(ctx, w.unit, own)
 	if err != nil {
 		return own, nil, err
@@ -104,7 +108,7 @@ func (x *execution) inspect(ctx context.Context, u *spec.Unit, c event.Change) (
 			byWorker = append(byWorker, file)
 		}
 	}
-	rules := RulesOf(u)
+	rules := rulesOf(u)
 	found, err = x.rules.Check(ctx, rules, c.From, c.Snapshot, byWorker)
 	if err == nil && len(bySetup) > 0 {
 		// The unit's paths bound what its worker writes, not what follows from that.
@@ -121,8 +125,8 @@ func (x *execution) inspect(ctx context.Context, u *spec.Unit, c event.Change) (
 	return found, without(allowed, refused), err
 }
 
-// RulesOf returns the unit as the rules for protected files see it.
-func RulesOf(u *spec.Unit) protect.Unit {
+// rulesOf returns the unit as the rules for protected files see it.
+func rulesOf(u *spec.Unit) protect.Unit {
 	return protect.Unit{Prompt: u.IsPrompt(), Proofs: u.Proofs, Paths: u.Paths, Unprotect: u.Unprotect}
 }
 

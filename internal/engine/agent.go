@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
@@ -36,6 +37,7 @@ func (w *worker) doPrompt(ctx context.Context) (event.Change, error) {
 		kept.Reused = true
 		return w.accept(ctx, kept)
 	}
+	w.marked = spec.Union(w.plan.Kept.Marked, conflicts)
 	result, stopped := w.askAgent(ctx, kept, conflicts, "")
 	if stopped == nil && result.SetupFailed && !kept.Empty() {
 		sound, err := w.x.isSound(ctx, kept.From)
@@ -55,7 +57,7 @@ func (w *worker) doPrompt(ctx context.Context) (event.Change, error) {
 	if err != nil {
 		return change, err
 	}
-	o := attempt.Outcome{Change: change, Marked: spec.Union(w.plan.Kept.Marked, conflicts)}
+	o := attempt.Outcome{Change: change, Marked: w.marked}
 	switch {
 	case stopped != nil && (result.Tree == "" || change.Snapshot == kept.Snapshot):
 		return event.Change{}, stopped
@@ -75,7 +77,7 @@ func (w *worker) doPrompt(ctx context.Context) (event.Change, error) {
 	case change.Empty():
 		return w.nothingChanged(ctx, change, result)
 	default:
-		return w.acceptResolved(ctx, o)
+		return w.accept(ctx, change)
 	}
 	return w.setback(ctx, o)
 }
@@ -135,28 +137,42 @@ func (w *worker) askAgent(ctx context.Context, kept event.Change, conflicts []st
 			c.job.Setup = job.Setup{}
 		}
 		c.agent = e.cfg.Agent
-		c.check = w.check
+		c.check = w.answerCheck
 		return e.jobs.run(ctx, c)
 	})
 }
 
-// acceptResolved accepts the outcome's change, unless a file that had conflict
-// markers still has one.
-func (w *worker) acceptResolved(ctx context.Context, o attempt.Outcome) (event.Change, error) {
+// markersLeft returns an outcome if a file that had conflict markers still has one.
+func (w *worker) markersLeft(ctx context.Context, change event.Change) (*attempt.Outcome, error) {
 	var left []string
-	for _, path := range o.Marked {
-		text, err := w.x.engine.cfg.Repo.ReadFile(ctx, o.Change.Snapshot, path)
+	for _, path := range w.marked {
+		text, err := w.x.engine.cfg.Repo.ReadFile(ctx, change.Snapshot, path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return event.Change{}, err
+			return nil, err
 		}
 		if bytes.Contains(append([]byte("\n"), text...), []byte("\n<<<<<<< ")) {
 			left = append(left, path)
 		}
 	}
 	if len(left) == 0 {
-		return w.accept(ctx, o.Change)
+		return nil, nil
 	}
-	o.Kind = attempt.MarkersLeft
-	o.Feedback = "conflict markers are left in " + strings.Join(left, ", ")
-	return w.setback(ctx, o)
+	return &attempt.Outcome{Kind: attempt.MarkersLeft, Change: change, Marked: w.marked, Feedback: "conflict markers are left in " + strings.Join(left, ", ")}, nil
+}
+
+// changeOf returns the change in an agent's snapshot.
+func (w *worker) changeOf(ctx context.Context, result job.Result) (event.Change, error) {
+	change, err := w.changeTo(ctx, ids.Tree(result.Tree))
+	change.Objection = strings.TrimSpace(result.Objection)
+	change.Ignored = result.Ignored
+	return change, err
+}
+
+// ignoredText tells an agent whose proof failed of the files that never reached it.
+func ignoredText(change event.Change) string {
+	if len(change.Ignored) == 0 {
+		return ""
+	}
+	return "\nThese new files are ignored by git, so they are no part of the change; if one is needed, change the rule or `git add -f` it: " +
+		strings.Join(change.Ignored, ", ")
 }

@@ -68,7 +68,7 @@ func unrecorded(site Site, missions spec.Missions, base ids.Commit, flaky func(c
 	all := func() spec.Missions { return missions }
 	p := newProver(newJobs(site, func() ids.Commit { return site.Run.Base }), all)
 	return p, land.New(land.Config{
-		Git: site.Repo, Parallel: site.Parallel, Missions: all, Prove: p.prove,
+		Git: site.Repo, Parallel: site.Parallel, Missions: all, Prove: p.runOnce,
 		Record: func(_ context.Context, e event.Payload) error {
 			if f, ok := e.(event.Flaky); ok {
 				flaky(f.Command)
@@ -86,7 +86,7 @@ func (p *prover) checkBaseline(ctx context.Context, queue *land.Queue, m *spec.M
 		guards = append(guards, land.Run{Proof: m.Guard(command)})
 	}
 	base := queue.Line().Checked()
-	failure, err := queue.Hold(ctx, guards, base)
+	failure, err := queue.FirstFailure(ctx, guards, base)
 	if err != nil {
 		return nil, err
 	}

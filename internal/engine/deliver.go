@@ -15,8 +15,8 @@ import (
 // Branch returns the name of a run's branch.
 func Branch(run string) string { return "muster/" + run }
 
-// check runs the full check.
-func (x *execution) check(ctx context.Context) (ids.Commit, error) {
+// fullCheck runs every obligation on the tip, and returns the commit on which all hold.
+func (x *execution) fullCheck(ctx context.Context) (ids.Commit, error) {
 	commit, err := x.engine.queue.Check(ctx)
 	if errors.Is(err, land.ErrRed) {
 		err = fault.Wrap(fault.Code, err)
@@ -27,7 +27,7 @@ func (x *execution) check(ctx context.Context) (ids.Commit, error) {
 // checkpoint checks the whole tip and delivers it. The scheduler calls it
 // before a wave of parking, and whenever nothing else is left to do.
 func (x *execution) checkpoint(ctx context.Context, wave []swarm.Task) (string, error) {
-	commit, err := x.check(ctx)
+	commit, err := x.fullCheck(ctx)
 	if errors.Is(err, land.ErrRed) {
 		// What passed the last full check is still good.
 		return "", errors.Join(err, x.engine.Deliver(ctx, false))

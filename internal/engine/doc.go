@@ -14,13 +14,14 @@
 //	  command.go    a command
 //	accept.go     what the change may touch, and what setup adds to it (rewrites.go)
 //	prove.go      its proofs
-//	judge.go      its runs under the old judges (readsfiles.go), and its grade
+//	judge.go      its runs under the old judges (readsfiles.go)
+//	grade.go      how strong its evidence is, and tests that pass without its code
 //	landing.go    the line; milestones
 //	setback.go    the way back to the worker, from any step
 //	deliver.go    the full check (basejudges.go), and the branch
 //
-// jobs.go runs every command and agent for them, observe.go keeps what the runs
-// said of each test, and commits.go makes the commits.
+// jobs.go runs every command and agent for them, prover.go makes a job of a proof,
+// observe.go keeps what such runs said of each test, and commits.go makes the commits.
 //
 // The engine keeps nothing that a resume needs in memory alone. What is
 // particular to a task travels in its outcome or its redo; the rest is in the journal.

@@ -69,7 +69,7 @@ func New(cfg Config) *Engine {
 	e.prover = newProver(e.jobs, e.missions)
 	e.commits = &commits{repo: cfg.Repo, run: cfg.Run.Run}
 	e.queue = land.New(land.Config{
-		Git: cfg.Repo, Parallel: cfg.Parallel, Missions: e.missions, Prove: e.prove, Record: e.recordLine,
+		Git: cfg.Repo, Parallel: cfg.Parallel, Missions: e.missions, Prove: e.runForQueue, Record: e.recordLine,
 		// Version 1 forbade edits of judges, and did not record those that a plan allowed.
 		BaseJudges: cfg.Run.Version > 1,
 		Commit: func(ctx context.Context, unit ids.Unit, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
@@ -98,15 +98,15 @@ func (e *Engine) currentRules() *protect.Rules {
 	return e.rules
 }
 
-// prove runs a proof for the line.
-func (e *Engine) prove(ctx context.Context, r land.Run) (land.Verdict, error) {
+// runForQueue does whichever kind of run the queue asks for.
+func (e *Engine) runForQueue(ctx context.Context, r land.Run) (land.Verdict, error) {
 	switch {
 	case r.Proof.BaseJudges:
 		return e.proveUnderBaseJudges(ctx, r)
 	case r.Proof.Command == "":
 		return e.prover.proveSetup(ctx, r, e.restless())
 	}
-	return e.prover.prove(ctx, r)
+	return e.prover.runOnce(ctx, r)
 }
 
 func (e *Engine) missions() spec.Missions {

@@ -136,6 +136,7 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 		usable = append(usable, c)
 	}
 	verdict := judge.Weigh(j.found.Judges, usable)
+	verdict.WeighRewrites(j.found.Judges, j.change.Joined)
 	if j.change.Objection != "" {
 		verdict.Object("the agent says: " + j.change.Objection)
 	}
@@ -145,11 +146,6 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 			"A plan can allow the edit with `unprotect`. As it was: "+verdict.Output), nil
 	}
 	v.Contested = verdict.Contested
-	for _, edit := range j.found.Judges {
-		if edit.Existed && !edit.Unprotected && slices.Contains(j.change.Joined, edit.Path) {
-			v.Contested = append(v.Contested, "with its change, setup rewrites "+edit.Path+", so that cannot be run as it was")
-		}
-	}
 	v.LostTests = first(verdict.Lost)
 	if len(v.Contested) > 0 {
 		v.Output = verdict.Output
@@ -230,56 +226,4 @@ func (e *Engine) mix(ctx context.Context, rules *protect.Rules, code, judges ids
 		}
 	}
 	return e.commits.scratch(ctx, tree, code)
-}
-
-// grade says how strong the evidence for the change is. A unit whose new tests
-// pass without its code goes back, and is contested the next time.
-func (j *judging) grade(ctx context.Context, v *event.Vetted) (*attempt.Outcome, error) {
-	e := j.x.engine
-	v.Evidence = event.NothingBroke
-	restsOnNewTests := false
-	for _, r := range j.proofs {
-		before, err := e.prover.observe(ctx, r.On(j.change.From))
-		if err != nil {
-			return nil, err
-		}
-		if before.Passed() {
-			continue
-		}
-		if !slices.Contains(v.OwnTests, r.Proof.Command) {
-			v.Evidence = event.ProofWasRed
-			return nil, nil
-		}
-		_, lacksScript, err := j.x.rules.Executes(ctx, r.Proof.Command, j.change.From)
-		if err != nil {
-			return nil, err
-		}
-		restsOnNewTests = restsOnNewTests || before.NoTest || lacksScript
-	}
-	if len(j.found.Judges) == 0 || !j.found.Code {
-		return nil, nil
-	}
-	alone, err := e.mix(ctx, j.x.rules, j.change.From, j.change.Snapshot, nil)
-	if err != nil {
-		return nil, err
-	}
-	for _, r := range j.proofs {
-		run, err := e.prover.observe(ctx, r.On(alone))
-		if err != nil {
-			return nil, err
-		}
-		if run.Red() {
-			v.Evidence = event.OwnTestsFail
-			return nil, nil
-		}
-	}
-	const hollow = "its proofs pass with only its new tests, and none of the rest of its change"
-	switch {
-	case !restsOnNewTests || j.unit.AlreadyPassing == spec.RunAnyway:
-	case j.change.Hollow:
-		v.Contested = append(v.Contested, hollow)
-	default:
-		return j.sendBack(attempt.Hollow, hollow+": write a test that fails without the work"), nil
-	}
-	return nil, nil
 }

@@ -103,7 +103,7 @@ func (x *execution) Execute(ctx context.Context, a swarm.Attempt) (swarm.Outcome
 	}
 	change.Unit = u.ID
 	if task.Step() == ids.ProofStep {
-		err = x.prove(ctx, u, a.Task.Command, change)
+		err = x.proveChange(ctx, u, a.Task.Command, change)
 	} else {
 		err = x.land(ctx, u, a, change)
 	}

@@ -65,10 +65,7 @@ func (w *worker) instructions(ctx context.Context, kept event.Change, conflicts 
 	if err != nil {
 		return "", err
 	}
-	protected, err := w.x.rules.Describe(ctx, RulesOf(w.unit), w.start.From)
-	if err != nil {
-		return "", err
-	}
+	protected := w.x.rules.Describe(rulesOf(w.unit))
 	var d document
 	d.WriteString(briefing)
 	d.section("Your task: "+w.unit.ID.Name(), w.unit.Prompt)

@@ -39,7 +39,7 @@ func Rerun(ctx context.Context, site Site, missions spec.Missions, passed []even
 		defer mu.Unlock()
 		flaky = spec.Union(flaky, []string{command})
 	})
-	failure, err := queue.Hold(ctx, runs, commit)
+	failure, err := queue.FirstFailure(ctx, runs, commit)
 	if failure != nil {
 		err = fault.Errorf(fault.Code, "the delivered commit fails %w", failure)
 	}

@@ -44,7 +44,7 @@ func (x *execution) redoUnlessUndermined(ctx context.Context, u *spec.Unit, o at
 func (x *execution) isSound(ctx context.Context, commit ids.Commit) (bool, error) {
 	queue := x.engine.queue
 	if queue.Line().IsProvisional(commit) {
-		if _, err := x.check(ctx); err != nil {
+		if _, err := x.fullCheck(ctx); err != nil {
 			return false, err
 		}
 	}

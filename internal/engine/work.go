@@ -24,6 +24,8 @@ type worker struct {
 	start event.Change
 	// cacheMiss says why no cached patch is used.
 	cacheMiss string
+	// marked are the files that were handed to the agent with conflict markers.
+	marked []string
 }
 
 // work is a unit's worker task. It returns a change that is ready for its
@@ -72,7 +74,7 @@ func (x *execution) history(u *spec.Unit, a swarm.Attempt) (attempt.History, err
 	if a.State != nil {
 		h.Retry = &retry
 	}
-	h.Accepted, err = decode[event.Change](a.Previous.Output)
+	h.HandedOn, err = decode[event.Change](a.Previous.Output)
 	return h, err
 }
 
@@ -109,7 +111,7 @@ func (w *worker) findStart(ctx context.Context) error {
 // checkTip runs a full check. It returns redos if that took a need of the unit
 // off the line.
 func (w *worker) checkTip(ctx context.Context) error {
-	if _, err := w.x.check(ctx); err != nil {
+	if _, err := w.x.fullCheck(ctx); err != nil {
 		return err
 	}
 	if w.x.engine.queue.Undermined(w.unit) {
@@ -127,7 +129,7 @@ func (w *worker) notStarted() error {
 // setupFailed answers a setup that fails on the attempt's starting commit and
 // not on the last checked one. Some landed unit broke it, and a check finds which.
 func (w *worker) setupFailed(ctx context.Context) error {
-	if _, err := w.x.check(ctx); err != nil {
+	if _, err := w.x.fullCheck(ctx); err != nil {
 		return err
 	}
 	return w.notStarted()
@@ -162,12 +164,7 @@ func (w *worker) announce(ctx context.Context, model string) error {
 // very commit that will land if the tip does not move, so its proofs need not run twice.
 func (w *worker) changeTo(ctx context.Context, tree ids.Tree) (event.Change, error) {
 	e := w.x.engine
-	change := w.start
-	kept := w.plan.Kept
-	change.Joined = kept.Joined
-	change.Objection = kept.Objection
-	change.Hollow = kept.Hollow
-	change.BaseJudges = kept.BaseJudges
+	change := w.start.Carrying(w.plan.Kept.Change)
 	before, err := e.cfg.Repo.Tree(ctx, change.From)
 	if err != nil || tree == before || tree == "" {
 		return change, err

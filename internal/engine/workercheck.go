@@ -10,14 +10,13 @@ import (
 
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/mission/event"
-	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm/job"
 )
 
-// check answers an agent that submits its work so far. It takes the snapshot
+// answerCheck answers an agent that submits its work so far. It takes the snapshot
 // through the gates that the finished change will meet, so that it cannot say
 // "passed" of one that is then refused. Its passes are remembered for those gates.
-func (w *worker) check(ctx context.Context, snapshot job.Result) (job.Verdict, error) {
+func (w *worker) answerCheck(ctx context.Context, snapshot job.Result) (job.Verdict, error) {
 	change, err := w.changeOf(ctx, snapshot)
 	if err != nil {
 		return job.Verdict{}, err
@@ -99,21 +98,4 @@ func (w *worker) probe(ctx context.Context, runs []land.Run, change event.Change
 	}
 	err := group.Wait()
 	return slices.DeleteFunc(texts, func(text string) bool { return text == "" }), err
-}
-
-// changeOf returns the change in an agent's snapshot.
-func (w *worker) changeOf(ctx context.Context, result job.Result) (event.Change, error) {
-	change, err := w.changeTo(ctx, ids.Tree(result.Tree))
-	change.Objection = strings.TrimSpace(result.Objection)
-	change.Ignored = result.Ignored
-	return change, err
-}
-
-// ignoredText tells an agent whose proof failed of the files that never reached it.
-func ignoredText(change event.Change) string {
-	if len(change.Ignored) == 0 {
-		return ""
-	}
-	return "\nThese new files are ignored by git, so they are no part of the change; if one is needed, change the rule or `git add -f` it: " +
-		strings.Join(change.Ignored, ", ")
 }

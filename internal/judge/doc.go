@@ -1,7 +1,7 @@
 // Package judge decides what becomes of a change that edits what judges it:
 // tests, fixtures, runner settings, check and setup scripts. It does no IO.
 //
-// Nothing is forbidden, and no edit is read. Instead each guard and proof is run
+// No such edit is forbidden. Instead each guard and proof is run
 // three times: before the change, with it, and with the change's code under the
 // old judges, which are those from before it, whole, with nothing added since.
 // Package protect says which files are judges and builds that tree; the engine
@@ -14,4 +14,6 @@
 //     goes back, unless its agent says that the test is wrong.
 //   - If something that passed before no longer does, the change may well be
 //     right: behaviour was meant to change. It is contested, and somebody reads it.
+//   - So is an edit that no run speaks for: one of CI configuration, or lines lost
+//     from a judge on which no known runner reports.
 package judge

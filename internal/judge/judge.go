@@ -79,6 +79,16 @@ func Weigh(edits []protect.Edit, commands []Command) Verdict {
 	return v
 }
 
+// WeighRewrites contests each edit that setup made because of the change. It makes
+// that edit under the old judges too, so no run has shown what it hides.
+func (v *Verdict) WeighRewrites(edits []protect.Edit, rewritten []string) {
+	for _, e := range edits {
+		if e.Existed && !e.Unprotected && slices.Contains(rewritten, e.Path) {
+			v.contest("with its change, setup rewrites %s, so that cannot be run as it was", e.Path)
+		}
+	}
+}
+
 // Object turns what was softened into reasons to contest the change, as when its
 // agent says that the tests are wrong.
 func (v *Verdict) Object(why string) {

@@ -110,12 +110,12 @@ func (e *evidence) blame(ctx context.Context, s span, b *breach) (*breach, error
 			good = suspect + 1
 			continue
 		}
-		return e.judge(ctx, s, b, suspect, after.last)
+		return e.convict(ctx, s, b, suspect, after.last)
 	}
 }
 
-// judge decides on an entry on whose commit b's proof has failed twice.
-func (e *evidence) judge(ctx context.Context, s span, b *breach, suspect int, failure *event.Failure) (*breach, error) {
+// convict decides on an entry on whose commit b's proof has failed twice.
+func (e *evidence) convict(ctx context.Context, s span, b *breach, suspect int, failure *event.Failure) (*breach, error) {
 	guilty := &breach{due: b.due, failure: failure, culprit: suspect, convicted: true}
 	before, err := e.untilPass(ctx, b.due, s.without(suspect, b.due), failuresToConvict)
 	switch {

@@ -1,6 +1,7 @@
 package land
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/muster/muster/internal/spec"
@@ -52,10 +53,8 @@ func (l *dueList) addProofs(u *spec.Unit, since int) {
 // addEntries adds the proofs that the entries bring and that wanted accepts.
 // They are meant for a span that starts after the first skip of the entries.
 func (l *dueList) addEntries(missions spec.Missions, entries []event.Entry, skip int, wanted func(ids.Unit) bool) {
-	superseded := supersededIn(missions, entries)
-	for i, e := range entries {
-		u := missions.Unit(e.Unit)
-		if !superseded[u.ID] && !ranOnce(u, e.Change) && wanted(u.ID) {
+	for i, u := range binding(missions, entries) {
+		if !ranOnce(u, entries[i].Change) && wanted(u.ID) {
 			l.addProofs(u, max(0, i+1-skip))
 		}
 	}
@@ -93,14 +92,22 @@ func everyUnit(ids.Unit) bool { return true }
 // tree, so that no later commit can vouch for them or break them.
 func ranOnce(u *spec.Unit, c event.Change) bool { return u.IsEffect() && c.Empty() }
 
-func supersededIn(missions spec.Missions, entries []event.Entry) map[ids.Unit]bool {
+// binding yields the units whose proofs must hold after the entries, each with
+// its place among them.
+func binding(missions spec.Missions, entries []event.Entry) iter.Seq2[int, *spec.Unit] {
 	superseded := map[ids.Unit]bool{}
 	for _, e := range entries {
 		for _, id := range missions.Unit(e.Unit).Supersedes {
 			superseded[id] = true
 		}
 	}
-	return superseded
+	return func(yield func(int, *spec.Unit) bool) {
+		for i, e := range entries {
+			if !superseded[e.Unit] && !yield(i, missions.Unit(e.Unit)) {
+				return
+			}
+		}
+	}
 }
 
 // obligations returns what a full check of the entries stands for: the same
@@ -113,15 +120,14 @@ func obligations(missions spec.Missions, entries []event.Entry) []event.Obligati
 			list = append(list, event.Obligation{Mission: m.ID, Commands: m.Guards})
 		}
 	}
-	superseded := supersededIn(missions, entries)
 	landed := make(map[ids.Unit]event.Change, len(entries))
-	for _, e := range entries {
-		landed[e.Unit] = e.Change
+	for i, u := range binding(missions, entries) {
+		landed[u.ID] = entries[i].Change
 	}
 	for _, m := range missions {
 		for _, u := range m.Units {
 			change, ok := landed[u.ID]
-			if !ok || superseded[u.ID] || len(u.Proofs) == 0 {
+			if !ok || len(u.Proofs) == 0 {
 				continue
 			}
 			o := event.Obligation{Mission: m.ID, Unit: u.ID.Name(), Commands: u.Proofs}

@@ -118,9 +118,9 @@ func (q *Queue) Probe(ctx context.Context, r Run) (*event.Failure, error) {
 	return failure, err
 }
 
-// Hold returns the first of the proofs that fails twice on the commit, cleanly,
+// FirstFailure returns the first of the proofs that fails twice on the commit, cleanly,
 // or nil. Of each run it takes the proof and the owner.
-func (q *Queue) Hold(ctx context.Context, proofs []Run, commit ids.Commit) (*event.Failure, error) {
+func (q *Queue) FirstFailure(ctx context.Context, proofs []Run, commit ids.Commit) (*event.Failure, error) {
 	var all dueList
 	for _, r := range proofs {
 		all.add(due{proof: r.Proof, owner: r.Owner})

@@ -188,9 +188,8 @@ func (r *Rules) Executes(ctx context.Context, command string, commit ids.Commit)
 	return found.existing, found.missing, nil
 }
 
-// Describe says in a few bounded lines what u may not change at all. That is
-// the same at every commit.
-func (r *Rules) Describe(_ context.Context, u Unit, _ ids.Commit) ([]string, error) {
+// Describe says in a few bounded lines what u may not change at all.
+func (r *Rules) Describe(u Unit) []string {
 	var lines []string
 	add := func(label string, items []string) {
 		if len(items) > 0 {
@@ -205,7 +204,7 @@ func (r *Rules) Describe(_ context.Context, u Unit, _ ids.Commit) ([]string, err
 		add("except these, which this unit may change", u.Unprotect)
 	}
 	add("everything outside", u.Paths)
-	return lines, nil
+	return lines
 }
 
 // brief joins the first few items.

@@ -182,8 +182,7 @@ func TestAnUnreadableTreeIsAnError(t *testing.T) {
 
 func TestDescribe(t *testing.T) {
 	rules := protect.New(repo.Repo{}, nil, nil, []string{"LICENSE"})
-	lines, err := rules.Describe(t.Context(), protect.Unit{Prompt: true, Unprotect: []string{"x"}, Paths: []string{"src"}}, "")
-	require.NoError(t, err)
+	lines := rules.Describe(protect.Unit{Prompt: true, Unprotect: []string{"x"}, Paths: []string{"src"}})
 	assert.Contains(t, lines[0], "senses a test run")
 	assert.Equal(t, []string{"protected by the plan: LICENSE", "except these, which this unit may change: x", "everything outside: src"}, lines[1:])
 }

@@ -23,7 +23,8 @@ type Entry struct {
 }
 
 // Rejection is a change that cannot be on the line. With neither Conflicts nor
-// Broke, it was built on a change that has been taken off.
+// Broke, nothing is known against it: a change under it has been taken off, and
+// it must be proved again without that.
 type Rejection struct {
 	Change
 	Conflicts []string `json:"conflicts,omitempty"`

@@ -51,6 +51,15 @@ type Change struct {
 // Empty reports whether the change touches no file.
 func (c Change) Empty() bool { return c.Snapshot == c.From }
 
+// Carrying returns c with what a change of the same unit passes on to the next.
+func (c Change) Carrying(earlier Change) Change {
+	c.Joined = earlier.Joined
+	c.Objection = earlier.Objection
+	c.Hollow = earlier.Hollow
+	c.BaseJudges = earlier.BaseJudges
+	return c
+}
+
 // Retry is what a setback leaves for the unit's next attempt.
 type Retry struct {
 	// Change is the work to go on from. It is empty if there is none.

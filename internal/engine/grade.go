@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
+)
+
+// grade says how strong the evidence for the change is. A unit whose new tests
+// pass without its code goes back, and is contested the next time.
+func (j *judging) grade(ctx context.Context, v *event.Vetted) (*attempt.Outcome, error) {
+	e := j.x.engine
+	v.Evidence = event.NothingBroke
+	restsOnNewTests := false
+	for _, r := range j.proofs {
+		before, err := e.prover.observe(ctx, r.On(j.change.From))
+		if err != nil {
+			return nil, err
+		}
+		if before.Passed() {
+			continue
+		}
+		if !slices.Contains(v.OwnTests, r.Proof.Command) {
+			v.Evidence = event.ProofWasRed
+			return nil, nil
+		}
+		_, lacksScript, err := j.x.rules.Executes(ctx, r.Proof.Command, j.change.From)
+		if err != nil {
+			return nil, err
+		}
+		restsOnNewTests = restsOnNewTests || before.NoTest || lacksScript
+	}
+	if len(j.found.Judges) == 0 || !j.found.Code {
+		return nil, nil
+	}
+	alone, err := e.mix(ctx, j.x.rules, j.change.From, j.change.Snapshot, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range j.proofs {
+		run, err := e.prover.observe(ctx, r.On(alone))
+		if err != nil {
+			return nil, err
+		}
+		if run.Red() {
+			v.Evidence = event.OwnTestsFail
+			return nil, nil
+		}
+	}
+	const hollow = "its proofs pass with only its new tests, and none of the rest of its change"
+	switch {
+	case !restsOnNewTests || j.unit.AlreadyPassing == spec.RunAnyway:
+	case j.change.Hollow:
+		v.Contested = append(v.Contested, hollow)
+	default:
+		return j.sendBack(attempt.Hollow, hollow+": write a test that fails without the work"), nil
+	}
+	return nil, nil
+}
