@@ -15,7 +15,11 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/model"
+	"github.com/muster/muster/model/modeltest"
+	"github.com/muster/muster/model/providers"
 	"github.com/muster/muster/swarm/job"
+	"github.com/muster/muster/tier"
 )
 
 type checkFunc = func(context.Context, job.Result) (job.Verdict, error)
@@ -173,6 +177,57 @@ func TestErrorOfTheCheckEndsTheJob(t *testing.T) {
 	}
 	_, err := f.tryChecked(job.Job{}, waits, func(context.Context, job.Result) (job.Verdict, error) { panic("oops") })
 	assert.ErrorIs(t, err, fault.ErrPanic)
+}
+
+func TestMisusedCheckSaysWhy(t *testing.T) {
+	f := newFixture(t, nil)
+	end, checks := f.checked(job.Job{}, `"$MUSTER_CHECK" a.txt; echo "status $?"; rm "${MUSTER_CHECK%/*}/calls"; "$MUSTER_CHECK"; echo "status $?"`)
+	assert.Regexp(t, `takes no arguments.*\nstatus 2\n.*calls was removed\nstatus 2\n`, end.Answer)
+	assert.Empty(t, checks)
+}
+
+func TestCheckWhileFilesChange(t *testing.T) {
+	f := newFixture(t, nil, env("TOKEN="+token))
+	outside := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(outside, "f"), []byte("not of the checkout"), 0o600))
+	churn := `while :; do mkdir d; echo plain >d/f; echo $TOKEN >d/f; rm -r d; ln -s ` + outside + ` d; rm d; done &`
+	script := churn + ` for i in {1..15}; do "$MUSTER_CHECK" >/dev/null; echo -n $?; done; kill $!; wait; rm -rf d`
+	end, checks := f.checked(job.Job{Access: job.Access{Env: []string{"TOKEN"}}}, script)
+	assert.Regexp(t, `^[01]{15}`, end.Answer)
+	for _, snapshot := range checks {
+		data, _ := f.cfg.Workspace.ReadFile(t.Context(), snapshot.Commit, "d/f") // it may not be there
+		assert.Contains(t, []string{"", "plain\n"}, string(data))
+	}
+}
+
+func TestCheckWithASubmodule(t *testing.T) {
+	f := newFixture(t, nil)
+	f.repo.Git("update-index", "--add", "--cacheinfo", "160000,"+f.base+",sub")
+	f.repo.Git("commit", "-qm", "Add a submodule")
+	f.fetch()
+	end, checks := f.checked(job.Job{}, `touch b; "$MUSTER_CHECK"; echo more >>sub/a.txt; "$MUSTER_CHECK"`)
+	require.Len(t, checks, 1)
+	assert.Equal(t, []string{"b"}, f.changed(checks[0]))
+	assert.Contains(t, end.Failure, "is in the submodule sub")
+	assert.Contains(t, end.Answer, end.Failure)
+}
+
+func TestBuiltinAgentHasTheCheck(t *testing.T) {
+	server := modeltest.Start(t, modeltest.Turns(
+		modeltest.Call("run_proofs", map[string]string{}),
+		modeltest.Call("bash", map[string]string{"command": `touch b; echo why >"$MUSTER_ASK"; "$MUSTER_CHECK"`}),
+		modeltest.Say("Done.")))
+	f := newFixture(t, nil, func(c *job.Config) { c.Models = model.NewClient(providers.New(model.EnvKeys(nil)), "") })
+	j := job.Job{Kind: job.KindWork, Commit: f.base, Agent: &job.AgentCall{Name: "builtin", Model: server.Model("m", tier.T1), Prompt: "Do it."}}
+	res, err := f.Run(t.Context(), j, job.Hooks{Agent: agent.Builtin(), Check: func(_ context.Context, r job.Result) (job.Verdict, error) {
+		return job.Verdict{Passed: r.Commit != r.From, Text: fmt.Sprint("it has ", f.changed(r))}, nil
+	}})
+	require.NoError(t, err)
+	assert.Equal(t, "why", res.Objection)
+	requests := server.Requests()
+	require.Len(t, requests, 3)
+	assert.Equal(t, "Error: it has []", requests[1].Results()[0].Text)
+	assert.Equal(t, "it has [b]\n", requests[2].Results()[0].Text)
 }
 
 func TestCheckerOfAGoAgent(t *testing.T) {

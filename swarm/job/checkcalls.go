@@ -30,6 +30,10 @@ if [ $# -gt 0 ]; then
 fi
 PATH=%s
 folder=%s
+if [ ! -p "$folder/calls" ]; then
+	echo "MUSTER_CHECK cannot work, as $folder/calls was removed" >&2
+	exit 2
+fi
 call=$(mktemp -d "$folder/call.XXXXXXXX") && mkfifo "$call/status" || exit 2
 exec 3<>"$call/status"
 echo "${call##*/}" >>"$folder/calls" || exit 2
