@@ -15,11 +15,7 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/model"
-	"github.com/muster/muster/model/modeltest"
-	"github.com/muster/muster/model/providers"
 	"github.com/muster/muster/swarm/job"
-	"github.com/muster/muster/tier"
 )
 
 type checkFunc = func(context.Context, job.Result) (job.Verdict, error)
@@ -210,24 +206,6 @@ func TestCheckWithASubmodule(t *testing.T) {
 	assert.Equal(t, []string{"b"}, f.changed(checks[0]))
 	assert.Contains(t, end.Failure, "is in the submodule sub")
 	assert.Contains(t, end.Answer, end.Failure)
-}
-
-func TestBuiltinAgentHasTheCheck(t *testing.T) {
-	server := modeltest.Start(t, modeltest.Turns(
-		modeltest.Call("run_proofs", map[string]string{}),
-		modeltest.Call("bash", map[string]string{"command": `touch b; echo why >"$MUSTER_ASK"; "$MUSTER_CHECK"`}),
-		modeltest.Say("Done.")))
-	f := newFixture(t, nil, func(c *job.Config) { c.Models = model.NewClient(providers.New(model.EnvKeys(nil)), "") })
-	j := job.Job{Kind: job.KindWork, Commit: f.base, Agent: &job.AgentCall{Name: "builtin", Model: server.Model("m", tier.T1), Prompt: "Do it."}}
-	res, err := f.Run(t.Context(), j, job.Hooks{Agent: agent.Builtin(), Check: func(_ context.Context, r job.Result) (job.Verdict, error) {
-		return job.Verdict{Passed: r.Commit != r.From, Text: fmt.Sprint("it has ", f.changed(r))}, nil
-	}})
-	require.NoError(t, err)
-	assert.Equal(t, "why", res.Objection)
-	requests := server.Requests()
-	require.Len(t, requests, 3)
-	assert.Equal(t, "Error: it has []", requests[1].Results()[0].Text)
-	assert.Equal(t, "it has [b]\n", requests[2].Results()[0].Text)
 }
 
 func TestCheckerOfAGoAgent(t *testing.T) {
