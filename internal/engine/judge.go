@@ -64,11 +64,11 @@ func (j *judging) judge(ctx context.Context) (v event.Vetted, back *attempt.Outc
 	slices.SortStableFunc(v.Edits, func(a, b event.JudgeEdit) int { return min(len(b.Lost), 1) - min(len(a.Lost), 1) })
 	if len(j.found.Judges) > 0 || j.change.BaseJudges {
 		back, err = j.runOldJudges(ctx, &v)
-		if back != nil || err != nil {
-			return v, back, err
-		}
-	} else if v.Contested, err = j.evadedTests(ctx); err != nil {
-		return v, nil, err
+	} else {
+		v.Contested, err = j.evadedTests(ctx)
+	}
+	if back != nil || err != nil {
+		return v, back, err
 	}
 	back, err = j.grade(ctx, &v)
 	v.Contested = first(v.Contested)

@@ -2,6 +2,7 @@ package toolchain
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -38,6 +39,12 @@ func symlink(root *os.Root, name, target string) error {
 // openFile does not wait for a writer, should a command have left a pipe at name.
 func openFile(root *os.Root, name string) (*os.File, error) {
 	return root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+// readJSON returns what it can decode of a file. What is missing stays empty.
+func readJSON[T yarnMetadata | wheelOrigin](root *os.Root, name string) (value T) {
+	_ = json.Unmarshal([]byte(readText(root, name)), &value)
+	return value
 }
 
 // readText returns the start of a file, or "" if it cannot be read.

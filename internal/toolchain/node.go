@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/muster/muster/internal/sandbox"
 )
 
@@ -26,6 +24,9 @@ var node = ecosystem{
 	env:     Job.nodeEnv,
 }
 
+// yarnMetadata says where Yarn got a package.
+type yarnMetadata struct{ Remote struct{ Reference string } }
+
 // yarnPackages is the cache of Yarn 1, which has a folder for each package.
 var yarnPackages = store{
 	dir:  ".cache/yarn/v6",
@@ -33,7 +34,7 @@ var yarnPackages = store{
 	downloads: func(_ Job, dir *os.Root) (names []string) {
 		walk(dir, ".", func(name string, entry fs.DirEntry) bool {
 			// Yarn writes this last, in ENTRY/node_modules/[@SCOPE/]PACKAGE.
-			if entry.Name() == ".yarn-metadata.json" && isWeb(gjson.Get(readText(dir, name), "remote.reference").Str) {
+			if entry.Name() == ".yarn-metadata.json" && isWeb(readJSON[yarnMetadata](dir, name).Remote.Reference) {
 				folder, _, _ := strings.Cut(name, "/")
 				names = append(names, folder)
 			}

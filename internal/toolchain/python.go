@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/muster/muster/internal/sandbox"
 )
 
@@ -24,6 +22,8 @@ var python = ecosystem{
 	env:     Job.pythonEnv,
 }
 
+type wheelOrigin struct{ URL string }
+
 // pipWheels are the wheels that pip built from source archives, each in a folder
 // with a note of where its archive came from.
 var pipWheels = store{
@@ -32,7 +32,7 @@ var pipWheels = store{
 	downloads: func(_ Job, dir *os.Root) (names []string) {
 		walk(dir, ".", func(name string, entry fs.DirEntry) bool {
 			origin := path.Join(path.Dir(name), "origin.json")
-			if isWheel(name, entry) && isWeb(gjson.Get(readText(dir, origin), "url").Str) {
+			if isWheel(name, entry) && isWeb(readJSON[wheelOrigin](dir, origin).URL) {
 				names = append(names, name)
 			}
 			return true
