@@ -22,7 +22,7 @@ import (
 // It has a throwaway .git, so that `git status`, `diff` and `log` work in it.
 // Its methods are for one goroutine, and for when no process is left running in it.
 type Checkout struct {
-	Dir      string   // with Home, the only path that its user needs to write
+	Dir      string   // named as a clone is; with Home, the only path that its user needs to write
 	Commit   string   // what it held when it was lent
 	Readable []string // what git in Dir must be able to read, at the same path: the store's objects
 	// Life is a name that lasts while Dir is recycled. Under one Life, a file

@@ -372,7 +372,7 @@ func TestAKilledProcessLeavesNothingToRepair(t *testing.T) {
 func TestDamagedStateIsRebuilt(t *testing.T) {
 	repo := gittest.New(t, files{"d/a": "1"})
 	w, base := start(t, repo)
-	for _, damage := range []string{": >../state", "printf x | dd of=../state bs=1 seek=150 conv=notrunc", "rm ../state", "rm -rf ../tree"} {
+	for _, damage := range []string{": >../../state", "printf x | dd of=../../state bs=1 seek=150 conv=notrunc", "rm ../../state", `rm -rf "$PWD"`, "rm -rf ../../clone"} {
 		c := acquire(t, w, base, "")
 		require.Equal(t, onDisk(t, repo.Dir), onDisk(t, c.Dir))
 		sh(t, c.Dir, "echo 2 >d/a; touch d/b; "+damage)

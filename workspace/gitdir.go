@@ -21,7 +21,10 @@ func (w *Workspace) treeStore(opts AcquireOptions) worktree.Store {
 	if opts.UserExcludes && w.rules.excludes() != "" {
 		files["info/exclude"] = []byte(w.rules.excludes())
 	}
-	return worktree.Store{DB: w.db, Git: w.store.git, Attributes: w.attributes, Excludes: w.excludes, Config: w.checkoutSettings(), Files: files}
+	return worktree.Store{
+		Name: w.origin.folderName(), DB: w.db, Git: w.store.git, Attributes: w.attributes, Excludes: w.excludes,
+		Config: w.checkoutSettings(), Files: files,
+	}
 }
 
 // checkoutRefs returns the files that give a checkout the tags, base and the

@@ -12,8 +12,8 @@ import (
 func TestSetupRunsFromNothingWithoutAWholeSeal(t *testing.T) {
 	w, base := start(t, gittest.New(t, files{".gitignore": "deps", "lock": "1"}))
 	for _, damage := range []string{
-		"rm ../seal", ": >../seal", "printf x | dd of=../seal bs=1 seek=150 conv=notrunc", "rm ../state", "rm -r ../home",
-		"mv ../home ../away; ln -s away ../home", "true",
+		"rm ../../seal", ": >../../seal", "printf x | dd of=../../seal bs=1 seek=150 conv=notrunc", "rm ../../state", "rm -r ../../home",
+		"mv ../../home ../../away; ln -s away ../../home", "true",
 	} {
 		c, err := w.AcquireWith(t.Context(), base, workspace.AcquireOptions{Pool: "work", Stamp: "v1", Occasion: "now"})
 		require.NoError(t, err)

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -12,10 +13,7 @@ import (
 
 // home is the checkout's own home folder if the job has a Setup, and else a temporary one.
 func (r *run) home() string {
-	if r.checkout.Home != "" {
-		return filepath.Join(filepath.Dir(r.dir), filepath.Base(r.checkout.Home)) // without links, as dir is
-	}
-	return filepath.Join(r.temp.path, "h")
+	return cmp.Or(r.ownHome, filepath.Join(r.temp.path, "h"))
 }
 
 // tmp has a short name because the path of a socket may have only 107 bytes.

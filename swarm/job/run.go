@@ -28,6 +28,7 @@ type run struct {
 
 	checkout *workspace.Checkout
 	dir      string // the checkout's path, without links
+	ownHome  string // the same for its home folder, if it has one
 	slot     string // a name for the checkout, which outlasts the job
 	cache    *folder
 	temp     *folder
@@ -166,6 +167,12 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 	if err != nil {
 		return release, err
 	}
+	if r.checkout.Home != "" {
+		r.ownHome, err = filepath.EvalSymlinks(r.checkout.Home)
+		if err != nil {
+			return release, err
+		}
+	}
 	// The same checkout gets the same HOME and TMPDIR, which Go's test cache compares.
 	r.slot = digest(r.dir)
 	r.temp, err = lockFolder(ctx, filepath.Join(r.cfg.Dir, tempFolders, r.slot), exclusive)
@@ -217,7 +224,7 @@ func (r *run) command(access accessValues, forAgent bool) sandbox.Command {
 }
 
 func (r *run) checkoutMount(access accessValues) sandbox.Mount {
-	return sandbox.Mount{Path: r.dir, At: "/muster/checkout", Write: r.job.Kind != KindAsk || access.setup}
+	return sandbox.Mount{Path: r.dir, At: "/muster/checkout/" + filepath.Base(r.dir), Write: r.job.Kind != KindAsk || access.setup}
 }
 
 func (r *run) progress(action string) {

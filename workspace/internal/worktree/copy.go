@@ -25,7 +25,7 @@ import (
 func (t *Tree) CopyChanges(ctx context.Context, slot string, exclude []string) (*Tree, error) {
 	dest := &Tree{store: t.store, slot: slot, state: t.state, rules: t.rules, bySetup: maps.Clone(t.bySetup)}
 	dest.state.kept = slices.Clone(t.state.kept)
-	if err := os.Mkdir(dest.Dir(), 0o700); err != nil {
+	if err := os.MkdirAll(dest.Dir(), 0o700); err != nil {
 		return nil, err
 	}
 	from, err := os.OpenRoot(t.Dir())

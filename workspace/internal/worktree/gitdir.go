@@ -14,6 +14,7 @@ import (
 
 // Store is the repository that a Tree takes its files from.
 type Store struct {
+	Name       string // of a tree's folder
 	DB         *odb.DB
 	Git        git.Cmd // runs on the store
 	Attributes attributes.Reader

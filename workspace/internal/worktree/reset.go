@@ -25,7 +25,7 @@ func (t *Tree) Reset(ctx context.Context, commit odb.ID, stamp string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(t.slot, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(t.Dir()), 0o700); err != nil {
 		return err
 	}
 	if t.state.Stamp != stamp {
@@ -36,7 +36,7 @@ func (t *Tree) Reset(ctx context.Context, commit odb.ID, stamp string) error {
 	s := &t.state
 	s.Commit = commit
 	s.Stamp = stamp
-	s.root.Entry = odb.Entry{Name: folder, Mode: odb.Dir, ID: tree}
+	s.root.Entry = odb.Entry{Name: t.store.Name, Mode: odb.Dir, ID: tree}
 	t.bySetup = nil
 	t.exact = false
 	stale, err := t.restore(ctx)

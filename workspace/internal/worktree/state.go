@@ -45,7 +45,7 @@ func Idle(slot string) time.Duration {
 // Delete removes the tree in slot. Its state goes first, so that nothing trusts
 // what a crash leaves. Then go its files, before anything that is noted about them.
 func Delete(slot string) error {
-	for _, path := range []string{statePath(slot), sealPath(slot), filepath.Join(slot, folder), filepath.Join(slot, homeFolder), slot} {
+	for _, path := range []string{statePath(slot), sealPath(slot), filepath.Join(slot, parentFolder), filepath.Join(slot, homeFolder), slot} {
 		if err := prune(unix.AT_FDCWD, path, "", nil); err != nil {
 			return pathError("remove", path, err)
 		}

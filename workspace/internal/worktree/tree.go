@@ -84,8 +84,9 @@ func (n *node) each(prefix string, visit func(prefix string, n *node) bool) {
 }
 
 const (
-	folder     = "tree"
-	homeFolder = "home"
+	// parentFolder holds only the tree's folder, so that any name is free for that.
+	parentFolder = "clone"
+	homeFolder   = "home"
 )
 
 // Open returns the tree in slot, whatever a crash left there.
@@ -94,7 +95,7 @@ func Open(store Store, slot string) *Tree {
 }
 
 // Dir returns the folder that holds the files.
-func (t *Tree) Dir() string { return filepath.Join(t.slot, folder) }
+func (t *Tree) Dir() string { return filepath.Join(t.slot, parentFolder, t.store.Name) }
 
 // HomeDir returns the home folder that goes with Setup.
 func (t *Tree) HomeDir() string { return filepath.Join(t.slot, homeFolder) }
