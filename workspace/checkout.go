@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/internal/odb"
@@ -34,7 +33,7 @@ type Checkout struct {
 
 	w       *Workspace
 	slot    string
-	lock    *flock.Flock
+	loan    *loan
 	tree    *worktree.Tree // nil once it is given back
 	watcher *exec.Cmd      // while it is marked
 	want    worktree.Want
@@ -70,6 +69,15 @@ type AcquireOptions struct {
 	// UserExcludes puts the user's own ignore rules in the checkout's .git, so that
 	// `git add -A` there passes over what a snapshot does. A fresh clone has none.
 	UserExcludes bool
+	// Use names what the caller will do after Setup, such as its command. Others
+	// with the same occasion then wait for this checkout in place of running Setup:
+	// while Setup runs in it, and after that for at most as long as Setup took.
+	// They do not if this use took longer than that the last time, nor if it is "".
+	Use string
+	// Keep says that this run of Setup may be wanted again. While the checkout is
+	// one of the last two such to be given back, a caller that has to run Setup
+	// gets another, unless the pool is full.
+	Keep bool
 }
 
 // AcquireWith is [Workspace.Acquire] with more options.
@@ -104,12 +112,17 @@ func (o AcquireOptions) want(commit odb.ID, excludes string) worktree.Want {
 }
 
 func (c *Checkout) open(ctx context.Context, opts AcquireOptions) (err error) {
-	c.slot, c.lock, err = c.w.claim(ctx, opts.Pool, c.want)
+	r := &request{pool: filepath.Join(c.w.store.root, checkoutsFolder, opts.Pool), want: c.want, keep: opts.Keep}
+	if opts.Use != "" {
+		r.use = digest(opts.Pool, opts.Use)
+	}
+	c.loan, err = c.w.claim(ctx, r)
 	if err != nil {
 		return err
 	}
+	c.slot = c.loan.slot
 	if err := deleteIfMarked(c.slot); err != nil {
-		return errors.Join(err, c.lock.Unlock())
+		return errors.Join(err, c.w.loans.end(c.loan))
 	}
 	c.tree = worktree.Open(c.w.treeStore(opts), c.slot)
 	c.Dir = c.tree.Dir()
@@ -119,6 +132,7 @@ func (c *Checkout) open(ctx context.Context, opts AcquireOptions) (err error) {
 	switch err := c.tree.Prepare(ctx, c.want); {
 	case err == nil:
 		c.Life = c.tree.Life()
+		c.w.loans.prepared(c.loan, c.NeedsSetup(), c.IsClean())
 		return nil
 	case ctx.Err() != nil:
 		return errors.Join(err, c.Release())
@@ -146,7 +160,11 @@ func (c *Checkout) SetupDone(ctx context.Context, exclude []string) error {
 	if c.tree == nil {
 		return errReleased
 	}
-	return c.tree.SetupDone(ctx, exclude)
+	if err := c.tree.SetupDone(ctx, exclude); err != nil {
+		return err
+	}
+	c.w.loans.setupDone(c.loan)
+	return nil
 }
 
 // ResetSetup removes all that Setup made, and makes the checkout hold exactly
@@ -249,7 +267,7 @@ func (c *Checkout) Release() error {
 		return c.Discard()
 	}
 	c.tree = nil
-	return c.lock.Unlock()
+	return c.w.loans.end(c.loan)
 }
 
 // Discard deletes the checkout, with its kept paths, in place of Release.
@@ -260,5 +278,5 @@ func (c *Checkout) Discard() error {
 	c.tree = nil
 	err := worktree.Delete(c.slot)
 	c.stopWatcher()
-	return errors.Join(err, c.lock.Unlock())
+	return errors.Join(err, c.w.loans.end(c.loan))
 }

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"time"
 
 	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/mission/ids"
@@ -57,3 +58,17 @@ func (w *Workspace) PatchID(ctx context.Context, from, to string) (string, error
 
 // Forget calls the function of that name on the workspace's folder.
 func (w *Workspace) Forget(_ context.Context, run string) error { return Forget(w.cfg.Dir, run) }
+
+// Pass makes it seem that Setup, or the work after it, has taken d more.
+func (c *Checkout) Pass(d time.Duration) {
+	c.w.loans.mu.Lock()
+	defer c.w.loans.mu.Unlock()
+	c.loan.since = c.loan.since.Add(-d)
+}
+
+// Waiting counts the callers that wait for a lent checkout.
+func (w *Workspace) Waiting() int {
+	w.loans.mu.Lock()
+	defer w.loans.mu.Unlock()
+	return len(w.loans.waiting)
+}

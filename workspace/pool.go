@@ -15,32 +15,102 @@ import (
 	"github.com/muster/muster/workspace/internal/worktree"
 )
 
-// claim locks the pool's idle checkout that is least work to turn into want,
+// fullPoolPause is how often a full pool is looked at, since other processes give no word.
+const fullPoolPause = 20 * time.Millisecond
+
+// claim locks the pool's idle checkout that is least work to turn into what r wants,
 // or else a place for a new one. A process that dies lets go of its locks.
-func (w *Workspace) claim(ctx context.Context, pool string, want worktree.Want) (path string, lock *flock.Flock, err error) {
-	dir := filepath.Join(w.store.root, checkoutsFolder, pool)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", nil, err
+func (w *Workspace) claim(ctx context.Context, r *request) (*loan, error) {
+	if err := os.MkdirAll(r.pool, 0o700); err != nil {
+		return nil, err
 	}
+	defer w.loans.stopWaiting(r)
 	for {
-		existing := w.nearestFirst(ctx, dir, want)
-		for i := range len(existing) + w.cfg.MaxCheckouts {
-			slot := i - len(existing)
-			if slot < 0 {
-				slot = existing[i]
-			}
-			path = filepath.Join(dir, strconv.Itoa(slot))
-			lock = flock.New(path + ".lock")
-			if ok, err := lock.TryLock(); ok || err != nil {
-				return path, lock, err
-			}
+		existing := w.nearestFirst(ctx, r.pool, r.want)
+		w.loans.mu.Lock()
+		l, pause, err := w.tryClaim(r, existing)
+		changed := w.loans.changed
+		w.loans.mu.Unlock()
+		if l != nil || err != nil {
+			return l, err
 		}
 		select {
 		case <-ctx.Done():
-			return "", nil, ctx.Err()
-		case <-time.After(20 * time.Millisecond):
+			return nil, ctx.Err()
+		case <-changed:
+		case <-time.After(pause):
 		}
 	}
+}
+
+// tryClaim returns a loan, or else how long to wait. The caller holds the mutex of
+// the loans, so that of those who ask at one moment only the first starts Setup.
+func (w *Workspace) tryClaim(r *request, existing []int) (l *loan, pause time.Duration, err error) {
+	if r.want.Exact != "" {
+		for _, n := range existing {
+			if slot := r.slot(n); holdsRun(slot, r.want) || canReuse(worktree.Peek(slot), r.want) {
+				l, err = w.tryLend(r, slot)
+			}
+			if l != nil || err != nil {
+				return l, 0, err
+			}
+		}
+		if pause := w.loans.patience(r); pause > 0 {
+			w.loans.waiting[r] = true
+			return nil, pause, nil
+		}
+	}
+	kept := w.loans.kept[r.pool]
+	for i := range len(existing) + w.cfg.MaxCheckouts {
+		n := i - len(existing)
+		if n < 0 {
+			n = existing[i]
+		}
+		if slot := r.slot(n); !slices.Contains(kept, slot) {
+			l, err = w.tryLend(r, slot)
+		}
+		if l != nil || err != nil {
+			return l, 0, err
+		}
+	}
+	for _, slot := range kept {
+		l, err = w.tryLend(r, slot)
+		if l != nil || err != nil {
+			return l, 0, err
+		}
+	}
+	return nil, fullPoolPause, nil
+}
+
+// tryLend returns nil if the checkout is another's.
+func (w *Workspace) tryLend(r *request, slot string) (*loan, error) {
+	if w.loans.isAwaited(slot, r) {
+		return nil, nil
+	}
+	lock := flock.New(slot + ".lock")
+	locked, err := lock.TryLock()
+	if !locked {
+		return nil, err
+	}
+	l := &loan{request: r, slot: slot, lock: lock, clean: true, since: time.Now()}
+	if r.want.Stamp != "" && !holdsRun(slot, r.want) {
+		l.settingUp = !canReuse(worktree.Peek(slot), r.want)
+		l.clean = l.settingUp
+	}
+	w.loans.begin(l)
+	return l, nil
+}
+
+func (r *request) slot(n int) string { return filepath.Join(r.pool, strconv.Itoa(n)) }
+
+// holdsRun reports whether a checkout seems to hold the very run of Setup that is wanted.
+func holdsRun(slot string, want worktree.Want) bool {
+	return want.Exact != "" && worktree.PeekExact(slot) == want.Exact
+}
+
+// canReuse reports whether what another run of Setup left in a checkout will do.
+func canReuse(has worktree.Summary, want worktree.Want) bool {
+	return has.Stamp == want.Stamp && (want.Stamp == "" || has.Ready && !want.Clean)
 }
 
 // slots returns the numbers of the checkouts in dir.
@@ -70,9 +140,9 @@ func (w *Workspace) nearestFirst(ctx context.Context, dir string, want worktree.
 		}
 		cost[slot] = distances[has.Commit]
 		switch {
-		case want.Exact != "" && has.Commit == want.Commit && worktree.PeekExact(path) == want.Exact:
+		case has.Commit == want.Commit && holdsRun(path, want):
 			cost[slot] = -1
-		case has.Stamp != want.Stamp || want.Stamp != "" && (want.Clean || !has.Ready):
+		case !canReuse(has, want):
 			cost[slot] += len(wanted) + 1
 		}
 	}

@@ -57,6 +57,7 @@ type Workspace struct {
 	store    store
 	db       *odb.DB
 	inUse    *flock.Flock // shared; objects are collected only when nobody holds it
+	loans    *loans
 	matching odb.Cache[matchKey, string]
 
 	rules      userRules // if origin is a working tree
@@ -90,7 +91,7 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 	cfg.Repo = origin.clean
 	cfg.Env = slices.Clone(cfg.Env)
 	cfg.MaxCheckouts = cmp.Or(max(cfg.MaxCheckouts, 0), 256)
-	w := &Workspace{cfg: cfg, origin: origin, user: git.Cmd{Path: program, Dir: "/", Env: git.Only(cfg.Env, settingsVars...)}}
+	w := &Workspace{cfg: cfg, origin: origin, loans: newLoans(), user: git.Cmd{Path: program, Dir: "/", Env: git.Only(cfg.Env, settingsVars...)}}
 	w.matching.Limit = 8 << 20
 	w.taggedRuns.Limit = 1 << 10
 	w.packing.SetLimit(1)

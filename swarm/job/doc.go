@@ -19,6 +19,9 @@
 // runner. Any other job may take what Setup made on a commit with the same
 // inputs, which is faster and can be wrong: see [Result.Clean].
 //
+// Jobs that share a run of Setup take turns in its checkout. One that has waited
+// for others' work as long as Setup takes runs Setup in another checkout.
+//
 // Two keys say which is which. A stamp covers Setup's commands and the content
 // of its inputs. An occasion adds the runner and the run, because Setup has the
 // network, and may get something else tomorrow.

@@ -121,7 +121,7 @@ func (r *run) work(ctx, limited context.Context, access accessValues) (Result, e
 // with secrets left behind.
 func (j Job) pool() string {
 	name := "work"
-	if j.Kind == KindProof || j.Kind == KindSetup {
+	if j.isForProofs() {
 		name = "proof"
 	}
 	if len(j.Access.Env)+len(j.Access.Files) > 0 {
@@ -129,6 +129,8 @@ func (j Job) pool() string {
 	}
 	return name
 }
+
+func (j Job) isForProofs() bool { return j.Kind == KindProof || j.Kind == KindSetup }
 
 // acquire takes the job's caches, checkout and temporary folder. The caller
 // releases them after an error too.
@@ -158,6 +160,7 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 	r.checkout, err = r.cfg.Workspace.AcquireWith(ctx, r.job.Commit, workspace.AcquireOptions{
 		Pool: pool, Stamp: stamp, Base: r.job.Base, Occasion: r.occasion(), Clean: r.job.Clean,
 		UserExcludes: r.job.Kind == KindWork || r.job.Kind == KindAsk,
+		Use:          r.job.use(), Keep: r.job.isForProofs(),
 	})
 	if err != nil {
 		return release, err

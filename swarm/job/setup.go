@@ -49,6 +49,14 @@ func (r *run) occasion() string {
 	return fmt.Sprintf("%s %q %q", r.instance, r.job.Run, r.job.setupEnv())
 }
 
+// use is [workspace.AcquireOptions.Use]. An agent is too slow to wait for.
+func (j Job) use() string {
+	if j.Agent != nil {
+		return ""
+	}
+	return string(j.Kind) + " " + j.Command
+}
+
 // setupEnv is Env without the variables that tell apart the jobs that share a run of Setup.
 func (j Job) setupEnv() []string {
 	return slices.DeleteFunc(slices.Clone(j.Env), func(pair string) bool {
