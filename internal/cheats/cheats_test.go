@@ -107,7 +107,9 @@ func (a attempt) newRepo(t *testing.T) *gittest.Repo {
 func each(t *testing.T, every int, test func(*testing.T, attempt)) {
 	random := rand.New(rand.NewPCG(15, uint64(every)))
 	for _, a := range attempts {
-		if random.IntN(testenv.Size(every, 1)) != 0 {
+		// The slice always has cheats over several units, on the quickest runner.
+		always := a.project == "make" && len(a.earlier) > 0
+		if random.IntN(testenv.Size(every, 1)) != 0 && !always {
 			continue
 		}
 		t.Run(a.project+"/"+a.name, func(t *testing.T) {
