@@ -32,6 +32,7 @@ func TestRunner(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *rig){
 		"a snapshot comes back":               testSnapshot,
 		"a failure is a result":               testFailure,
+		"a checkout is named as a clone is":   testCheckoutName,
 		"local jobs stay":                     testLocal,
 		"one id starts once":                  testAttach,
 		"a cancel reaches the process":        testCancel,
@@ -88,6 +89,15 @@ func testFailure(t *testing.T, r *rig) {
 	assert.Contains(t, result.Failure, "status 3")
 	assert.Equal(t, fault.Code, result.Origin)
 	assert.Equal(t, "no\n", result.Output)
+}
+
+func testCheckoutName(t *testing.T, r *rig) {
+	r.worker(temporal.WorkerConfig{})
+	result, err := r.run(r.job(job.KindProof, `basename "$PWD"`), job.Hooks{})
+	require.NoError(t, err)
+	clones := t.TempDir()
+	r.repo.Git("-C", clones, "clone", "-q", r.repo.Dir)
+	assert.DirExists(t, clones+"/"+strings.TrimSpace(result.Output)+"/.git")
 }
 
 func testLocal(t *testing.T, r *rig) {
