@@ -103,8 +103,10 @@ func (e *Engine) breachOf(ctx context.Context, s standard, r land.Run, code ids.
 		return "", "", err
 	}
 	if r.Owner != "" {
-		if old == code {
-			return "", "", nil // the proof has passed there
+		// The proof has passed there. That is enough, unless it was green before its
+		// unit began, as when an earlier unit's code hides a test that fails.
+		if old == code && e.stateOf(e.missions().Unit(r.Owner)).Vetted.Evidence != event.NothingBroke {
+			return "", "", nil
 		}
 		// A proof answers to those judges only if they had something against the code then.
 		before, err := e.prover.observe(ctx, r.On(judges))
