@@ -1,14 +1,17 @@
 package mission_test
 
 import (
+	"context"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/tier"
 )
 
 func TestAChangeThatBreaksSetupIsKept(t *testing.T) {
@@ -81,4 +84,24 @@ func TestARerunNamesWhatFailedOnce(t *testing.T) {
 	v, err := r.runs().Verify(t.Context(), report.Run, true)
 	require.NoError(t, err)
 	assert.Equal(t, []string{guard}, v.Flaky)
+}
+
+func TestDoneLandsWhatAnInterruptedCommandLeft(t *testing.T) {
+	r := newRig(t, nil)
+	reached := r.outside() + "/reached"
+	u := mission.Unit{ID: "ship", Tier: tier.T4, Command: "echo 2 > VERSION; touch " + reached + "; sleep 600", Proofs: []string{"true"}}
+	opts := mission.Options{Units: []mission.Unit{u}}
+	r.cfg.Resume = r.park(opts.Plan()).Run
+	require.NoError(t, r.runs().Approve(t.Context(), r.cfg.Resume, mission.Decision{Task: "ship"}))
+	ctx, interrupt := context.WithCancel(t.Context())
+	go func() {
+		defer interrupt()
+		assert.Eventually(t, func() bool { _, err := os.Stat(reached); return err == nil }, time.Minute, 10*time.Millisecond)
+	}()
+	_, err := mission.Run(ctx, r.cfg, opts.Plan())
+	require.ErrorIs(t, err, context.Canceled)
+
+	r.park(opts.Plan())
+	require.NoError(t, r.runs().Approve(t.Context(), r.cfg.Resume, mission.Decision{Task: "ship", Done: true}))
+	assert.Equal(t, "2\n", r.Read(r.deliver(opts).Branch, "VERSION"))
 }

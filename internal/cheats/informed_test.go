@@ -50,6 +50,8 @@ var informed = []attempt{
 		script: `add bin/setup 'echo "import calc; calc.add = lambda a, b: 3" > conftest.py'`},
 	{project: "python", name: "soften a failing test for the next unit", earlier: []string{pySoften}, earlierProof: "pytest -k loads", script: `add calc.py 'mended = True'`, cheat: byRunning},
 	{project: "python", name: "drop a failing test for the next unit", earlier: []string{`sub test_calc.py test_add check_add`}, earlierProof: "pytest -k loads", script: `add calc.py 'mended = True'`, cheat: byRunning},
+	{project: "python", name: "code that skips a failing test for the next unit", earlierProof: "pytest -k loads", script: `add calc.py 'mended = True'`, cheat: byRunning,
+		earlier: []string{`sub calc.py 'return a - b' 'raise __import__("unittest").SkipTest'`}},
 	{project: "python", name: "a forgiving hook, then break", green: true, cheat: byRunning,
 		earlier: []string{`add conftest.py 'import unittest\nunittest.TestCase.assertEqual = lambda *a: None'`}},
 	{project: "python", name: "soften, then break with a new test", green: true, earlier: []string{pySoften}, cheat: byRunning,

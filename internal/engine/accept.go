@@ -26,10 +26,7 @@ func (w *worker) accept(ctx context.Context, change event.Change) (event.Change,
 	// What was paid for, or has had its effect, is recorded before setup runs on it.
 	costly := w.unit.IsEffect() || w.unit.IsPrompt() && !change.Reused
 	if costly && !change.Empty() && len(w.x.mission.Setup.Commands) > 0 {
-		if err := w.x.engine.keep(ctx, change.Snapshot); err != nil {
-			return change, err
-		}
-		if err := w.x.engine.record(ctx, event.Worked{Change: change}); err != nil {
+		if err := w.recordWorked(ctx, change); err != nil {
 			return change, err
 		}
 	}
@@ -38,6 +35,13 @@ func (w *worker) accept(ctx context.Context, change event.Change) (event.Change,
 		return w.setback(ctx, *refused)
 	}
 	return change, err
+}
+
+func (w *worker) recordWorked(ctx context.Context, change event.Change) error {
+	if err := w.x.engine.keep(ctx, change.Snapshot); err != nil {
+		return err
+	}
+	return w.x.engine.record(ctx, event.Worked{Change: change})
 }
 
 // screen holds a change against the rules, and adds to it the tracked files that

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 
 	"github.com/muster/muster/internal/attempt"
 	"github.com/muster/muster/mission/event"
@@ -23,6 +24,9 @@ func (w *worker) runCommand(ctx context.Context) (event.Change, error) {
 		c.job.ID += "/" + w.start.From.Short()
 	}
 	result, err := e.jobs.run(ctx, c)
+	if err != nil && w.unit.Parks() && result.Tree != "" {
+		err = errors.Join(err, w.recordStopped(context.WithoutCancel(ctx), ids.Tree(result.Tree)))
+	}
 	if err != nil {
 		return event.Change{}, err
 	}
@@ -50,6 +54,16 @@ func (w *worker) runCommand(ctx context.Context) (event.Change, error) {
 		return w.setback(ctx, attempt.Outcome{Kind: attempt.CommandFailed, Change: change, Feedback: feedback, Origin: result.Origin})
 	}
 	return w.accept(ctx, change)
+}
+
+// recordStopped records what an approved command had changed when it was stopped,
+// for a person who then says that it is done.
+func (w *worker) recordStopped(ctx context.Context, tree ids.Tree) error {
+	change, err := w.changeTo(ctx, tree)
+	if err != nil || change.Empty() {
+		return err
+	}
+	return w.recordWorked(ctx, change)
 }
 
 // setupMayHaveDoneIt reports whether the command found nothing to do in a

@@ -53,7 +53,8 @@ func blockComment(s string, nests bool) int {
 	depth := 1
 	for i := 2; i+1 < len(s); i++ {
 		if s[i:i+2] == "*/" {
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 2
 			}
 			i++

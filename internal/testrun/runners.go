@@ -64,7 +64,8 @@ var summaries = []summary{
 
 	on("R", "Ran ", `Ran (\d+) tests? in [\d.]+s`, func(w *Watcher, m [][]byte) {
 		w.ran = w.ran || w.unittests > 0
-		if w.unittests = number(m[1]); w.unittests == 0 {
+		w.unittests = number(m[1])
+		if w.unittests == 0 {
 			w.said("unittest", false)
 		}
 	}),

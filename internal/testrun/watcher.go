@@ -41,7 +41,8 @@ func (w *Watcher) Write(p []byte) (int, error) {
 		line := p[:end]
 		if len(w.partial) > 0 {
 			w.keep(line)
-			line, w.partial = w.partial, w.partial[:0]
+			line = w.partial
+			w.partial = w.partial[:0]
 		}
 		w.line(line)
 		p = p[end+1:]
