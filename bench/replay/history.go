@@ -98,7 +98,7 @@ func (h history) write(ctx context.Context, c commit, dir string) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }()
 	env := []string{"GIT_INDEX_FILE=" + filepath.Join(scratch, "index"), "GIT_WORK_TREE=" + dir}
 	_, err = h.gitWith(ctx, env, "read-tree", c.parent)
 	if err != nil {
