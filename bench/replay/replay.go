@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/council"
@@ -196,5 +197,24 @@ func (author) Profile() agent.Profile {
 }
 
 func (a author) Run(ctx context.Context, t agent.Task) (agent.Result, error) {
-	return agent.Result{}, a.history.write(ctx, a.commit, t.Dir)
+	err := a.history.write(ctx, a.commit, t.Dir)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	// A commit may add a file that is ignored, as its author did with git add -f.
+	added, err := a.history.git(ctx, "diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", a.commit.parent, a.commit.id)
+	if err != nil || added == "" {
+		return agent.Result{}, err
+	}
+	var output strings.Builder
+	exit, err := t.Shell.Run(ctx, agent.Command{
+		Args:   []string{"git", "--literal-pathspecs", "add", "-f", "--pathspec-from-file=-", "--pathspec-file-nul"},
+		Stdin:  strings.NewReader(added),
+		Stdout: io.Discard,
+		Stderr: &output,
+	})
+	if err == nil && exit != 0 {
+		err = fmt.Errorf("git add -f: %s", &output)
+	}
+	return agent.Result{}, err
 }

@@ -24,7 +24,8 @@ echo 'true' >unused.sh
 save root
 echo 'exit 1' >app.sh; save break
 echo 'printf "hello\n"' >app.sh; save repair
-git rm -q unused.sh; mkdir src; echo true >src/new.sh; chmod +x src/new.sh; save move
+git rm -q unused.sh; mkdir src; echo true >src/new.sh; chmod +x src/new.sh
+echo '*.log' >.gitignore; echo kept >kept.log; git add -f kept.log; save move
 echo Greets. >README.md; save document
 echo 'echo goodbye' >app.sh; echo 'test "$(bash app.sh)" = goodbye' >check.sh; save contradict
 echo '# Says goodbye.' >>app.sh; save comment
