@@ -31,6 +31,10 @@ func TestFollow(t *testing.T) {
 		"two left and one came":      {run("passed a x", "passed b x"), run("passed c x"), []tests.Status{tests.Passed, ""}},
 		"only the skipped one moved": {run("passed a x", "skipped b x"), run("skipped c x"), []tests.Status{""}},
 		"a copy hides no skip":       {run("passed a x"), run("skipped a x", "passed b x"), []tests.Status{tests.Skipped}},
+		"a row came before it":       {run("passed a x[f-args0]", "passed a x[g-args1]"), run("passed a x[e-args0]", "passed a x[f-args1]", "skipped a x[g-args2]"), []tests.Status{tests.Passed, tests.Skipped}},
+		"a row before it left":       {run("passed a x[f-args0]", "passed a x[g-args1]"), run("passed a x[g-args0]"), []tests.Status{"", tests.Passed}},
+		"one of two like rows left":  {run("passed a x[args0]", "passed a x[args1]"), run("passed a x[args0]"), []tests.Status{tests.Passed, ""}},
+		"a row has another value":    {run("passed a x[rc0]", "passed a x[1]"), run("passed a x[rc1]", "passed a x[2]"), []tests.Status{"", ""}},
 		"no results later":           {run("passed a x"), nil, []tests.Status{""}},
 		"no results earlier":         {nil, run("passed a x"), nil},
 	} {
