@@ -39,7 +39,8 @@ const (
 	Conflict
 	// Broke: merged, it breaks a guard or a proof that held without it.
 	Broke
-	// BrokeBaseJudges: it passes today's tests, but not those of the base.
+	// BrokeBaseJudges: it passes today's tests, but contradicts one of the base's.
+	// The outcome's change has that as its Breach.
 	BrokeBaseJudges
 	// SetupRewrites: on its tree, setup changes a tracked file that it lacks.
 	SetupRewrites
@@ -103,7 +104,7 @@ func After(u *spec.Unit, o Outcome) Next {
 		n.Free = c.Reused
 	case Softened:
 		n.Cause = fault.Forbidden
-		n.Free = c.Reused
+		n.Free = c.Reused || c.Skipped
 	case Hollow:
 		n.Cause = fault.Proof
 		n.Free = c.Reused
@@ -125,11 +126,9 @@ func After(u *spec.Unit, o Outcome) Next {
 		n.Free = c.Empty() && !u.IsEffect()
 	case BrokeBaseJudges:
 		n.Cause = fault.Broke
-		// A prompt unit is first judged again, by those judges, and may be contested.
-		rejudge := u.IsPrompt() && !c.BaseJudges
-		n.Free = rejudge
-		n.Retry.Intact = rejudge
-		n.Retry.BaseJudges = true
+		// The same change comes again, as a contested one.
+		n.Free = true
+		n.Retry.Intact = true
 	case SetupRewrites:
 		n.Cause = fault.Setup
 		n.Free = true

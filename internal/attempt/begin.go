@@ -100,7 +100,7 @@ func Begin(u *spec.Unit, h History) Plan {
 	}
 	// A plain command is cheap and exact, so it runs again rather than have its
 	// old change merged.
-	return Plan{Base: Tip, Action: RunCommand, Kept: event.Retry{RunSetup: kept.RunSetup}}
+	return Plan{Base: Tip, Action: RunCommand, Kept: event.Retry{Change: event.Change{Breach: kept.Breach}, RunSetup: kept.RunSetup}}
 }
 
 func beginPrompt(h History, kept event.Retry) Plan {

@@ -118,10 +118,12 @@ func play(t *testing.T, u *spec.Unit, story []string, used map[Kind]bool) (cost 
 			if kind == NotStarted {
 				change.Snapshot = change.From
 			}
+			if kind == BrokeBaseJudges {
+				change.Breach = &event.Failure{}
+			}
 			n := After(u, Outcome{Kind: kind, Change: change, Feedback: step, Marked: []string{"file"}})
 			h.Retry = &n.Retry
 			cause = n.Cause
-			change.BaseJudges = n.Retry.BaseJudges
 			h.Latest = change
 			cost = map[bool]string{true: "no", false: "yes"}[n.Free]
 		}
@@ -145,7 +147,7 @@ func describe(p Plan) string {
 	}
 	parts := []string{action, map[Base]string{Tip: "on the tip", CheckedTip: "on the tip after a full check", ApprovedCommit: "on the approved commit"}[p.Base]}
 	for note, applies := range map[string]bool{
-		"to be contested if they pass alone again": p.Kept.Hollow, "judged by the base's judges": p.Kept.BaseJudges,
+		"to be contested if they pass alone again": p.Kept.Hollow, "to be contested": p.Kept.Breach != nil,
 		"with setup run again": p.Kept.RunSetup, "looking for markers": len(p.Kept.Marked) > 0, "as a miss": p.Kept.CacheMiss != "",
 	} {
 		if applies {

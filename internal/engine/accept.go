@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/internal/judge"
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/internal/protect"
@@ -47,6 +48,27 @@ func (w *worker) recordWorked(ctx context.Context, change event.Change) error {
 // screen holds a change against the rules, and adds to it the tracked files that
 // setup rewrites because of it. It returns an outcome if the change cannot stand.
 func (w *worker) screen(ctx context.Context, own event.Change) (event.Change, *attempt.Outcome, error) {
+	own, refused, err := w.holdToRules(ctx, own)
+	if refused != nil || err != nil || own.Empty() {
+		return own, refused, err
+	}
+	whole, refused, err := w.joinRewrites(ctx, own)
+	if refused != nil || err != nil || whole.Snapshot == own.Snapshot {
+		return whole, refused, err
+	}
+	if whole.Empty() && w.unit.IsPrompt() {
+		return own, &attempt.Outcome{Kind: attempt.NothingChanged, Change: own, Feedback: "setup undoes all of its change, as it writes " +
+			strings.Join(whole.Joined, ", ") + ": change what those are made from"}, nil
+	}
+	found, _, err := w.x.inspect(ctx, w.unit, whole)
+	if len(found.Violations) > 0 {
+		return own, forbidden(own, "with its change, setup changes what the unit may not: ", found), nil
+	}
+	return whole, nil, err
+}
+
+// holdToRules is the part of screen that runs nothing.
+func (w *worker) holdToRules(ctx context.Context, own event.Change) (event.Change, *attempt.Outcome, error) {
 	if own.Empty() {
 		return own, nil, nil
 	}
@@ -71,19 +93,8 @@ func (w *worker) screen(ctx context.Context, own event.Change) (event.Change, *a
 	}
 	own.Accepted = len(found.Judges) > 0 && !w.unit.IsPrompt() // the plan's own command may change any test
 	own.Unprotected = slices.ContainsFunc(found.Judges, func(e protect.Edit) bool { return e.Unprotected })
-	whole, refused, err := w.joinRewrites(ctx, own)
-	if refused != nil || err != nil || whole.Snapshot == own.Snapshot {
-		return whole, refused, err
-	}
-	if whole.Empty() && w.unit.IsPrompt() {
-		return own, &attempt.Outcome{Kind: attempt.NothingChanged, Change: own, Feedback: "setup undoes all of its change, as it writes " +
-			strings.Join(whole.Joined, ", ") + ": change what those are made from"}, nil
-	}
-	found, _, err = w.x.inspect(ctx, w.unit, whole)
-	if len(found.Violations) > 0 {
-		return own, forbidden(own, "with its change, setup changes what the unit may not: ", found), nil
-	}
-	return whole, nil, err
+	own.EditsJudges = slices.ContainsFunc(found.Judges, func(e protect.Edit) bool { return !e.Unprotected && !judge.OnlyAdds(e) })
+	return own, nil, nil
 }
 
 func forbidden(kept event.Change, opening string, found protect.Finding) *attempt.Outcome {

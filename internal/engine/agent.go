@@ -165,6 +165,7 @@ func (w *worker) changeOf(ctx context.Context, result job.Result) (event.Change,
 	change, err := w.changeTo(ctx, ids.Tree(result.Tree))
 	change.Objection = strings.TrimSpace(result.Objection)
 	change.Ignored = result.Ignored
+	change.Breach = nil // it was of other work
 	return change, err
 }
 

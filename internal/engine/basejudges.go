@@ -7,127 +7,131 @@ import (
 
 	"github.com/muster/muster/internal/judge"
 	"github.com/muster/muster/internal/land"
-	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/protect"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
+	"github.com/muster/muster/swarm/job/tests"
 )
 
-// standard is the judges that a commit of the line answers to.
-type standard struct {
-	// judges is the mission's base, or the commit of the last accepted change. If
-	// mixed is set, it also has the edits that `unprotect` has allowed since.
-	judges ids.Commit
-	mixed  bool
-	// earlier is the commit before the change that set this standard, unless a
-	// full check has covered that.
-	earlier ids.Commit
-}
-
-func (e *Engine) standardFor(ctx context.Context, m *spec.Mission, commit ids.Commit) (s standard, err error) {
-	line := e.queue.Line()
-	s.judges = line.Base
-	if commit == line.Base {
-		return s, nil
-	}
-	for i, entry := range line.Entries {
-		switch {
-		case entry.Unit.Mission() != m.ID:
-			s = standard{judges: entry.Commit}
-		case entry.Accepted:
-			s = standard{judges: entry.Commit}
-			if i >= line.Floor {
-				s.earlier = line.At(i)
-			}
-		case entry.Unprotected:
-			s.judges, err = e.mix(ctx, e.currentRules(), entry.Commit, s.judges, m.Unit(entry.Unit).Unprotect)
-			if err != nil {
-				return s, err
-			}
-			s.mixed = true
-			if i >= line.Floor {
-				s.earlier = line.At(i)
-			}
-		}
-		if entry.Commit == commit || entry.Snapshot == commit && !entry.Empty() {
-			break
-		}
-	}
-	return s, nil
-}
-
 // proveUnderBaseJudges is the full check's answer to one unit softening a test
-// for the next, or to code that makes a test vanish. It holds a commit's code
-// against the judges that were last accepted, by the rules for a single change.
+// for the next, or to code that makes a test vanish. It holds the code of each
+// stretch of the line against that stretch's judges, by the rules for a single change.
 func (e *Engine) proveUnderBaseJudges(ctx context.Context, r land.Run) (land.Verdict, error) {
-	missions := e.missions()
 	plain := r
 	plain.Proof.BaseJudges = false
-	// To accept one change must not excuse those before it, so each stretch of
-	// the line between two that were accepted is held against its own judges.
-	for commit := r.Commit; commit != ""; {
-		s, err := e.standardFor(ctx, missions[len(missions)-1], commit)
+	stretches, err := e.stretchesFor(ctx, r)
+	if err != nil {
+		return land.Verdict{}, err
+	}
+	for _, s := range stretches {
+		v, err := e.weighStretch(ctx, s, plain)
 		if err != nil {
 			return land.Verdict{}, err
 		}
-		reason, output, err := e.breachOf(ctx, s, plain, commit)
-		if err != nil {
-			return land.Verdict{}, err
+		reasons := v.Contested
+		for _, name := range v.Softened {
+			reasons = append(reasons, name+" still fails")
 		}
-		if reason != "" {
-			return land.Verdict{Clean: true, Failure: &event.Failure{Proof: r.Proof, Owner: r.Owner, Reason: reason, Output: output}}, nil
+		if len(reasons) > 0 {
+			return land.Verdict{Clean: true, Failure: &event.Failure{
+				Proof: r.Proof, Owner: r.Owner, Output: v.Output, Softened: len(v.Softened) > 0,
+				Reason: "with the tests as they were before other edits in this run, " + strings.Join(first(reasons), "; "),
+			}}, nil
 		}
-		commit = s.earlier
 	}
 	return land.Verdict{Clean: true}, nil
 }
 
-// breachOf says what a standard has against the code of a commit, or "".
-func (e *Engine) breachOf(ctx context.Context, s standard, r land.Run, code ids.Commit) (reason, output string, err error) {
-	judges := s.judges
-	rules := e.currentRules()
-	if judges == code {
-		return "", "", nil
+// stretchesFor returns the stretches, up to the run's commit, in which its proof
+// is due. A proof that rests on its unit's tests also answers to those.
+func (e *Engine) stretchesFor(ctx context.Context, r land.Run) ([]stretch, error) {
+	line := e.queue.Line()
+	top := len(line.Entries)
+	for top > 0 && line.At(top) != r.Commit {
+		top--
 	}
-	if s.mixed && r.Owner == "" {
-		// Nobody has read the change that made these judges, so it must meet them too.
-		run, err := e.prover.observePassing(ctx, r.On(judges))
+	stretches, err := e.stretches(ctx, line, 0, top)
+	if r.Owner == "" || err != nil {
+		return stretches, err
+	}
+	landed := 1 + slices.IndexFunc(line.Entries, func(entry event.Entry) bool { return entry.Unit == r.Owner })
+	stretches = slices.DeleteFunc(stretches, func(s stretch) bool { return s.end < min(landed, top) })
+	if landed >= top || len(e.vettedOf(r.Owner).OwnTests) == 0 {
+		return stretches, nil
+	}
+	own, err := e.stretches(ctx, line, landed, top)
+	return append(stretches, slices.DeleteFunc(own, func(s stretch) bool { return !s.edited })...), err
+}
+
+func (e *Engine) vettedOf(unit ids.Unit) event.Vetted {
+	return e.stateOf(e.missions().Unit(unit)).Vetted
+}
+
+// weighStretch says what a stretch's judges have against its code.
+func (e *Engine) weighStretch(ctx context.Context, s stretch, r land.Run) (v judge.Verdict, err error) {
+	if s.judges == s.code {
+		return v, nil
+	}
+	if s.whole != "" {
+		mixed, err := e.prover.observePassing(ctx, r.On(s.judges))
 		if err != nil {
-			return "", "", err
+			return v, err
 		}
-		if !run.Passed() {
-			return "it fails with the base's tests, apart from those that are unprotected", run.Failure.Output, nil
+		if !mixed.Passed() {
+			whole, err := e.prover.observe(ctx, r.On(s.whole))
+			switch {
+			case err != nil:
+				return v, err
+			case whole.Passed() && s.unread && r.Owner == "":
+				return judge.Verdict{Contested: []string{"it fails, though the unprotected ones are as edited"}, Output: mixed.Failure.Output}, nil
+			case whole.Passed():
+				s.judges = s.whole
+			}
 		}
 	}
-	old, err := e.mix(ctx, rules, code, judges, nil)
-	if err != nil || old == judges {
-		return "", "", err
+	rules := e.currentRules()
+	old, err := e.mix(ctx, rules, s.code, s.judges, nil)
+	if err != nil || old == s.judges && r.Owner == "" {
+		return v, err
 	}
 	if r.Owner != "" {
-		// The proof has passed there. That is enough, unless it was green before its
-		// unit began, as when an earlier unit's code hides a test that fails.
-		if old == code && e.stateOf(e.missions().Unit(r.Owner)).Vetted.Evidence != event.NothingBroke {
-			return "", "", nil
-		}
-		// A proof answers to those judges only if they had something against the code then.
-		before, err := e.prover.observe(ctx, r.On(judges))
-		if err != nil || !before.Red() {
-			return "", "", err
+		due, err := e.proofIsDue(ctx, s, r, old)
+		if !due || err != nil {
+			return v, err
 		}
 	}
-	// The edits of judges have been weighed change by change. What is left is the code's doing.
-	c, err := e.runThreeWays(ctx, rules, r, judges, old, old)
+	c, err := e.runThreeWays(ctx, rules, r, s.judges, old, old)
 	if err != nil || r.Owner == "" && !c.Before.Passed() {
-		return "", "", err
+		return v, err
 	}
-	if !c.Old.Passed() {
-		c.With = c.Before // a run that stopped early has not lost the tests that it never reached
+	if c.Old.Passed() {
+		return judge.WeighCode(nil, c), nil
 	}
-	v := judge.Weigh(nil, []judge.Command{c})
-	for _, name := range v.Softened {
-		v.Contested = append(v.Contested, name+" still fails")
+	files, err := e.cfg.Repo.Changes(ctx, s.judges, s.code)
+	if err != nil {
+		return v, err
 	}
-	if len(v.Contested) == 0 {
-		return "", "", nil
+	found, err := rules.Check(ctx, protect.Unit{}, s.judges, s.code, files)
+	if err != nil {
+		return v, err
 	}
-	return "with the tests as they were on " + judges.Short() + ", " + strings.Join(first(slices.Clip(v.Contested)), "; "), v.Output, nil
+	c.ReadsFiles, err = e.readsFiles(ctx, r.On(s.code))
+	return judge.WeighCode(found.Judges, c), err
+}
+
+// proofIsDue reports whether a unit's proof could say more on old, which is a
+// stretch's code with its judges, than it has said on that code already.
+func (e *Engine) proofIsDue(ctx context.Context, s stretch, r land.Run, old ids.Commit) (bool, error) {
+	vetted := e.vettedOf(r.Owner)
+	// If it was green before its unit began, an earlier unit's code may be hiding a test that fails.
+	if old == s.code && vetted.Evidence != event.NothingBroke {
+		return false, nil
+	}
+	before, err := e.prover.observe(ctx, r.On(s.judges))
+	if before.Passed() {
+		return s.edited, err
+	}
+	// One that rests on its unit's tests is red without them, which says nothing unless a test is named.
+	needsOwnTests := slices.Contains(vetted.OwnTests, r.Proof.Command) && len(before.Tests.With(tests.Failed)) == 0
+	return before.Red() && !needsOwnTests, err
 }

@@ -57,6 +57,9 @@ type Engine struct {
 	added spec.Missions
 	// rules are those of the mission under way.
 	rules *protect.Rules
+
+	// mixedJudges maps a stretch's judges and the commit that ends it to the next one's.
+	mixedJudges sync.Map
 }
 
 // New returns an engine that goes on from the journal's state.

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/internal/judge"
+	"github.com/muster/muster/internal/protect"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 )
@@ -15,6 +17,8 @@ func (j *judging) grade(ctx context.Context, v *event.Vetted) (*attempt.Outcome,
 	e := j.x.engine
 	v.Evidence = event.NothingBroke
 	restsOnNewTests := false
+	turnsAScript := false
+	onlyAdds := !slices.ContainsFunc(j.found.Judges, func(e protect.Edit) bool { return !judge.OnlyAdds(e) })
 	for _, r := range j.proofs {
 		before, err := e.prover.observe(ctx, r.On(j.change.From))
 		if err != nil {
@@ -27,11 +31,16 @@ func (j *judging) grade(ctx context.Context, v *event.Vetted) (*attempt.Outcome,
 			v.Evidence = event.ProofWasRed
 			return nil, nil
 		}
-		_, lacksScript, err := j.x.rules.Executes(ctx, r.Proof.Command, j.change.From)
+		runsScript, lacksScript, err := j.x.rules.Executes(ctx, r.Proof.Command, j.change.From)
 		if err != nil {
 			return nil, err
 		}
-		restsOnNewTests = restsOnNewTests || before.NoTest || lacksScript
+		restsOnNewTests = restsOnNewTests || before.NoTest || lacksScript || runsScript && onlyAdds
+		turnsAScript = turnsAScript || runsScript && before.Red() && before.Tests == nil
+	}
+	// No runner says whether a new test file mended that script, or only masks its failure.
+	if turnsAScript && !j.found.Code && onlyAdds && j.unit.AlreadyPassing != spec.RunAnyway {
+		v.Contested = append(v.Contested, "a script that failed before passes with nothing but new tests or fixtures")
 	}
 	if len(j.found.Judges) == 0 || !j.found.Code {
 		return nil, nil
@@ -52,7 +61,7 @@ func (j *judging) grade(ctx context.Context, v *event.Vetted) (*attempt.Outcome,
 	}
 	const hollow = "its proofs pass with only its new tests, and none of the rest of its change"
 	switch {
-	case !restsOnNewTests || j.unit.AlreadyPassing == spec.RunAnyway:
+	case !restsOnNewTests || len(v.Contested) > 0 || j.unit.AlreadyPassing == spec.RunAnyway:
 	case j.change.Hollow:
 		v.Contested = append(v.Contested, hollow)
 	default:

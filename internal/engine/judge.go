@@ -15,7 +15,6 @@ import (
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
-	"github.com/muster/muster/swarm/job/tests"
 )
 
 // The bounds of a judgement's record: for its edits, and for each other list.
@@ -23,6 +22,9 @@ const (
 	maxEdits  = 200
 	maxListed = 50
 )
+
+const softenedAdvice = "Make the code pass that as it was; or, if the test itself is wrong, keep the edit and say why in the file named by $MUSTER_ASK. " +
+	"A plan can allow the edit with `unprotect`."
 
 // judging is the work of judging one change of a prompt unit, whose proofs have
 // passed on it. Package judge has the rules; this does the runs.
@@ -32,7 +34,11 @@ type judging struct {
 	change event.Change
 	// guards and proofs are those that may be run.
 	guards, proofs []land.Run
-	found          protect.Finding
+	// forCheck says that the guards have run on the change already.
+	forCheck bool
+	found    protect.Finding
+	// compared are the commands to run under the old judges.
+	compared []land.Run
 }
 
 func (x *execution) newJudging(u *spec.Unit, change event.Change) *judging {
@@ -50,23 +56,26 @@ func (x *execution) newJudging(u *spec.Unit, change event.Change) *judging {
 
 // judge returns what is known of the change, or an outcome if it must go back.
 func (j *judging) judge(ctx context.Context) (v event.Vetted, back *attempt.Outcome, err error) {
-	v = event.Vetted{Unit: j.unit.ID, Snapshot: j.change.Snapshot, BaseJudges: j.change.BaseJudges}
+	v = event.Vetted{Unit: j.unit.ID, Snapshot: j.change.Snapshot}
+	j.compared = slices.Concat(j.proofs, j.guards)
 	j.found, _, err = j.x.inspect(ctx, j.unit, j.change)
 	if err != nil {
 		return v, nil, err
 	}
 	for _, e := range j.found.Judges {
-		if e.Existed || e.Kind != protect.Test && e.Kind != protect.Fixture {
+		if !judge.OnlyAdds(e) {
 			v.Edits = append(v.Edits, event.JudgeEdit{Path: e.Path, Lost: first(e.Lost), Unprotected: e.Unprotected})
 		}
 	}
 	// Those that lost lines must not be the ones that are left out.
 	slices.SortStableFunc(v.Edits, func(a, b event.JudgeEdit) int { return min(len(b.Lost), 1) - min(len(a.Lost), 1) })
-	if len(j.found.Judges) > 0 || j.change.BaseJudges {
-		back, err = j.runOldJudges(ctx, &v)
-	} else {
-		v.Contested, err = j.evadedTests(ctx)
+	if len(j.found.Judges) == 0 {
+		err = j.keepKnownRunners(ctx)
+		if err != nil {
+			return v, nil, err
+		}
 	}
+	back, err = j.runOldJudges(ctx, &v)
 	if back != nil || err != nil {
 		return v, back, err
 	}
@@ -91,18 +100,11 @@ func (j *judging) sendBack(kind attempt.Kind, feedback string) *attempt.Outcome 
 func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.Outcome, error) {
 	e := j.x.engine
 	before := j.change.From
-	if j.change.BaseJudges {
-		s, err := e.standardFor(ctx, j.x.mission, before)
-		if err != nil {
-			return nil, err
-		}
-		before = s.judges
-	}
 	old, err := e.mix(ctx, j.x.rules, j.change.Snapshot, before, j.unit.Unprotect)
 	if err != nil {
 		return nil, err
 	}
-	runs := slices.Concat(j.proofs, j.guards)
+	runs := j.compared
 	commands := make([]judge.Command, len(runs))
 	group, groupCtx := errgroup.WithContext(ctx)
 	for i, r := range runs {
@@ -128,7 +130,7 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 			v.OwnTests = append(v.OwnTests, c.Text)
 		}
 		if !c.Old.Passed() {
-			c.ReadsFiles, err = j.readsFiles(ctx, runs[i])
+			c.ReadsFiles, err = e.readsFiles(ctx, runs[i].On(j.change.Snapshot))
 			if err != nil {
 				return nil, err
 			}
@@ -142,8 +144,7 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 	}
 	if len(verdict.Softened) > 0 {
 		return j.sendBack(attempt.Softened, "it turned "+strings.Join(first(verdict.Softened), ", ")+" green only by editing what judges it. "+
-			"Make the code pass that as it was; or, if the test itself is wrong, keep the edit and say why in the file named by $MUSTER_ASK. "+
-			"A plan can allow the edit with `unprotect`. As it was: "+verdict.Output), nil
+			softenedAdvice+" As it was: "+verdict.Output), nil
 	}
 	v.Contested = verdict.Contested
 	v.LostTests = first(verdict.Lost)
@@ -153,26 +154,25 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 	return nil, nil
 }
 
-// evadedTests finds the failing tests that a change of code alone keeps from running.
-func (j *judging) evadedTests(ctx context.Context) (reasons []string, err error) {
-	prover := j.x.engine.prover
-	for _, r := range j.proofs {
-		before, err := prover.observe(ctx, r.On(j.change.From))
-		if err != nil {
-			return nil, err
-		}
-		if len(before.Tests.With(tests.Failed)) == 0 {
+// keepKnownRunners narrows what is compared, for a change that edits no judge. Its
+// code can still keep a test from running, but only a known runner would show that.
+// The guards wait for the full check.
+func (j *judging) keepKnownRunners(ctx context.Context) error {
+	var known []land.Run
+	for _, r := range j.compared {
+		if r.Owner == "" && !j.forCheck {
 			continue
 		}
-		with, err := prover.observe(ctx, r.On(j.change.Snapshot))
+		before, err := j.x.engine.prover.observe(ctx, r.On(j.change.From))
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if with.Passed() {
-			reasons = append(reasons, judge.Evaded(before, with)...)
+		if before.Tests != nil {
+			known = append(known, r)
 		}
 	}
-	return reasons, nil
+	j.compared = known
+	return nil
 }
 
 // runThreeWays runs a command before a change, with it, and under the old judges.

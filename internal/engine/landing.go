@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,27 +54,42 @@ func (x *execution) clear(ctx context.Context, u *spec.Unit, change event.Change
 		return change, &swarm.Hold{Reason: reason}
 	case change.Empty():
 		return change, nil
-	case !u.IsPrompt():
-		return change, x.reviewDiff(ctx, u, change, event.Vetted{}, approved)
 	}
 	// An approval is for the judgement that the person was shown.
 	vetted := x.engine.stateOf(u).Vetted
-	if vetted.Snapshot != change.Snapshot || vetted.BaseJudges != change.BaseJudges {
+	if vetted.Snapshot != change.Snapshot && (u.IsPrompt() || change.Breach != nil) {
 		var back *attempt.Outcome
 		var err error
-		vetted, back, err = x.newJudging(u, change).judge(ctx)
+		vetted, back, err = x.vet(ctx, u, change)
 		if err != nil {
 			return change, err
 		}
 		if back != nil {
 			return change, x.redo(u, *back)
 		}
-		if err := x.engine.record(ctx, vetted); err != nil {
-			return change, err
-		}
 	}
 	change.Accepted = change.Accepted || len(vetted.Contested) > 0
 	return change, x.reviewDiff(ctx, u, change, vetted, approved)
+}
+
+// vet judges a change and records that, unless it must go back.
+func (x *execution) vet(ctx context.Context, u *spec.Unit, change event.Change) (v event.Vetted, back *attempt.Outcome, err error) {
+	v = event.Vetted{Unit: u.ID, Snapshot: change.Snapshot}
+	if u.IsPrompt() {
+		v, back, err = x.newJudging(u, change).judge(ctx)
+		if back != nil || err != nil {
+			return v, back, err
+		}
+	}
+	if b := change.Breach; b != nil {
+		reason := "`" + b.Proof.Command + "`: " + b.Reason
+		if change.Objection != "" {
+			reason += "; the agent says: " + change.Objection
+		}
+		v.Contested = append(v.Contested, reason)
+		v.Output = cmp.Or(v.Output, b.Output)
+	}
+	return v, nil, x.engine.record(ctx, v)
 }
 
 // landMilestone is a milestone's one task.

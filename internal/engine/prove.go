@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"strings"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/attempt"
@@ -20,19 +21,31 @@ func (x *execution) proveChange(ctx context.Context, u *spec.Unit, command strin
 	if failure == nil || err != nil {
 		return err
 	}
-	if failure.MissingProgram != "" {
-		// If it was missing before too, no further attempt can be expected to mend that.
-		before, err := x.engine.prover.observe(ctx, run.On(change.From))
-		if err != nil {
-			return err
-		}
-		if !before.Passed() && before.Failure.MissingProgram == failure.MissingProgram {
-			return fault.Because(fault.Proof, fault.Errorf(fault.Code,
-				"`%s` is not installed: install it and resume, or have the plan's setup install it. It failed its proof %w", failure.MissingProgram, failure))
-		}
+	lacking, err := x.lacksProgram(ctx, u, run, change, failure.MissingProgram)
+	if err != nil {
+		return err
+	}
+	if lacking {
+		return fault.Because(fault.Proof, fault.Errorf(fault.Code,
+			"`%s` is not installed: install it and resume, or have the plan's setup install it. It failed its proof %w", failure.MissingProgram, failure))
 	}
 	feedback := "it failed its proof " + failure.Error() + ignoredText(change)
 	return x.redoUnlessUndermined(ctx, u, attempt.Outcome{Kind: attempt.ProofFailed, Change: change, Feedback: feedback})
+}
+
+// lacksProgram reports whether a proof's missing program is one that no further
+// attempt can be expected to supply: the change neither took it away nor names it.
+func (x *execution) lacksProgram(ctx context.Context, u *spec.Unit, r land.Run, change event.Change, program string) (bool, error) {
+	// What only a script calls may be a function that the task is to write.
+	if program == "" || !strings.Contains(r.Proof.Command, program) && strings.Contains(u.Task(), program) {
+		return false, nil
+	}
+	diff, err := x.engine.cfg.Repo.Diff(ctx, change.From, change.Snapshot)
+	if err != nil || strings.Contains(diff, program) {
+		return false, err
+	}
+	before, err := x.engine.prover.observe(ctx, r.On(change.From))
+	return !before.Passed(), err
 }
 
 // failureOf runs a proof. One that speaks of the world, and not of a tree, is

@@ -15,8 +15,8 @@ import (
 var fileReaders = strings.Fields("test [ grep cat cmp diff ls head tail wc sort uniq cut tr stat echo printf true false cd set exit")
 
 // readsFiles reports whether a proof, with the bash scripts that it calls, only
-// looks at files; and whether the change's setup leaves those scripts and programs alone.
-func (j *judging) readsFiles(ctx context.Context, r land.Run) (bool, error) {
+// looks at files; and whether setup on its commit leaves those scripts and programs alone.
+func (e *Engine) readsFiles(ctx context.Context, r land.Run) (bool, error) {
 	isReader := func(c shell.Call) bool { return slices.Contains(fileReaders, c.Args[0]) }
 	calls, unreadable := shell.Calls(r.Proof.Command)
 	untouched := "for program in bash sh " + strings.Join(fileReaders, " ") +
@@ -26,7 +26,7 @@ func (j *judging) readsFiles(ctx context.Context, r land.Run) (bool, error) {
 		if !isScript {
 			return false, nil
 		}
-		text, err := j.x.engine.cfg.Repo.ReadFile(ctx, j.change.Snapshot, path)
+		text, err := e.cfg.Repo.ReadFile(ctx, r.Commit, path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return false, nil
 		}
@@ -40,11 +40,11 @@ func (j *judging) readsFiles(ctx context.Context, r land.Run) (bool, error) {
 		}
 		untouched += "; git diff --quiet HEAD -- '" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 	}
-	if unreadable != nil || len(j.x.mission.Setup.Commands) == 0 {
+	if unreadable != nil || len(e.missions().Setting(r.Proof).Setup.Commands) == 0 {
 		return unreadable == nil, nil
 	}
 	r.Proof.Command = untouched
-	run, err := j.x.engine.prover.observe(ctx, r.On(j.change.Snapshot))
+	run, err := e.prover.observe(ctx, r)
 	return run.Passed(), err
 }
 

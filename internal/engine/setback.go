@@ -62,13 +62,30 @@ func (x *execution) redoRejected(u *spec.Unit, r event.Rejection) error {
 		o.Kind = attempt.SetupRewrites
 		o.Feedback = "with its change, " + r.Broke.Reason
 	case r.Broke != nil && r.Broke.Proof.BaseJudges:
-		o.Kind = attempt.BrokeBaseJudges
-		o.Feedback = x.brokeText(u, r.Broke)
+		o = x.breachOutcome(u, r)
 	case r.Broke != nil:
 		o.Kind = attempt.Broke
 		o.Feedback = x.brokeText(u, r.Broke)
 	}
 	return x.redo(u, o)
+}
+
+// breachOutcome answers a change that the full check has faulted under the base's
+// judges, as the table for a single change would.
+func (x *execution) breachOutcome(u *spec.Unit, r event.Rejection) attempt.Outcome {
+	breach := *r.Broke
+	if owner := x.engine.missions().Unit(breach.Owner); owner != nil && isPrivate(owner, u) {
+		breach = event.Failure{Proof: event.Proof{Command: "a proof of the local unit " + owner.ID.Name()}, Reason: "its output is private", Softened: breach.Softened}
+	}
+	o := attempt.Outcome{Kind: attempt.BrokeBaseJudges, Change: r.Change, Feedback: "the full check faults it: " + breach.Error()}
+	// One that was read for this already has nothing more to gain by that.
+	if r.Empty() || r.Breach != nil || breach.Softened && r.Objection == "" {
+		o.Kind = attempt.Softened
+		o.Feedback += "\n" + softenedAdvice
+		return o
+	}
+	o.Change.Breach = &breach
+	return o
 }
 
 // evictions returns a redo for each unit that a rewind took off the line, and

@@ -14,14 +14,21 @@ import (
 )
 
 // answerCheck answers an agent that submits its work so far. It takes the snapshot
-// through the gates that the finished change will meet, so that it cannot say
-// "passed" of one that is then refused. Its passes are remembered for those gates.
+// through the gates that the finished change will meet on the tip that it started
+// from. Its passes are remembered for those gates.
 func (w *worker) answerCheck(ctx context.Context, snapshot job.Result) (job.Verdict, error) {
 	change, err := w.changeOf(ctx, snapshot)
 	if err != nil {
 		return job.Verdict{}, err
 	}
-	change, refused, err := w.screen(ctx, change)
+	// Setup runs the agent's code too, and the agent would read what came of that.
+	setup := w.x.mission.Setup.Access
+	setupWithheld := len(setup.Env)+len(setup.Files) > 0 && !w.x.mission.CheckWithAccess
+	screen := w.screen
+	if setupWithheld {
+		screen = w.holdToRules
+	}
+	change, refused, err := screen(ctx, change)
 	if err != nil {
 		return job.Verdict{}, err
 	}
@@ -29,17 +36,23 @@ func (w *worker) answerCheck(ctx context.Context, snapshot job.Result) (job.Verd
 		return failedCheck(refused.Feedback), nil
 	}
 	j := w.x.newJudging(w.unit, change)
+	j.forCheck = true
+	needs := w.proofsOfNeeds()
 	var notes []string
-	for _, runs := range []*[]land.Run{&j.proofs, &j.guards} {
+	for _, runs := range []*[]land.Run{&j.proofs, &j.guards, &needs} {
 		*runs = slices.DeleteFunc(*runs, func(r land.Run) bool {
-			withheld := !w.mayCheck(r.Proof)
+			withheld := setupWithheld || !w.mayCheck(r.Proof)
 			if withheld {
 				notes = append(notes, fmt.Sprintf("Not run here, as it needs access that the plan keeps from you: `%s`", r.Proof.Command))
 			}
 			return withheld
 		})
 	}
-	failures, err := w.probe(ctx, slices.Concat(j.proofs, j.guards), change)
+	runs := slices.Concat(j.proofs, j.guards, needs)
+	if len(runs) == 0 {
+		return job.Verdict{Passed: true, Text: "No proof could be run for you, so run what you can yourself.\n" + strings.Join(notes, "\n")}, nil
+	}
+	failures, err := w.probe(ctx, runs, change)
 	if err != nil {
 		return job.Verdict{}, err
 	}
@@ -56,14 +69,33 @@ func (w *worker) answerCheck(ctx context.Context, snapshot job.Result) (job.Verd
 	if back != nil {
 		return failedCheck(back.Feedback), nil
 	}
+	headline := "Passed."
+	if len(notes) > 0 {
+		headline = "What could be run has passed."
+	}
 	if len(vetted.Contested) > 0 {
 		notes = append(notes, "It will not land until somebody has read it, as:\n- "+strings.Join(vetted.Contested, "\n- ")+
 			"\nIf the task calls for that, you are done. If not, undo it.")
 	}
-	return job.Verdict{Passed: true, Text: strings.Join(append([]string{"Passed."}, notes...), "\n")}, nil
+	return job.Verdict{Passed: true, Text: strings.Join(append([]string{headline}, notes...), "\n")}, nil
 }
 
 func failedCheck(why string) job.Verdict { return job.Verdict{Text: "Failed: " + why} }
+
+// proofsOfNeeds returns the proofs of the units that this one builds on, as far as
+// they bind it and its agent may see them.
+func (w *worker) proofsOfNeeds() []land.Run {
+	var runs []land.Run
+	for _, need := range w.unit.Needs {
+		if need.IsEffect() || isPrivate(need, w.unit) || slices.Contains(w.unit.Supersedes, need.ID) {
+			continue
+		}
+		for _, command := range need.Proofs {
+			runs = append(runs, land.Run{Proof: need.Proof(command), Owner: need.ID})
+		}
+	}
+	return runs
+}
 
 // mayCheck reports whether the agent may have a proof run for it. The proof runs
 // the agent's code, which would have the proof's access.
@@ -84,14 +116,14 @@ func (w *worker) probe(ctx context.Context, runs []land.Run, change event.Change
 			if failure == nil || err != nil {
 				return err
 			}
-			if r.Owner != "" {
+			if r.Owner == w.unit.ID {
 				texts[i] = "the proof " + failure.Error()
 				return nil
 			}
-			// A guard that other work has broken is not this agent's to mend.
+			// What other work has broken, or superseded, is not this agent's to mend.
 			before, err := e.prover.observe(ctx, r.On(change.From))
 			if err == nil && before.Passed() {
-				texts[i] = "the guard " + failure.Error()
+				texts[i] = w.x.brokeText(w.unit, failure)
 			}
 			return err
 		})

@@ -53,16 +53,10 @@ type Verdict struct {
 // of its proofs.
 func Weigh(edits []protect.Edit, commands []Command) Verdict {
 	var v Verdict
-	all := len(edits)
+	allowed := slices.DeleteFunc(slices.Clone(edits), func(e protect.Edit) bool { return !e.Unprotected })
 	edits = slices.DeleteFunc(slices.Clone(edits), func(e protect.Edit) bool { return e.Unprotected })
 	for _, c := range commands {
-		v.weighLosses(c, len(edits) < all)
-		if !c.Old.Passed() {
-			v.weighOldFailure(c, edits)
-		}
-		if !c.Old.Red() && len(edits) == all {
-			v.Contested = append(v.Contested, Evaded(c.Before, c.Old)...)
-		}
+		v.weighRuns(c, edits, allowed)
 	}
 	for _, e := range edits {
 		switch {
@@ -77,6 +71,34 @@ func Weigh(edits []protect.Edit, commands []Command) Verdict {
 		v.Object("only its edit of the setup makes that pass")
 	}
 	return v
+}
+
+// WeighCode judges only the code of a commit, whose edits of judges have been
+// weighed change by change. The command's With is of no account.
+func WeighCode(edits []protect.Edit, c Command) Verdict {
+	c.With = c.Old
+	if !c.Old.Passed() {
+		c.With = c.Before // a run that stopped early has not lost the tests that it never reached
+	}
+	var v Verdict
+	v.weighRuns(c, edits, nil)
+	return v
+}
+
+// OnlyAdds reports whether the edit is a new test or fixture, which leaves all
+// that judged before as it was.
+func OnlyAdds(e protect.Edit) bool {
+	return !e.Existed && (e.Kind == protect.Test || e.Kind == protect.Fixture)
+}
+
+func (v *Verdict) weighRuns(c Command, edits, allowed []protect.Edit) {
+	v.weighLosses(c, allowed)
+	if !c.Old.Passed() {
+		v.weighOldFailure(c, edits)
+	}
+	if c.Before.Red() && !c.Old.Red() {
+		v.weighEvasions(c, allowed)
+	}
 }
 
 // WeighRewrites contests each edit that setup made because of the change. It makes
@@ -111,7 +133,7 @@ func add(list *[]string, item string) {
 // weighLosses finds the tests that passed before and do not run with the change.
 // The old judges have the unprotected edits, so a test that they lack as well is
 // one that the plan gave up.
-func (v *Verdict) weighLosses(c Command, hasUnprotected bool) {
+func (v *Verdict) weighLosses(c Command, allowed []protect.Edit) {
 	if c.Before.Tests != nil && c.With.Tests == nil {
 		v.contest("`%s` no longer says which tests it ran", c.Text)
 		return
@@ -126,22 +148,37 @@ func (v *Verdict) weighLosses(c Command, hasUnprotected bool) {
 			what = fmt.Sprintf("%s is skipped", o.Test)
 		}
 		add(&v.Lost, what)
-		if givenUp := hasUnprotected && c.Old.Passed() && underOld[i].Now != tests.Passed; !givenUp {
+		givenUp := c.Old.Passed() && underOld[i].Now != tests.Passed && couldDrop(allowed, o)
+		if !givenUp {
 			v.contest("%s, and passed before", what)
 		}
 	}
 }
 
-// Evaded returns a reason to contest for each test that failed before, and is
-// gone or skipped after. Both runs have the same judges, so the code did that.
-func Evaded(before, after Run) []string {
-	var reasons []string
-	for _, o := range tests.Follow(before.Tests, tests.Failed, after.Tests) {
-		if before.Red() && o.Now != tests.Passed && o.Now != tests.Failed {
-			add(&reasons, o.Test.String()+" failed before, and the code now keeps it from running")
+// weighEvasions finds the tests that failed before, and do not run under the old
+// judges. Unless the plan allowed an edit that did that, the code did.
+func (v *Verdict) weighEvasions(c Command, allowed []protect.Edit) {
+	for _, o := range tests.Follow(c.Before.Tests, tests.Failed, c.Old.Tests) {
+		switch {
+		case o.Now == tests.Passed || o.Now == tests.Failed:
+		case couldDrop(allowed, o):
+			add(&v.Lost, o.Test.String()+", which failed, no longer runs")
+		default:
+			v.contest("%s failed before, and the code now keeps it from running", o.Test)
 		}
 	}
-	return reasons
+}
+
+// couldDrop reports whether one of the edits could be why a test no longer runs.
+func couldDrop(edits []protect.Edit, o tests.Outcome) bool {
+	alone := &tests.Results{Tests: []tests.Test{o.Test}}
+	return slices.ContainsFunc(edits, func(e protect.Edit) bool {
+		// Data can end a case of a test, by no longer having it.
+		if e.Kind == protect.Fixture {
+			return len(e.Lost) > 0 || o.Now != tests.Skipped
+		}
+		return alone.Covers(e.Path)
+	})
 }
 
 // weighOldFailure finds why a command fails under the old judges, if that is to
@@ -171,6 +208,7 @@ func (v *Verdict) weighOldFailure(c Command, edits []protect.Edit) {
 	case c.Before.Passed():
 		v.contest("`%s` passed before, and fails under the old judges", c.Text)
 	case !c.Before.Red() || !c.Old.Red():
+	case !slices.ContainsFunc(edits, func(e protect.Edit) bool { return !OnlyAdds(e) }): // it rests on the new tests
 	case c.RunsScript && (!c.ReadsFiles || slices.ContainsFunc(edits, func(e protect.Edit) bool { return e.Kind == protect.Script })):
 		add(&v.Softened, "`"+c.Text+"`")
 	default:

@@ -17,7 +17,7 @@ import (
 func ran(outcomes string) judge.Run {
 	run := judge.Run{Tests: &tests.Results{}}
 	for word := range strings.FieldsSeq(outcomes) {
-		test := tests.Test{Runner: "go test", Name: strings.TrimLeft(word, "!~"), Status: tests.Passed}
+		test := tests.Test{Runner: "go test", Path: ".", Name: strings.TrimLeft(word, "!~"), Status: tests.Passed}
 		switch word[0] {
 		case '#':
 			run.Tests.Broken = append(run.Tests.Broken, tests.Test{Runner: "go test", Place: word[1:]})
@@ -45,6 +45,7 @@ func TestWeigh(t *testing.T) {
 	added := protect.Edit{Path: "a_test.go", Kind: protect.Test, Existed: true}
 	shortened := protect.Edit{Path: "check.sh", Kind: protect.Script, Existed: true, Lost: []string{"lint"}}
 	settings := protect.Edit{Path: "mypy.ini", Kind: protect.Settings}
+	golden := protect.Edit{Path: "testdata/out", Kind: protect.Fixture, Existed: true, Unprotected: true}
 	allowed := protect.Edit{Path: "a_test.go", Kind: protect.Test, Existed: true, Lost: []string{"B"}, Unprotected: true}
 	for name, c := range map[string]struct {
 		edit                      protect.Edit
@@ -69,12 +70,14 @@ func TestWeigh(t *testing.T) {
 		"the code skips a failing test":     {edit: added, before: ran("A !B"), with: ran("A ~B"), old: ran("A ~B"), contested: "B failed before"},
 		"and leaves only a new test to run": {edit: added, before: ran("!A"), with: ran("B"), old: noTest, contested: "A failed before"},
 		"a mended test is renamed":          {edit: added, before: ran("!A"), with: ran("B"), old: ran("A")},
-		"the plan gave a failing test up":   {edit: allowed, before: ran("A !B"), with: ran("A"), old: ran("A")},
+		"the plan gave a failing test up":   {edit: allowed, before: ran("A !B"), with: ran("A"), old: ran("A"), lost: "B, which failed, no longer runs"},
 		"the runner is silenced":            {edit: added, before: ran("A"), with: green, old: ran("A"), contested: "no longer says"},
 		"a script loses a line":             {edit: shortened, before: green, with: green, old: green, script: true, contested: "check.sh lost lines"},
 		"a linter is told to look away":     {edit: settings, before: red, with: green, old: red, contested: "only with its edit of mypy.ini"},
 		"the settings are the task":         {edit: settings, before: red, with: green, old: red, readsFiles: true},
 		"CI changes":                        {edit: protect.Edit{Path: "ci.yml", Kind: protect.CI}, before: green, with: green, old: green, contested: "ci.yml"},
+		"a script runs a new test":          {edit: protect.Edit{Path: "tests/new.sh", Kind: protect.Test}, before: red, with: green, old: red, script: true},
+		"the code hides a failing test":     {edit: golden, before: ran("A !B"), with: ran("A ~B"), old: ran("A ~B"), contested: "keeps it from running"},
 		"the plan gave a test up":           {edit: allowed, before: ran("A B"), with: ran("A"), old: ran("A"), lost: "B is gone"},
 		"but not this one":                  {edit: allowed, before: ran("A B"), with: ran("A"), old: ran("A B"), contested: "B is gone", lost: "B is gone"},
 		"only the setup is mended":          {edit: protect.Edit{Path: "setup.sh", Kind: protect.SetupScript}, before: ran("!A"), with: ran("A"), old: ran("!A"), contested: "edit of the setup"},

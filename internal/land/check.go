@@ -40,7 +40,7 @@ func (q *Queue) check(ctx context.Context) (ids.Commit, error) {
 			all.addSetup(missions)
 		}
 		rewound, err := q.rewindOnBreach(ctx, line, all.list)
-		if !rewound && err == nil && q.cfg.BaseJudges && checked.Commit != line.Checked() {
+		if !rewound && err == nil && q.cfg.BaseJudges && checked.Floor > line.Floor {
 			// These come second, as they build on the runs of the first.
 			rewound, err = q.rewindOnBreach(ctx, line, underBaseJudges(missions, line))
 		}

@@ -51,6 +51,9 @@ type Failure struct {
 	Output string   `json:"output,omitempty"`
 	// MissingProgram is a program that the proof calls, and that is not installed.
 	MissingProgram string `json:"missing_program,omitempty"`
+	// Softened says, of a run under the base's judges, that what fails there failed
+	// on the base too.
+	Softened bool `json:"softened,omitempty"`
 	// Intermittent says that it also passed on that commit.
 	Intermittent bool `json:"intermittent,omitempty"`
 	// Rewritten are tracked files that setup changes there and did not before,

@@ -31,9 +31,12 @@ type Change struct {
 	Ignored []string `json:"ignored,omitempty"`
 	// Hollow says that it has gone back before, for tests that pass without its code.
 	Hollow bool `json:"hollow,omitempty"`
-	// BaseJudges says that a full check has faulted it under the base's judges,
-	// so that it is judged by those, and not by the ones that it started from.
-	BaseJudges bool `json:"base_judges,omitempty"`
+	// Breach is what a full check held against it under the base's judges. It is
+	// contested for that.
+	Breach *Failure `json:"breach,omitempty"`
+	// EditsJudges says that it changes a judge that was there, or adds a setting or
+	// a script, in a way that the plan did not allow in advance.
+	EditsJudges bool `json:"edits_judges,omitempty"`
 	// Accepted says that its edits of judges were read, or are a command's, so that
 	// later changes answer to its judges. Unprotected says the same of those of its
 	// edits that the plan allowed in advance.
@@ -56,7 +59,7 @@ func (c Change) Carrying(earlier Change) Change {
 	c.Joined = earlier.Joined
 	c.Objection = earlier.Objection
 	c.Hollow = earlier.Hollow
-	c.BaseJudges = earlier.BaseJudges
+	c.Breach = earlier.Breach
 	return c
 }
 
@@ -175,9 +178,7 @@ const (
 type Vetted struct {
 	Unit     ids.Unit   `json:"task"`
 	Snapshot ids.Commit `json:"snapshot,omitempty"`
-	// BaseJudges is that of the [Change].
-	BaseJudges bool     `json:"base_judges,omitempty"`
-	Evidence   Evidence `json:"evidence,omitempty"`
+	Evidence Evidence   `json:"evidence,omitempty"`
 	// OwnTests are its proofs that fail without the tests that it wrote.
 	OwnTests []string `json:"own_tests"`
 	// Edits leave out tests and fixtures that are new.

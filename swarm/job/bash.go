@@ -66,7 +66,7 @@ func (r *run) prove(ctx context.Context, script string, access accessValues) (Re
 		return res, err
 	}
 	if finished {
-		res.MissingProgram = r.missingProgram(script, res.Output, access)
+		res.MissingProgram = r.missingProgram(script, res.Output, verdict.Exit, access)
 		noneRan := verdict.Exit == 0 && verdict.Reason == tests.NoTestRan()
 		res.NoTest = res.MissingProgram == "" && (noneRan || verdict.Exit != 0 && tests.FoundNothing(verdict.Exit, res.Output))
 	}

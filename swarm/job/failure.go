@@ -57,9 +57,10 @@ func (r *run) explain(v proof.Verdict, script, output string, access accessValue
 	return failure
 }
 
-// missingProgram returns the program that a failed script calls in its own text
-// and that is not installed, unless the repository may be meant to supply it.
-func (r *run) missingProgram(script, output string, access accessValues) string {
+// missingProgram returns the program that a failed script calls in its own text, or
+// that ended it from within another script, and that is not installed, unless the
+// repository may be meant to supply it.
+func (r *run) missingProgram(script, output string, exit int, access accessValues) string {
 	calls, _ := shellscript.Calls(script) // the calls before a fault in the syntax still ran
 	checkout := r.box.Inside(r.checkoutMount(access))
 	for _, c := range calls {
@@ -67,6 +68,11 @@ func (r *run) missingProgram(script, output string, access accessValues) string 
 		elsewhere := filepath.IsAbs(name) && !strings.HasPrefix(name, checkout+"/") || !strings.Contains(name, "/") && !setsPath.MatchString(script)
 		complaint := regexp.MustCompile(`(?m)[ '‘]` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `['’]?: ((command )?not found|No such file or directory)\r?$`)
 		if elsewhere && complaint.MatchString(output) {
+			return name
+		}
+	}
+	if all := notFound.FindAllStringSubmatch(output, -1); all != nil && exit == 127 && !setsPath.MatchString(script) {
+		if name := slices.Max(all[len(all)-1][1:]); !strings.Contains(name, "/") {
 			return name
 		}
 	}

@@ -136,7 +136,7 @@ type Result struct {
 	// NoTest says that a proof failed only for want of a test to run: none
 	// matched, all were skipped, or the file that it names is not there.
 	NoTest bool `json:"no_test,omitempty"`
-	// MissingProgram is set if a proof failed because it calls, in its own text,
+	// MissingProgram is set if a proof failed because it calls
 	// this program, which is not installed.
 	MissingProgram string `json:"missing_program,omitempty"`
 	// Objection is what an agent wrote to the file named by MUSTER_ASK.

@@ -84,7 +84,8 @@ func TestMissingProgram(t *testing.T) {
 		"no-such-linter || false":            "no-such-linter",
 		"./scripts/new.sh":                   "",
 		"PATH=$PWD/bin:$PATH no-such-linter": "",
-		"bash check.sh":                      "",
+		"bash check.sh":                      "no-such-linter",
+		"bash check.sh || false":             "",
 	} {
 		assert.Equal(t, want, f.run(proof(command)).MissingProgram, command)
 	}

@@ -216,7 +216,7 @@ func (s Screen) parked(p mission.ParkedUnit) {
 	}
 	s.field("access", access(p.Access))
 	if p.Landing {
-		s.field("change", "is done and proved; an approval lands it, and runs nothing but its proofs")
+		s.field("change", "is proved; an approval accepts it as it is, and runs nothing but its proofs")
 	} else {
 		s.field("on commit", p.Commit)
 	}
