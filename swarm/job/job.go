@@ -153,7 +153,7 @@ type Result struct {
 type Hooks struct {
 	// Log receives the job's output, redacted, up to 64 MiB, one write at a time.
 	Log io.Writer
-	// Progress receives a short line for each thing that the job starts to do.
+	// Progress receives a short line for each thing that the job starts to do, one call at a time.
 	Progress func(string)
 	// Meter is charged for the agent's requests.
 	Meter model.Meter

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/redact"
@@ -20,6 +21,8 @@ type run struct {
 	hooks   Hooks
 	secrets redact.Redactor
 	log     *jobLog
+	// reporting lets an agent and its check take turns at [Hooks.Progress].
+	reporting sync.Mutex
 	// Setup's secrets are handed to the work too, or to Setup only.
 	handedToBoth []redact.Secret
 	setupOnly    []redact.Secret
@@ -232,6 +235,8 @@ func (r *run) checkoutMount(access accessValues) sandbox.Mount {
 
 func (r *run) progress(action string) {
 	if r.hooks.Progress != nil {
+		r.reporting.Lock()
+		defer r.reporting.Unlock()
 		r.hooks.Progress(oneLine(r.redact(action)))
 	}
 }
