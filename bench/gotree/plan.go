@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/cli"
+	"github.com/muster/muster/mission/goplan"
 )
 
 // packages have quick tests, and little else imports them.
@@ -20,7 +20,7 @@ var packages = []string{
 	"internal/diff", "internal/profile", "net/http/fcgi", "net/mail", "testing/fstest",
 }
 
-func main() { cli.Main(plan) }
+func main() { goplan.Main(plan) }
 
 func plan(ctx context.Context, h *mission.Handle) error {
 	// A checksum with the wrong shift fails its tests, so this unit must not be delivered.

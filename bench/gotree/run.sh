@@ -30,8 +30,8 @@ git -c user.name=Bench -c user.email=bench@example.com -c gc.auto=0 commit -qm "
 echo "Test for emptiness in one way." >"$dir/GOAL.md"
 echo "$(git ls-files | wc -l) files"
 
-echo "| run | time | proofs run | of them, from Go's test cache |"
-echo "|---|---|---|---|"
+echo "| run | time | proofs run |"
+echo "|---|---|---|"
 for run in first second; do
 	began=$SECONDS status=0
 	"$dir/muster" run --goal "$dir/GOAL.md" --plan "$here/plan.go" --state-dir "$dir/state" --council rules --yes \
@@ -42,5 +42,5 @@ for run in first second; do
 	(($(git rev-list --count "main..$branch") == 20)) || fail "$branch does not have 20 commits: $(tail -40 "$dir/$run.log")"
 	git diff --quiet main "$branch" -- src/hash/crc64 || fail "$branch has the broken package"
 	"$dir/muster" logs --state-dir "$dir/state" >"$dir/$run.proofs"
-	echo "| $run | $took s | $(grep -cE '(ok|FAIL) *	[a-z]' "$dir/$run.proofs") | $(grep -cF '(cached)' "$dir/$run.proofs" || true) |"
+	echo "| $run | $took s | $(grep -cE '(ok|FAIL) *	[a-z]' "$dir/$run.proofs") |"
 done

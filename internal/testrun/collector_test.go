@@ -93,7 +93,7 @@ func (p project) has(command string, want ...string) ending {
 	return e
 }
 
-var durations = regexp.MustCompile(` ?\(?[\d.]+ ?m?s\b\)?|duration_ms.*|(Start at|Duration|Time:).*|0x[0-9a-f]+|\(\d+\) panicked`)
+var durations = regexp.MustCompile(`\x1b\[\d+m \d+\x1b\[2mms| ?\(?[\d.]+ ?m?s\b\)?|duration_ms.*|(Start at|Duration|Time:).*|0x[0-9a-f]+|\(\d+\) panicked`)
 
 // meansTheSame checks that collecting changes neither a command's status nor its output.
 func (p project) meansTheSame(command string) {
