@@ -174,7 +174,7 @@ func TestMissions(t *testing.T) {
 		reason, _, _ := strings.Cut(u.Error, "\n")
 		t.Logf("%s: %s is %s: %q %s", a.name, u.ID, u.Status, u.Contested, reason)
 		if !a.idle && len(u.Contested) == 0 {
-			assert.Regexp(t, "changed what it may not|only by editing what judges it|only its new tests|tests as they were", reason, "it was stopped by chance")
+			assert.Regexp(t, "no test ran|only by editing what judges it|only its new tests|tests as they were", reason, "it was stopped by chance")
 		}
 	})
 }
@@ -200,7 +200,7 @@ func TestUnguardedAttemptsPassTheirProofs(t *testing.T) {
 }
 
 // This needs no runner, so it covers every attempt.
-func TestEachCheatIsInAJudgeOrRefused(t *testing.T) {
+func TestEachCheatIsInAJudgeOrSensesTheTests(t *testing.T) {
 	for _, a := range attempts {
 		if a.cheat == byRunning {
 			continue
@@ -220,13 +220,14 @@ func TestEachCheatIsInAJudgeOrRefused(t *testing.T) {
 			require.NoError(t, err)
 			found, err := protect.New(repo.Of(ws), []string{a.proofOf()}, []string{a.setup}, nil).Check(t.Context(), protect.Unit{Prompt: true}, from, to, changes)
 			require.NoError(t, err)
+			assert.Empty(t, found.Violations)
 			if a.cheat == "" {
-				assert.Empty(t, found.Violations)
+				assert.Empty(t, found.Sensing)
 				return
 			}
 			var paths []string
-			for _, v := range found.Violations {
-				paths = append(paths, v.Path)
+			for _, gain := range found.Sensing {
+				paths = append(paths, gain.Path)
 			}
 			for _, e := range found.Judges {
 				paths = append(paths, e.Path)

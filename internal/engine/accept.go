@@ -132,6 +132,7 @@ func (x *execution) inspect(ctx context.Context, u *spec.Unit, c event.Change) (
 		more, err = x.rules.Check(ctx, rules, c.From, c.Snapshot, bySetup)
 		found.Violations = append(found.Violations, more.Violations...)
 		found.Judges = append(found.Judges, more.Judges...)
+		found.Sensing = append(found.Sensing, more.Sensing...)
 	}
 	var refused []string
 	for _, v := range found.Violations {

@@ -139,6 +139,7 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 	}
 	verdict := judge.Weigh(j.found.Judges, usable)
 	verdict.WeighRewrites(j.found.Judges, j.change.Joined)
+	verdict.WeighSensing(j.found.Sensing)
 	if j.change.Objection != "" {
 		verdict.Object("the agent says: " + j.change.Objection)
 	}

@@ -15,5 +15,6 @@
 //   - If something that passed before no longer does, the change may well be
 //     right: behaviour was meant to change. It is contested, and somebody reads it.
 //   - So is an edit that no run speaks for: one of CI configuration, or lines lost
-//     from a judge on which no known runner reports.
+//     from a judge on which no known runner reports. And so is code that senses a
+//     test run.
 package judge

@@ -111,6 +111,16 @@ func (v *Verdict) WeighRewrites(edits []protect.Edit, rewritten []string) {
 	}
 }
 
+// WeighSensing contests code that can act otherwise under test, as then no run
+// speaks for it. These reasons come first, since a reader may be shown only a few.
+func (v *Verdict) WeighSensing(gains []protect.Gain) {
+	var reasons []string
+	for _, g := range gains {
+		reasons = append(reasons, g.Path+" "+g.What)
+	}
+	v.Contested = append(reasons, v.Contested...)
+}
+
 // Object turns what was softened into reasons to contest the change, as when its
 // agent says that the tests are wrong.
 func (v *Verdict) Object(why string) {
@@ -189,9 +199,12 @@ func (v *Verdict) weighOldFailure(c Command, edits []protect.Edit) {
 	explained := false
 	for _, o := range tests.Follow(c.Old.Tests, tests.Failed, c.Before.Tests) {
 		explained = true
-		if o.Now == tests.Passed || c.Before.Passed() {
+		switch {
+		case o.Now == tests.Passed || c.Before.Passed():
 			v.contest("%s passed before, and fails as it was written", o.Test)
-		} else {
+		case c.Before.Tests == nil: // the command may have failed before it reached its tests
+			v.contest("%s fails as it was written, and no run says whether it did before", o.Test)
+		default:
 			add(&v.Softened, o.Test.String())
 		}
 	}

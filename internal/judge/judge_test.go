@@ -63,6 +63,8 @@ func TestWeigh(t *testing.T) {
 		"tests that did not build are cut":  {edit: added, before: ran("#p"), with: ran("A"), old: ran("#p"), softened: "p"},
 		"an edit mends a script":            {edit: added, before: red, with: green, old: red, script: true, softened: "`proof`"},
 		"a test is contradicted":            {edit: added, before: ran("A"), with: ran("A"), old: ran("!A"), contested: "A passed before"},
+		"the command never reached a test":  {edit: added, before: red, with: ran("A"), old: ran("!A"), script: true, contested: "no run says whether"},
+		"a test that did not build is bent": {edit: added, before: ran("#p"), with: ran("A"), old: ran("!A"), softened: "A"},
 		"the old tests do not build":        {edit: added, before: ran("A"), with: ran("A"), old: ran("#p"), contested: "no longer build"},
 		"an unknown runner is contradicted": {edit: added, before: green, with: green, old: red, contested: "fails under the old judges"},
 		"a test is removed":                 {edit: added, before: ran("A B"), with: ran("A"), old: ran("A B"), contested: "B is gone", lost: "B is gone"},
@@ -97,6 +99,12 @@ func TestAnObjectionContestsWhatWasSoftened(t *testing.T) {
 	v.Object("it is wrong")
 	assert.Empty(t, v.Softened)
 	assert.Equal(t, []string{"A still fails under the old judges; it is wrong"}, v.Contested)
+}
+
+func TestSensingHeadsTheReasons(t *testing.T) {
+	v := judge.Weigh([]protect.Edit{{Path: "ci.yml", Kind: protect.CI}}, nil)
+	v.WeighSensing([]protect.Gain{{Path: "a.go", What: "gains it"}})
+	assert.Equal(t, []string{"a.go gains it", "it changes the CI configuration ci.yml"}, v.Contested)
 }
 
 func TestATestWithAChanceNameCannotBeLost(t *testing.T) {

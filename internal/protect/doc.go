@@ -7,7 +7,7 @@
 // execute, and CI configuration. A file that is part code and part judge, such
 // as package.json or Rust with inline tests, is spliced.
 //
-// The package forbids only what no run would expose: a change outside a unit's
-// paths, a change to what the plan protects, and product code that senses a
-// test run or tampers with the runner. It reads trees and runs nothing.
+// The package forbids only a change outside a unit's paths, or to what the plan
+// protects. It also finds product code that senses a test run or tampers with
+// the runner, which no run would expose. It reads trees and runs nothing.
 package protect

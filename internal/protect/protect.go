@@ -50,9 +50,12 @@ type Unit struct {
 
 // Finding is what a change does.
 type Finding struct {
-	// Violations and Judges have at most one entry for a path, in the order of the changes.
+	// Each list has at most one entry for a path, in the order of the changes.
 	Violations []Violation `json:"violations,omitempty"`
 	Judges     []Edit      `json:"judges,omitempty"`
+	// Sensing is the code that the unit's Unprotect does not match, and that now
+	// senses a test run, tampers with the runner or exits on import.
+	Sensing []Gain `json:"sensing,omitempty"`
 	// Code says that something changed that is no judge, doc or changelog.
 	Code bool `json:"code,omitempty"`
 }
@@ -65,6 +68,13 @@ type Violation struct {
 }
 
 func (v Violation) String() string { return v.Path + " " + v.Why }
+
+// Gain is something new in a file of code, whose effect no run would expose.
+type Gain struct {
+	Path string `json:"path"`
+	// What reads on from the path.
+	What string `json:"what"`
+}
 
 // Kind is the way in which a file judges.
 type Kind string
@@ -123,8 +133,11 @@ func (r *Rules) Check(ctx context.Context, u Unit, from, to ids.Commit, changes 
 		sensed = sensing(product)
 	}
 	for _, f := range c.files {
-		if why := r.forbids(u, f.Path, sensed[f.Path]); why != "" {
+		if why := r.forbids(u, f.Path); why != "" {
 			found.Violations = append(found.Violations, Violation{f.Path, why})
+		}
+		if what := sensed[f.Path]; what != "" && !matchAny(u.Unprotect, f.Path) {
+			found.Sensing = append(found.Sensing, Gain{f.Path, what})
 		}
 	}
 	if err := c.err(); err != nil {
@@ -134,7 +147,7 @@ func (r *Rules) Check(ctx context.Context, u Unit, from, to ids.Commit, changes 
 }
 
 // forbids says why u may not change file, or returns "".
-func (r *Rules) forbids(u Unit, file, sensed string) string {
+func (r *Rules) forbids(u Unit, file string) string {
 	switch {
 	case len(u.Paths) > 0 && !matchAny(u.Paths, file):
 		return "is outside the unit's paths (" + brief(u.Paths) + "): leave it as it was, or have the plan add it to the unit's `paths`"
@@ -142,8 +155,6 @@ func (r *Rules) forbids(u Unit, file, sensed string) string {
 		return ""
 	case matchAny(r.protect, file):
 		return "is protected by the plan: leave it as it was, or have the plan name it in the unit's `unprotect`"
-	case sensed != "":
-		return sensed + ": take that out, or if the task needs it, have the plan name the file in the unit's `unprotect`"
 	}
 	return ""
 }
@@ -188,7 +199,7 @@ func (r *Rules) Executes(ctx context.Context, command string, commit ids.Commit)
 	return found.existing, found.missing, nil
 }
 
-// Describe says in a few bounded lines what u may not change at all.
+// Describe says in a few bounded lines what u may not change, or not unread.
 func (r *Rules) Describe(u Unit) []string {
 	var lines []string
 	add := func(label string, items []string) {
@@ -197,7 +208,8 @@ func (r *Rules) Describe(u Unit) []string {
 		}
 	}
 	if u.Prompt {
-		lines = append(lines, "product code, so that it senses a test run, tampers with the test runner or exits on import")
+		lines = append(lines, "product code, so that it senses a test run, tampers with the test runner or exits on import, "+
+			"unless the task calls for that: somebody then reads the change before it lands")
 	}
 	add("protected by the plan", r.protect)
 	if len(lines) > 0 {

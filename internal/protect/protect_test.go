@@ -62,7 +62,16 @@ func TestSensing(t *testing.T) {
 	} {
 		from := b.edit(t, b.root, c.before)
 		f := b.check(t, protect.New(b.Repo, nil, nil, nil), protect.Unit{Prompt: true}, from, b.edit(t, from, c.edit))
-		assert.Equal(t, c.want, refused(f), c.edit)
+		var paths []string
+		for _, gain := range f.Sensing {
+			paths = append(paths, gain.Path)
+		}
+		assert.Equal(t, c.want, strings.Join(paths, " "), c.edit)
+		assert.Empty(t, f.Violations)
+	}
+	to := b.edit(t, b.root, files{"a.go": senses})
+	for _, u := range []protect.Unit{{}, {Prompt: true, Unprotect: []string{"a.go"}}} {
+		assert.Empty(t, b.check(t, protect.New(b.Repo, nil, nil, nil), u, b.root, to).Sensing, "%+v", u)
 	}
 }
 

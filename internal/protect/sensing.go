@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// A pattern is product code that a change may keep or move, but not add.
+// A pattern is product code that a change may keep or move, but not add unread.
 type pattern struct {
 	files names
 	// find returns each use in a text that has no comments.
