@@ -129,11 +129,22 @@ func claudeEvent(line []byte, o *outcome, rec *transcript.Recorder) {
 		IsError               bool   `json:"is_error"`
 		StopReason            string `json:"stop_reason"`
 		Message               struct{ Content []claudeBlock }
+		Limit                 struct {
+			Status         string
+			ResetsAt       int64
+			IsUsingOverage bool
+		} `json:"rate_limit_info"`
 	}
 	if !decodeEvent(line, &e, rec) {
 		return
 	}
 	o.started = true
+	if e.Type == "rate_limit_event" {
+		o.limitEnds = time.Time{}
+		if e.Limit.Status == "rejected" && e.Limit.ResetsAt > 0 && !e.Limit.IsUsingOverage {
+			o.limitEnds = time.Unix(e.Limit.ResetsAt, 0)
+		}
+	}
 	for _, b := range e.Message.Content {
 		switch b.Type {
 		case "text":

@@ -2,10 +2,12 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"regexp"
+	"time"
 
 	"github.com/muster/muster/agent/internal/transcript"
 	"github.com/muster/muster/fault"
@@ -52,11 +54,14 @@ type outcome struct {
 	failure string
 	// ownFault means that the failure is the model's, not the service's.
 	ownFault bool
+	// limitEnds is when the usage limit that refused it ends, if an event said so.
+	limitEnds time.Time
 }
 
 var (
 	usageLimit = regexp.MustCompile(`(?i)usage.limit|hit your .*limit|limit reached|quota|credit balance`)
 	loggedOut  = regexp.MustCompile(`(?i)\b401\b|unauthorized|authenticat|/login|log ?in again|sign in again|not logged in|could not be refreshed|refresh.token|oauth/token`)
+	outage     = regexp.MustCompile(`(?i)\b(429|5\d\d)\b|overloaded|high (demand|load)|at capacity|connect|timed out|timeout`)
 	declined   = regexp.MustCompile(`(?i)usage polic|content.filter|invalid_prompt|flagged|max_output_tokens|output token maximum`)
 )
 
@@ -76,12 +81,17 @@ func (o outcome) err(p program, exit int, stderr *text.Ends, rec *transcript.Rec
 		return err
 	case o.ownFault, declined.MatchString(why), errors.Is(&model.Error{Status: http.StatusBadRequest, Message: why}, model.ErrContext):
 		return fault.Errorf(fault.Model, "%s gave up: %s", p.title, why)
-	case usageLimit.MatchString(why):
-		return fault.Errorf(fault.Infra, "%w: %s is at its usage limit (%s); resume the run when the limit is lifted", model.ErrUnavailable, p.title, why)
+	case usageLimit.MatchString(why), !o.limitEnds.IsZero():
+		err := fault.Errorf(fault.Infra, "%w: %s is at its usage limit (%s); resume the run when the limit is lifted", model.ErrUnavailable, p.title, why)
+		return fault.LimitedUntil(cmp.Or(o.limitEnds, endOfLimit(why, time.Now())), fault.Because(fault.UsageLimit, err))
 	case loggedOut.MatchString(why):
 		return fault.Errorf(fault.Infra, "%s is %w (%s); run `%s`, then resume the run", p.title, ErrNotLoggedIn, why, p.logIn)
 	}
-	return fault.Errorf(fault.Infra, "%w: %s failed: %s", model.ErrUnavailable, p.title, why)
+	err := fault.Errorf(fault.Infra, "%w: %s failed: %s", model.ErrUnavailable, p.title, why)
+	if outage.MatchString(why) {
+		return fault.Because(fault.Outage, err)
+	}
+	return err
 }
 
 // decodeEvent decodes the fields of e that have the expected type: the programs

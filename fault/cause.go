@@ -32,6 +32,12 @@ const (
 	Broke Cause = "broke"
 	// NoModel is work for an agent with no model that can do it.
 	NoModel Cause = "no_model"
+	// Outage is a model that is still down or busy after retries. Waiting may
+	// mend it, as it will not mend a bad key or an empty account.
+	Outage Cause = "outage"
+	// UsageLimit is a quota, a spending limit or a subscription's allowance that
+	// is used up. [ResumeAt] says when it ends, if the provider did.
+	UsageLimit Cause = "usage_limit"
 )
 
 type causeError struct {

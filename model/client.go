@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/tier"
@@ -36,7 +37,7 @@ func NewClient(src Source, owner string) *Client {
 // a model with no price. With a nil meter it only retries.
 //
 // An [*Error] that is final comes back wrapped in [ErrUnavailable] or
-// [ErrContext], or with origin model if it is Malformed. Any other error, such
+// [ErrContext], or with origin model if it is Malformed or the prompt was declined. Any other error, such
 // as the meter's or the context's, comes back as it is.
 func (c *Client) Metered(meter Meter) Provider {
 	return ProviderFunc(func(ctx context.Context, req Request) (Response, error) {
@@ -71,8 +72,10 @@ func (c *Client) generate(ctx context.Context, meter Meter, req Request) (Respon
 		switch {
 		case !again && failure.Malformed:
 			return Response{}, fault.Errorf(fault.Model, "%s: %w (tried %d times)", req.Model.ID, err, history.tries)
+		case failure.declined():
+			return Response{}, fault.Errorf(fault.Model, "the provider of %s declined the prompt: %w", req.Model.ID, err)
 		case !again:
-			return Response{}, unavailable(req.Model, fmt.Errorf("%w%s", err, advice(req.Model, failure, history.tries)))
+			return Response{}, unavailable(req.Model, withCause(failure, fmt.Errorf("%w%s", err, advice(req.Model, failure, history.tries))))
 		case slowsEveryone(failure):
 			pause.extend(delay)
 		default:
@@ -137,6 +140,8 @@ func advice(m tier.Model, e *Error, tries int) string {
 	switch names := KeyVariables(m); {
 	case e.outOfCredit():
 		return "; add credit to the account, or raise its limit"
+	case e.notInPlan():
+		return "; the key's plan has no quota for this model: turn on billing, or use another model"
 	case e.denied() && len(names) == 0:
 		return "; name the variable that holds its key in key_env"
 	case e.denied():
@@ -148,7 +153,7 @@ func advice(m tier.Model, e *Error, tries int) string {
 	case e.Status == 0 && e.Unbilled:
 		return "; check that the server is running and can be reached"
 	case e.RetryAfter > 0:
-		return fmt.Sprintf("; the provider asks to wait %s", e.RetryAfter)
+		return fmt.Sprintf("; the provider asks to wait %s", e.RetryAfter.Round(time.Second))
 	case tries > 1:
 		return fmt.Sprintf(" (tried %d times)", tries)
 	}

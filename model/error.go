@@ -12,7 +12,8 @@ import (
 
 var (
 	// ErrUnavailable is in the chain, with origin infra, when a model is denied
-	// or is still down after retries. Another model may work.
+	// or is still down after retries. Another model may work. The cause is
+	// [fault.Outage] if waiting may help, or [fault.UsageLimit].
 	ErrUnavailable = errors.New("model unavailable")
 	// ErrContext is in the chain, with origin model, when a request is too long
 	// for the model.
@@ -32,7 +33,8 @@ type Error struct {
 	Status int
 	// Message is the cause in the provider's words, with no key in it.
 	Message string
-	// RetryAfter is how long the provider asked us to wait.
+	// RetryAfter is how long the provider asked us to wait, or said that its
+	// limit will last.
 	RetryAfter time.Duration
 	// Unbilled says that the provider did no work: it was never reached, or it
 	// answered with an error status. Other failures are charged in full.
@@ -63,6 +65,17 @@ func (e *Error) Is(target error) bool {
 // rate limit or bad request that providers report it as.
 func (e *Error) outOfCredit() bool {
 	return e.Status == http.StatusPaymentRequired || e.mentions("insufficient_quota", "credit balance is too low", "api usage limits")
+}
+
+// notInPlan is a quota of zero, as a free Gemini key has for the larger models.
+// It comes as a rate limit, with a delay that mends nothing.
+func (e *Error) notInPlan() bool {
+	return e.Status == http.StatusTooManyRequests && e.mentions("limit: 0,", "limit: 0 ")
+}
+
+// declined is a provider's refusal of the prompt itself.
+func (e *Error) declined() bool {
+	return e.Status == http.StatusBadRequest && e.mentions("(invalid_prompt)", "_policy)", "_policy_violation)", "(content_filter)")
 }
 
 func (e *Error) denied() bool {

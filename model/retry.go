@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/muster/muster/fault"
 )
 
 const (
@@ -26,19 +28,9 @@ func (r *retries) next(e *Error) (delay time.Duration, again bool) {
 	if !e.Unbilled {
 		r.billed++
 	}
-	var limit int
-	switch {
-	case e.outOfCredit(), e.RetryAfter > hopeless, r.billed >= 3:
-	case slowsEveryone(e):
-		limit = 8
-		delay = time.Second
-	case e.Status == 0:
-		limit = 3
-		delay = 500 * time.Millisecond
-	case e.Status == http.StatusRequestTimeout, e.Status == http.StatusConflict,
-		e.Status >= 500 && e.Status != http.StatusNotImplemented:
-		limit = 5
-		delay = 500 * time.Millisecond
+	limit, delay := patience(e)
+	if e.RetryAfter > hopeless || r.billed >= 3 {
+		return 0, false
 	}
 	if r.tries >= limit {
 		return 0, false
@@ -48,6 +40,36 @@ func (r *retries) next(e *Error) (delay time.Duration, again bool) {
 	}
 	delay = min(delay<<(r.tries-1), maxDelay)
 	return delay/2 + rand.N(delay/2), true
+}
+
+// patience returns how many tries a failure is worth, and the first wait. Both
+// are 0 for one that does not pass by itself.
+func patience(e *Error) (tries int, delay time.Duration) {
+	switch {
+	case e.outOfCredit(), e.notInPlan():
+	case slowsEveryone(e):
+		return 8, time.Second
+	case e.Status == 0:
+		return 3, 500 * time.Millisecond
+	case e.Status == http.StatusRequestTimeout, e.Status == http.StatusConflict,
+		e.Status >= 500 && e.Status != http.StatusNotImplemented:
+		return 5, 500 * time.Millisecond
+	}
+	return 0, 0
+}
+
+// withCause says what kind of failure e is, now that err has made it final.
+func withCause(e *Error, err error) error {
+	switch tries, _ := patience(e); {
+	case e.notInPlan():
+	case e.RetryAfter > maxDelay:
+		return fault.LimitedUntil(time.Now().Add(e.RetryAfter), err)
+	case e.outOfCredit():
+		return fault.Because(fault.UsageLimit, err)
+	case tries > 0:
+		return fault.Because(fault.Outage, err)
+	}
+	return err
 }
 
 // slowsEveryone reports whether e is about the endpoint's load, so that any

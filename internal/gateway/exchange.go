@@ -108,7 +108,8 @@ func (x *exchange) failure(resp *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
 	body = x.hide(body)
 	e := wire.Refusal(resp, body, x.key)
-	if e.Status != http.StatusBadRequest && !errors.Is(e, model.ErrContext) {
+	// Anthropic reports a spending limit as a bad request.
+	if (e.Status != http.StatusBadRequest || e.RetryAfter > 0) && !errors.Is(e, model.ErrContext) {
 		return e
 	}
 	x.begin(resp)

@@ -78,6 +78,9 @@ type transport struct{}
 
 func (transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	x := req.Context().Value(exchangeKey{}).(*Exchange)
+	if x.host != "" {
+		return nil, errors.New("the SDK made a second request, which nothing was reserved for")
+	}
 	x.host = req.URL.Host
 	resp, err := x.conn.Transport.RoundTrip(req)
 	if err != nil {

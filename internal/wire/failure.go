@@ -24,9 +24,16 @@ type failure struct {
 type errorBody struct {
 	Error, Code           json.RawMessage
 	Message, Detail, Type string
-	Details               []struct{ RetryDelay string } // Google's
-	Metadata              struct{ Raw string }          // OpenRouter's, from the provider behind it
+	// Details are Google's.
+	Details []struct {
+		RetryDelay string
+		Violations []violation
+	}
+	// Metadata is OpenRouter's, from the provider behind it.
+	Metadata struct{ Raw string }
 }
+
+type violation struct{ QuotaID string }
 
 func parseFailure(data []byte) failure {
 	// Fields of an unexpected type are skipped and the rest are still filled,
@@ -47,30 +54,39 @@ func parseFailure(data []byte) failure {
 		f.status = cmp.Or(statusOf(code), statusOf(body.Type), http.StatusInternalServerError)
 	}
 	f.message = cmp.Or(body.Message, body.Detail, string(data))
-	if extra := cmp.Or(body.Metadata.Raw, code); extra != "" {
+	extra := cmp.Or(body.Metadata.Raw, code)
+	if body.Type == noCredit && code != noCredit {
+		// The codes for an empty account are many, and this type is common to them.
+		extra = strings.TrimSpace(noCredit + " " + extra)
+	}
+	if extra != "" {
 		f.message += " (" + extra + ")"
 	}
-	for _, detail := range body.Details {
-		f.retryAfter = max(f.retryAfter, duration(detail.RetryDelay))
-	}
+	f.retryAfter = body.wait(time.Now())
 	return f
 }
 
+const noCredit = "insufficient_quota"
+
 func statusOf(kind string) int {
+	if strings.Contains(kind, "policy") {
+		return http.StatusBadRequest
+	}
 	switch kind {
-	case "invalid_request_error", "invalid_prompt", "context_length_exceeded":
+	case "invalid_request_error", "invalid_prompt", "content_filter", "context_length_exceeded":
 		return http.StatusBadRequest
 	case "authentication_error", "invalid_api_key":
 		return http.StatusUnauthorized
-	case "billing_error", "insufficient_quota":
+	case "billing_error", noCredit, "credit_balance_exhausted", "usage_not_included",
+		"organization_spend_limit_exceeded", "project_spend_limit_exceeded", "organization_usage_limit_exceeded":
 		return http.StatusPaymentRequired
 	case "permission_error":
 		return http.StatusForbidden
 	case "not_found_error", "model_not_found":
 		return http.StatusNotFound
-	case "rate_limit_error", "rate_limit_exceeded":
+	case "rate_limit_error", "rate_limit_exceeded", "slow_down", "too_many_requests":
 		return http.StatusTooManyRequests
-	case "overloaded_error":
+	case "overloaded_error", "server_is_overloaded":
 		return 529
 	}
 	return 0
@@ -82,12 +98,11 @@ func Refusal(resp *http.Response, body []byte, key string) *model.Error {
 	if to, err := resp.Location(); err == nil {
 		f.message = "it redirects to " + to.Host + to.Path + ", and redirects are not followed: check base_url"
 	}
-	after := resp.Header.Get("Retry-After")
-	if date, err := http.ParseTime(after); err == nil {
-		f.retryAfter = max(time.Until(date), 0)
+	wait := cmp.Or(retryAfter(resp.Header, time.Now()), f.retryAfter)
+	if wait == 0 && resp.StatusCode == http.StatusTooManyRequests {
+		wait = refill(resp.Header, time.Now())
 	}
-	return &model.Error{Status: resp.StatusCode, Message: tidy(cmp.Or(f.message, "no reason given"), key), Unbilled: true,
-		RetryAfter: cmp.Or(duration(resp.Header.Get("Retry-After-Ms")+"ms"), duration(after+"s"), f.retryAfter)}
+	return &model.Error{Status: resp.StatusCode, Message: tidy(cmp.Or(f.message, "no reason given"), key), Unbilled: true, RetryAfter: wait}
 }
 
 // duration is 0 for what is not a positive duration.

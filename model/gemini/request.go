@@ -13,6 +13,8 @@ import (
 
 func config(req model.Request) *genai.GenerateContentConfig {
 	c := &genai.GenerateContentConfig{HTTPOptions: address(req.Model), MaxOutputTokens: int32(min(req.OutputLimit(), math.MaxInt32))}
+	// The SDK would ask again for the rest of an answer, and only one request is reserved for.
+	c.AutomaticContinuation = new(false)
 	if req.System != "" {
 		c.SystemInstruction = genai.NewContentFromText(req.System, genai.RoleUser)
 	}

@@ -263,6 +263,11 @@ func testErrors(t *testing.T, r *rig) {
 	assert.Zero(t, meter.paid.Float())
 	assert.NotContains(t, r.history(j.ID), key)
 
+	limited := modeltest.Start(t, modeltest.Turns(modeltest.Reply{Status: 429, RetryAfter: 5 * time.Hour})).Model("m", tier.T1)
+	_, err = r.run(r.agentJob(limited), job.Hooks{Meter: meter})
+	assert.Equal(t, fault.UsageLimit, fault.CauseOf(err))
+	assert.WithinDuration(t, time.Now().Add(5*time.Hour), fault.ResumeAt(err), time.Hour)
+
 	costly := bash("touch a")
 	costly.NoUsage = true // so it is charged its worst case
 	meter = &till{}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.temporal.io/api/common/v1"
 	"go.temporal.io/sdk/converter"
@@ -108,10 +109,12 @@ type grant struct {
 	Pending bool `json:"pending,omitempty"`
 }
 
-// wireError is an error that keeps its origin and its sentinels.
+// wireError is an error that keeps its sentinels, and all that package fault can tell of it.
 type wireError struct {
 	Message   string       `json:"message"`
 	Origin    fault.Origin `json:"origin"`
+	Cause     fault.Cause  `json:"cause,omitempty"`
+	ResumeAt  time.Time    `json:"resume_at,omitzero"`
 	Sentinels []string     `json:"sentinels,omitempty"`
 }
 
@@ -126,7 +129,7 @@ func encodeError(err error) *wireError {
 	if err == nil {
 		return nil
 	}
-	w := &wireError{Message: fmt.Sprintf("%.32000s", err), Origin: fault.OriginOf(err)}
+	w := &wireError{Message: fmt.Sprintf("%.32000s", err), Origin: fault.OriginOf(err), Cause: fault.CauseOf(err), ResumeAt: fault.ResumeAt(err)}
 	for name, sentinel := range sentinels() {
 		if errors.Is(err, sentinel) {
 			w.Sentinels = append(w.Sentinels, name)
@@ -145,7 +148,7 @@ func (w *wireError) decode() error {
 	if w == nil {
 		return nil
 	}
-	return fault.Wrap(knownOrigin(w.Origin), w)
+	return fault.Wrap(knownOrigin(w.Origin), fault.Because(w.Cause, fault.LimitedUntil(w.ResumeAt, w)))
 }
 
 func knownOrigin(o fault.Origin) fault.Origin {
