@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/planfile"
 	"github.com/muster/muster/mission/setup"
 	"github.com/muster/muster/model"
@@ -17,20 +19,25 @@ import (
 )
 
 func (a *app) modelsCommand() *cobra.Command {
-	var file string
+	var file, owner string
 	cmd := &cobra.Command{
 		Use:   "models",
-		Short: "Show which model each tier gets, and why",
+		Short: "Show which model each tier gets and why, and what each has delivered",
 		Args:  cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ *cobra.Command, _ []string) error {
 			models, err := setup.ReadModels(file)
 			if err != nil {
 				return err
 			}
-			return a.showModels(ctx, models, file == "")
+			history, err := a.readHistory(ctx, owner)
+			if err != nil { // the picks do not depend on it
+				a.log.Printf("The history is left out: %v", err)
+			}
+			return a.showModels(ctx, models, file == "", history)
 		}),
 	}
 	cmd.PersistentFlags().StringVar(&file, "models", "", "models `file` (default the built-in models)")
+	cmd.Flags().StringVar(&owner, "owner", "", "show the history of the owner with this `name`, as a broker knows it")
 	cmd.AddCommand(&cobra.Command{
 		Use:     "import PRICES",
 		Short:   "Print a models file with the prices in a genai-prices data.json",
@@ -66,7 +73,7 @@ func (a *app) importPrices(modelsFile, pricesFile string) error {
 	})
 }
 
-func (a *app) showModels(ctx context.Context, models tier.Registry, builtin bool) error {
+func (a *app) showModels(ctx context.Context, models tier.Registry, builtin bool, history tier.History) error {
 	usable := providers.Available(ctx, model.EnvKeys(os.Environ()), "", models)
 	missing := []string{}
 	for _, m := range models {
@@ -83,7 +90,8 @@ func (a *app) showModels(ctx context.Context, models tier.Registry, builtin bool
 		Models      tier.Registry `json:"models"`
 		Usable      bool          `json:"usable"`
 		MissingKeys []string      `json:"missing_keys"`
-	}{shown.Explain(), shown, len(usable) > 0, missing}
+		History     tier.History  `json:"history"`
+	}{shown.Explain(), shown, len(usable) > 0, missing, history}
 	return a.print(result, func() {
 		perMillion := func(price tier.USD) string {
 			if !price.IsSet() {
@@ -100,6 +108,7 @@ func (a *app) showModels(ctx context.Context, models tier.Registry, builtin bool
 		for _, p := range result.Picks {
 			a.out.Printf("  %s  %s", p.Tier, p.Why)
 		}
+		a.showHistory(history)
 		if builtin {
 			a.out.Printf("\nThese are the built-in models, at their prices of %s.", tier.BuiltinDate)
 		}
@@ -110,4 +119,43 @@ func (a *app) showModels(ctx context.Context, models tier.Registry, builtin bool
 			a.out.Printf("%s is not set.", name)
 		}
 	})
+}
+
+// readHistory opens no ledger, since the history is always in the state dir.
+func (a *app) readHistory(ctx context.Context, owner string) (tier.History, error) {
+	dir, err := a.state()
+	if err != nil {
+		return nil, err
+	}
+	cfg := mission.FromEnv()
+	cfg.StateDir = dir
+	cfg.Owner = owner
+	if err := a.configure(ctx, &cfg); err != nil {
+		return nil, err
+	}
+	runs, err := mission.Open(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return runs.History()
+}
+
+func (a *app) showHistory(history tier.History) {
+	if len(history) == 0 {
+		return
+	}
+	rows := [][]string{{"MODEL", "PROOF", "ATTEMPTS", "DELIVERED", "COST", "COST/DELIVERED"}}
+	for _, t := range history {
+		proof := "weak"
+		if t.StrongProof {
+			proof = "strong"
+		}
+		each := "-"
+		if cost := t.CostPerDelivered(); cost.IsSet() {
+			each = cost.String()
+		}
+		rows = append(rows, []string{t.Model, proof, strconv.Itoa(t.Attempts), strconv.Itoa(t.Delivered), t.Cost.String(), each})
+	}
+	a.out.Heading("History")
+	a.out.Table("  ", rows)
 }
