@@ -7,19 +7,17 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/muster/muster/internal/githubtest"
 	"github.com/muster/muster/internal/gittest"
 	"github.com/muster/muster/internal/testenv"
 )
@@ -68,9 +66,7 @@ func (w *world) serve(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("TOKEN", token)
 	ts.Setenv("REMOTE", server.URL)
 	if args[0] == "github" {
-		host := httptest.NewServer(fakeGitHub(ts, server.URL, token))
-		ts.Defer(host.Close)
-		ts.Setenv("REMOTE", host.URL+"/acme/app.git")
+		ts.Setenv("REMOTE", w.serveGitHub(ts, server.URL, token).Repo)
 	}
 }
 
@@ -98,61 +94,17 @@ func scanProcesses(token string) string {
 	return fmt.Sprintf("gits=%d leaks=%v", gits, leaks)
 }
 
-// fakeGitHub serves acme/app as GitHub Enterprise would. Each change to a pull
-// request is a line of pulls.log. While the file hold-pull exists, it opens
-// one and never answers.
-func fakeGitHub(ts *testscript.TestScript, gitURL, token string) http.Handler {
-	type pull struct {
-		Number int               `json:"number"`
-		State  string            `json:"state"`
-		URL    string            `json:"html_url"`
-		Draft  bool              `json:"draft"`
-		Head   map[string]string `json:"head"`
-	}
-	var mu sync.Mutex
-	pulls, log, hold := []pull{}, ts.MkAbs("pulls.log"), ts.MkAbs("hold-pull")
-	target, err := url.Parse(gitURL)
-	ts.Check(err)
-	mux := http.NewServeMux()
-	mux.Handle("/acme/app.git/", http.StripPrefix("/acme/app.git", httputil.NewSingleHostReverseProxy(target)))
-	api := func(pattern string, handle func(body []byte) any) {
-		mux.HandleFunc(pattern, func(rw http.ResponseWriter, r *http.Request) {
-			if r.Header.Get("Authorization") != "Bearer "+token {
-				http.Error(rw, `{"message": "Bad credentials"}`, http.StatusUnauthorized)
-				return
-			}
-			body, _ := io.ReadAll(r.Body)
-			mu.Lock()
-			reply, _ := json.Marshal(handle(bytes.TrimSpace(body)))
-			mu.Unlock()
-			if _, err := os.Stat(hold); err == nil && r.Method == http.MethodPost {
-				<-r.Context().Done()
-			}
-			_, _ = rw.Write(reply)
-		})
-	}
-	api("GET /api/v3/repos/acme/app/pulls", func([]byte) any { return pulls })
-	api("POST /api/v3/repos/acme/app/pulls", func(body []byte) any {
-		var asked struct {
-			Head  string
-			Draft bool
+// serveGitHub serves acme/app as GitHub Enterprise would. Each change to a pull
+// request, and each reply, is a line of pulls.log. While the file hold-pull
+// exists, it makes the change and never answers.
+func (w *world) serveGitHub(ts *testscript.TestScript, gitURL, token string) *githubtest.Server {
+	log, hold := ts.MkAbs("pulls.log"), ts.MkAbs("hold-pull")
+	return githubtest.New(w.t, githubtest.Config{Token: token, Git: gitURL, Changed: func(r *http.Request, change string) {
+		appendLine(log, change)
+		if _, err := os.Stat(hold); err == nil {
+			<-r.Context().Done()
 		}
-		_ = json.Unmarshal(body, &asked)
-		n := len(pulls) + 1
-		pulls = append(pulls, pull{n, "open", fmt.Sprint("https://github.example/acme/app/pull/", n), asked.Draft, map[string]string{"ref": asked.Head}})
-		appendLine(log, "opened "+string(body))
-		return pulls[n-1]
-	})
-	api("PATCH /api/v3/repos/acme/app/pulls/1", func(body []byte) any {
-		appendLine(log, "edited "+string(body))
-		return pulls[0]
-	})
-	api("POST /api/graphql", func([]byte) any {
-		pulls[0].Draft = false
-		appendLine(log, "ready")
-		return struct{}{}
-	})
-	return mux
+	}})
 }
 
 // database sets $LEDGER to the URL of an empty PostgreSQL schema, and $PASSWORD

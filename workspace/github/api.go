@@ -69,10 +69,10 @@ func status(err error) int {
 	return 0
 }
 
-// refusesBase reports whether GitHub named a new pull request's base as what is wrong with it.
-func refusesBase(err error) bool {
+// refusesField reports whether GitHub named a field of a request as what is wrong with it.
+func refusesField(err error, field string) bool {
 	e, ok := errors.AsType[*gh.ErrorResponse](err)
-	return ok && slices.ContainsFunc(e.Errors, func(detail gh.Error) bool { return detail.Field == "base" })
+	return ok && slices.ContainsFunc(e.Errors, func(detail gh.Error) bool { return detail.Field == field })
 }
 
 // failure keeps only the text of err, since its chain holds the request and so

@@ -16,8 +16,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/githubtest"
 	"github.com/muster/muster/workspace"
 )
+
+const fakeToken = "ghs_hunter2"
 
 var finished = PullRequest{Head: "muster/run-1", Title: "Accept\nIEC units", Body: "evidence"}
 
@@ -27,33 +30,39 @@ func repoAt(t *testing.T, url, token string) *Repo {
 	return r
 }
 
-func (f *fake) publish(pr PullRequest) Published {
-	f.t.Helper()
-	result, err := repoAt(f.t, f.URL+"/acme/app.git", fakeToken).Publish(f.t.Context(), pr)
-	require.NoError(f.t, err)
+func serve(t *testing.T, cfg githubtest.Config) *githubtest.Server {
+	cfg.Token = fakeToken
+	cfg.Branches = []string{"trunk"}
+	return githubtest.New(t, cfg)
+}
+
+func publish(t *testing.T, f *githubtest.Server, pr PullRequest) Published {
+	t.Helper()
+	result, err := repoAt(t, f.Repo, fakeToken).Publish(t.Context(), pr)
+	require.NoError(t, err)
 	return result
 }
 
 func TestResumeUpdatesTheOnePullRequest(t *testing.T) {
-	f := newFake(t)
-	other, fork := f.add("feature", "trunk", 1), f.add(finished.Head, "trunk", 2)
+	f := serve(t, githubtest.Config{})
+	f.AddPull(githubtest.Pull{Head: "feature"})
+	f.AddPull(githubtest.Pull{Head: finished.Head, Fork: true})
 	draft := PullRequest{Head: finished.Head, Title: "half", Draft: true}
-	url := f.URL + "/acme/app/pull/3"
-	assert.Equal(t, Published{Number: 3, URL: url, Created: true, Draft: true}, f.publish(draft))
-	assert.Equal(t, Published{Number: 3, URL: url, Draft: true}, f.publish(draft))
-	assert.Equal(t, Published{Number: 3, URL: url}, f.publish(finished))
+	url := "https://github.example/acme/app/pull/3"
+	assert.Equal(t, Published{Number: 3, URL: url, Created: true, Draft: true}, publish(t, f, draft))
+	assert.Equal(t, Published{Number: 3, URL: url, Draft: true}, publish(t, f, draft))
+	assert.Equal(t, Published{Number: 3, URL: url}, publish(t, f, finished))
 
-	require.Len(t, f.pulls, 3)
-	assert.Equal(t, "Accept IEC units", f.pulls[2].GetTitle())
-	assert.Equal(t, "evidence", f.pulls[2].GetBody())
-	assert.False(t, f.pulls[2].GetDraft())
-	assert.Nil(t, other.Title)
-	assert.Nil(t, fork.Title)
+	assert.Equal(t, []githubtest.Pull{
+		{Head: "feature"},
+		{Head: finished.Head, Fork: true},
+		{Head: finished.Head, Base: "trunk", Title: "Accept IEC units", Body: "evidence"},
+	}, f.Pulls())
 }
 
 func TestRivalsAndLostAnswersMakeOnePullRequest(t *testing.T) {
-	f := newFake(t)
-	f.loseAnswer = true
+	f := serve(t, githubtest.Config{})
+	f.LoseAnswers(true)
 	r := repoAt(t, f.URL+"/acme/app", fakeToken)
 	var rivals errgroup.Group
 	for range 6 {
@@ -64,42 +73,41 @@ func TestRivalsAndLostAnswersMakeOnePullRequest(t *testing.T) {
 		})
 	}
 	require.NoError(t, rivals.Wait())
-	assert.Len(t, f.pulls, 1)
+	assert.Len(t, f.Pulls(), 1)
 }
 
 func TestClosedPullRequestIsLeftAlone(t *testing.T) {
-	f := newFake(t)
-	f.add(finished.Head, "trunk", 1).State = new("closed")
-	assert.True(t, f.publish(finished).Closed)
-	require.Len(t, f.pulls, 1)
-	assert.Nil(t, f.pulls[0].Title)
+	f := serve(t, githubtest.Config{})
+	f.AddPull(githubtest.Pull{Head: finished.Head, Closed: true})
+	assert.True(t, publish(t, f, finished).Closed)
+	require.Len(t, f.Pulls(), 1)
+	assert.Empty(t, f.Pulls()[0].Title)
 }
 
 func TestRepositoryWithoutDrafts(t *testing.T) {
-	f := newFake(t)
-	f.noDrafts = true
-	assert.False(t, f.publish(PullRequest{Head: finished.Head, Title: "half", Draft: true}).Draft)
-	assert.Equal(t, "Draft: half", f.pulls[0].GetTitle())
-	f.publish(finished)
-	assert.Equal(t, "Accept IEC units", f.pulls[0].GetTitle())
+	f := serve(t, githubtest.Config{NoDrafts: true})
+	assert.False(t, publish(t, f, PullRequest{Head: finished.Head, Title: "half", Draft: true}).Draft)
+	assert.Equal(t, "Draft: half", f.Pulls()[0].Title)
+	publish(t, f, finished)
+	assert.Equal(t, "Accept IEC units", f.Pulls()[0].Title)
 }
 
 func TestABaseThatIsNoBranchHasItsOwnError(t *testing.T) {
-	f := newFake(t)
+	f := serve(t, githubtest.Config{})
 	_, err := repoAt(t, f.URL+"/acme/app", fakeToken).Publish(t.Context(), PullRequest{Head: finished.Head, Base: "v1.0.0", Title: "half", Draft: true})
 	assert.ErrorIs(t, err, ErrBase)
 	assert.Equal(t, fault.Infra, fault.OriginOf(err))
-	assert.Empty(t, f.pulls)
+	assert.Empty(t, f.Pulls())
 }
 
 func TestLongTextIsCut(t *testing.T) {
-	f := newFake(t)
-	f.publish(PullRequest{Head: finished.Head, Title: strings.Repeat("é", 300), Body: strings.Repeat("é", 70_000)})
-	assert.True(t, strings.HasSuffix(f.pulls[0].GetBody(), "é\n\n… (cut to GitHub's limit)"))
+	f := serve(t, githubtest.Config{})
+	publish(t, f, PullRequest{Head: finished.Head, Title: strings.Repeat("é", 300), Body: strings.Repeat("é", 70_000)})
+	assert.True(t, strings.HasSuffix(f.Pulls()[0].Body, "é\n\n… (cut to GitHub's limit)"))
 }
 
 func TestSSHRepositoryUsesTheTokenOfEitherURL(t *testing.T) {
-	f := newFake(t)
+	f := serve(t, githubtest.Config{})
 	for _, tokenURL := range []string{"git@git.example:acme/app.git", "https://git.example"} {
 		r, err := NewRepo(RepoConfig{URL: "git@git.example:acme/app.git", APIURL: f.URL + "/api/v3", Credentials: workspace.Token(tokenURL, fakeToken)})
 		require.NoError(t, err)
@@ -109,12 +117,12 @@ func TestSSHRepositoryUsesTheTokenOfEitherURL(t *testing.T) {
 }
 
 func TestPublishFailuresSayWhich(t *testing.T) {
-	f, down := newFake(t), newFake(t)
+	f, down := serve(t, githubtest.Config{}), serve(t, githubtest.Config{})
 	down.Close()
 	redirect := httptest.NewServer(http.RedirectHandler(f.URL+"/api/v3/repos/acme/app/pulls", http.StatusTemporaryRedirect))
 	defer redirect.Close()
-	wrongBase := finished
-	wrongBase.Base = "gone"
+	intoItself := finished
+	intoItself.Head = "trunk"
 	for want, r := range map[string]*Repo{
 		"wrong or has expired": repoAt(t, f.URL+"/acme/app", "old-hunter2"),
 		"needs write access":   repoAt(t, f.URL+"/acme/private", fakeToken),
@@ -123,7 +131,7 @@ func TestPublishFailuresSayWhich(t *testing.T) {
 		"connection refused":   repoAt(t, down.URL+"/acme/app", fakeToken),
 		"307":                  repoAt(t, redirect.URL+"/acme/app", fakeToken),
 	} {
-		_, err := r.Publish(t.Context(), wrongBase)
+		_, err := r.Publish(t.Context(), intoItself)
 		require.ErrorContains(t, err, want)
 		assert.Equal(t, fault.Infra, fault.OriginOf(err))
 		assert.NotContains(t, err.Error(), "hunter2")
@@ -141,6 +149,11 @@ func TestAPIRoot(t *testing.T) {
 	} {
 		assert.Equal(t, want, repoAt(t, url, "").root, url)
 	}
+	for server, want := range map[string]string{"https://github.com": "https://api.github.com/", "https://git.example": "https://git.example/api/v3/"} {
+		r, err := NewRepo(RepoConfig{URL: "git@work:a/b", Server: server, Credentials: workspace.Token(server, "")})
+		require.NoError(t, err)
+		assert.Equal(t, want, r.root)
+	}
 	for url, want := range map[string]string{"http://git.example/a/b": "loopback only", "https://git.example/a/b/c": "account/name"} {
 		_, err := NewRepo(RepoConfig{URL: url})
 		assert.ErrorContains(t, err, want)
@@ -148,15 +161,15 @@ func TestAPIRoot(t *testing.T) {
 }
 
 func TestApp(t *testing.T) {
-	f, ctx := newFake(t), t.Context()
+	ctx := t.Context()
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	require.NoError(t, err)
-	f.appKey = &key.PublicKey
+	f := serve(t, githubtest.Config{AppKey: &key.PublicKey})
 	cfg := AppConfig{
-		ID: appID, Server: f.URL,
+		ID: githubtest.AppID, Server: f.URL,
 		PrivateKey: pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}),
 		Installation: func(_ context.Context, owner string) (int64, error) {
-			return map[string]int64{"acme": installation, "other": 43}[owner], nil
+			return map[string]int64{"acme": githubtest.Installation, "other": 43}[owner], nil
 		},
 	}
 	app, err := NewApp(cfg)
@@ -178,7 +191,7 @@ func TestApp(t *testing.T) {
 	assert.ErrorContains(t, err, `not in the installation of owner "other"`)
 	_, err = app.Credential(ctx, workspace.CredentialRequest{Owner: "acme", URL: f.URL + "/acme/private"})
 	assert.ErrorContains(t, err, "install the App")
-	assert.Equal(t, []string{`{"repositories":["app"],"permissions":{"contents":"read"}}`, `{"repositories":["app"]}`}, f.scopes)
+	assert.Equal(t, []string{`{"repositories":["app"],"permissions":{"contents":"read"}}`, `{"repositories":["app"]}`}, f.Scopes())
 
 	cfg.ID++
 	app, err = NewApp(cfg)

@@ -18,6 +18,9 @@ const (
 	maxBody  = 65536
 )
 
+// cutMark ends a body that was too long.
+const cutMark = "\n\n… (cut to GitHub's limit)"
+
 // draftPrefix marks unfinished work whose pull request is not a draft, because
 // the repository has no drafts or a person marked it ready.
 const draftPrefix = "Draft: "
@@ -58,36 +61,28 @@ func (r *Repo) Publish(ctx context.Context, pr PullRequest) (Published, error) {
 		return Published{}, errors.New("a pull request needs a head branch and a title")
 	}
 	what := fmt.Sprintf("publishing the pull request of %s on %s", pr.Head, r.webURL())
-	token, err := r.token(ctx)
+	c, err := r.connect(ctx)
 	if err != nil {
 		return Published{}, fmt.Errorf("%s: %w", what, err)
 	}
-	api, err := gh.NewClient(gh.WithHTTPClient(r.http), gh.WithURLs(&r.root, nil), gh.WithAuthToken(token))
-	if err != nil {
-		return Published{}, err
-	}
-	result, err := publisher{r, api, pr}.publish(ctx)
-	if refusesBase(err) {
+	result, err := publisher{c, pr}.publish(ctx)
+	if refusesField(err, "base") {
 		return Published{}, fault.Errorf(fault.Infra, "%s: %w: %q", what, ErrBase, pr.Base)
 	}
 	if err != nil {
-		return Published{}, failure(ctx, what, err, token, map[int]string{
-			http.StatusUnauthorized: "the token is wrong or has expired",
-			http.StatusNotFound:     "the token needs write access to the repository's pull requests",
-		})
+		return Published{}, c.failure(ctx, what, err)
 	}
 	return result, nil
 }
 
 // publisher is one call of Publish.
 type publisher struct {
-	*Repo
-	api  *gh.Client
+	client
 	want PullRequest
 }
 
 func (p publisher) publish(ctx context.Context) (Published, error) {
-	found, err := p.find(ctx)
+	found, err := p.find(ctx, p.want.Head)
 	if err != nil {
 		return Published{}, err
 	}
@@ -97,7 +92,7 @@ func (p publisher) publish(ctx context.Context) (Published, error) {
 			return published(created, true), nil
 		}
 		// A rival may have won, or only the answer may have been lost.
-		found, _ = p.find(ctx)
+		found, _ = p.find(ctx, p.want.Head)
 		if found == nil {
 			return Published{}, createErr
 		}
@@ -110,26 +105,6 @@ func (p publisher) publish(ctx context.Context) (Published, error) {
 
 func published(pr *gh.PullRequest, created bool) Published {
 	return Published{Number: pr.GetNumber(), URL: pr.GetHTMLURL(), Created: created, Draft: pr.GetDraft(), Closed: pr.GetState() != "open"}
-}
-
-// find returns the branch's open pull request, else its newest, else nil.
-func (p publisher) find(ctx context.Context) (newest *gh.PullRequest, err error) {
-	list, _, err := p.api.PullRequests.List(ctx, p.account, p.name, &gh.PullRequestListOptions{
-		State: "all", Head: p.account + ":" + p.want.Head, ListOptions: gh.ListOptions{PerPage: 100},
-	})
-	for _, pr := range list {
-		// The filter is not trusted: editing someone else's pull request cannot be undone.
-		if head := pr.GetHead(); head.GetRef() != p.want.Head || head.GetRepo().GetID() != pr.GetBase().GetRepo().GetID() {
-			continue
-		}
-		if pr.GetState() == "open" {
-			return pr, nil
-		}
-		if newest == nil {
-			newest = pr
-		}
-	}
-	return newest, err
 }
 
 func (p publisher) create(ctx context.Context) (*gh.PullRequest, error) {
@@ -150,7 +125,7 @@ func (p publisher) create(ctx context.Context) (*gh.PullRequest, error) {
 	pr, err := open(p.want.Draft)
 	// GitHub has no code for a repository without drafts. If the refusal was for
 	// something else, it is given again.
-	if p.want.Draft && status(err) == http.StatusUnprocessableEntity && !refusesBase(err) {
+	if p.want.Draft && status(err) == http.StatusUnprocessableEntity && !refusesField(err, "base") {
 		return open(false)
 	}
 	return pr, err
@@ -167,24 +142,11 @@ func (p publisher) update(ctx context.Context, pr *gh.PullRequest) error {
 
 // markReady uses GraphQL, because the REST API cannot end a draft.
 func (p publisher) markReady(ctx context.Context, nodeID string) error {
-	req, err := p.api.NewRequest(ctx, http.MethodPost, strings.TrimSuffix(p.root, "v3/")+"graphql", struct {
-		Query     string            `json:"query"`
-		Variables map[string]string `json:"variables"`
-	}{
-		`mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }`,
-		map[string]string{"id": nodeID},
-	})
-	if err != nil {
-		return err
+	const mutation = `mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }`
+	if _, err := graphQL[struct{}](ctx, p.client, mutation, variables{ID: nodeID}); err != nil {
+		return fmt.Errorf("marking it ready for review: %w", err)
 	}
-	var answer struct {
-		Errors []struct{ Message string }
-	}
-	_, err = p.api.Do(req, &answer)
-	if err == nil && len(answer.Errors) > 0 {
-		return fmt.Errorf("marking it ready for review: %s", answer.Errors[0].Message)
-	}
-	return err
+	return nil
 }
 
 func (p publisher) title(isDraft bool) *string {
@@ -196,7 +158,7 @@ func (p publisher) title(isDraft bool) *string {
 }
 
 func (p publisher) body() *string {
-	return cut(p.want.Body, maxBody, "\n\n… (cut to GitHub's limit)")
+	return cut(p.want.Body, maxBody, cutMark)
 }
 
 func cut(text string, limit int, mark string) *string {

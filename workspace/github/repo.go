@@ -19,6 +19,9 @@ type RepoConfig struct {
 	Owner string
 	// Credentials must give a token, as an [App] or [workspace.Token] does.
 	Credentials workspace.CredentialSource
+	// Server is the GitHub that has it, such as https://github.com, if the host
+	// of URL is only an SSH alias.
+	Server string
 	// APIURL is the root of the REST API, if it is not where URL implies.
 	APIURL string
 	// HTTP is optional, for a proxy or a private CA.
@@ -42,6 +45,13 @@ func NewRepo(cfg RepoConfig) (*Repo, error) {
 	r.location, err = locate(cfg.URL)
 	if err != nil {
 		return nil, fmt.Errorf("a pull request needs a repository on GitHub: %w", err)
+	}
+	if cfg.Server != "" {
+		u, err := hosted.Locate(cfg.Server)
+		if err != nil {
+			return nil, fmt.Errorf("the repository's server: %w", err)
+		}
+		r.server = serverOf(u)
 	}
 	r.url, err = workspace.CleanURL(cfg.URL)
 	if err != nil {
