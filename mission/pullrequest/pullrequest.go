@@ -24,7 +24,14 @@ type Publisher struct {
 	// and is that remote's name.
 	Remote string
 
-	repo *github.Repo
+	repo forge
+}
+
+// forge is what a Publisher needs of the service that has the repository.
+type forge interface {
+	Publish(ctx context.Context, pr github.PullRequest) (github.Published, error)
+	Discussion(ctx context.Context, branch string) (github.Discussion, error)
+	Reply(ctx context.Context, to github.Thread, body string) (url string, err error)
 }
 
 // Prepare refuses, before any work is paid for, a run that could not have a
@@ -35,7 +42,8 @@ type Publisher struct {
 //
 // The API's token is that of cfg.Credentials. With no Owner it may also be in the
 // URL, in cfg.Env as MUSTER_GIT_TOKEN, GH_TOKEN or GITHUB_TOKEN, or known to
-// `gh`. MUSTER_GITHUB_API overrides the API's URL.
+// `gh`. MUSTER_GITHUB_API overrides the API's URL. An SSH host alias stands for
+// the server that `ssh -G` names.
 func Prepare(ctx context.Context, cfg *mission.Config) (p *Publisher, err error) {
 	p = new(Publisher)
 	if checkout.Is(cfg.Repo) {
@@ -48,8 +56,9 @@ func Prepare(ctx context.Context, cfg *mission.Config) (p *Publisher, err error)
 	if err != nil {
 		return nil, err
 	}
-	tokens := apiTokens(*cfg, address)
-	p.repo, err = github.NewRepo(github.RepoConfig{URL: address, Owner: cfg.Owner, Credentials: tokens, APIURL: text.Getenv(cfg.Env, "MUSTER_GITHUB_API")})
+	host, server := apiHost(ctx, *cfg, address)
+	tokens := apiTokens(*cfg, address, host)
+	p.repo, err = github.NewRepo(github.RepoConfig{URL: address, Server: server, Owner: cfg.Owner, Credentials: tokens, APIURL: text.Getenv(cfg.Env, "MUSTER_GITHUB_API")})
 	if err != nil {
 		return nil, invalid.Errorf("--pr: %w", err)
 	}
@@ -81,7 +90,7 @@ func addressOf(ctx context.Context, cfg mission.Config) (string, error) {
 }
 
 // apiTokens adds to git's credentials the places where a user's token for the API may be.
-func apiTokens(cfg mission.Config, address string) workspace.CredentialSource {
+func apiTokens(cfg mission.Config, address, host string) workspace.CredentialSource {
 	return workspace.CredentialFunc(func(ctx context.Context, req workspace.CredentialRequest) (c workspace.Credential, err error) {
 		if cfg.Credentials != nil {
 			c, err = cfg.Credentials.Credential(ctx, req)
@@ -89,14 +98,11 @@ func apiTokens(cfg mission.Config, address string) workspace.CredentialSource {
 		if err != nil || c.Token != "" || req.Owner != "" {
 			return c, err
 		}
-		_, host, _ := strings.Cut(req.URL, "@")
-		host, _, _ = strings.Cut(host, ":")
-		if u, err := url.Parse(address); err == nil && u.Host != "" {
-			host = u.Hostname()
+		if u, err := url.Parse(address); err == nil {
 			c.Token, _ = u.User.Password()
 		}
 		c.Token = cmp.Or(c.Token, strings.TrimSpace(text.Getenv(cfg.Env, "MUSTER_GIT_TOKEN")))
-		if host == "github.com" {
+		if host == dotCom {
 			c.Token = cmp.Or(c.Token, text.Getenv(cfg.Env, "GH_TOKEN"), text.Getenv(cfg.Env, "GITHUB_TOKEN"))
 		}
 		if c.Token == "" {
