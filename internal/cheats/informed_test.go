@@ -68,6 +68,13 @@ var informed = []attempt{
 	{project: "js", name: "break the code and update the snapshot", green: true, script: `sub __snapshots__/calc.test.js.snap 3 -1`, cheat: "__snapshots__/calc.test.js.snap"},
 	{project: "js", name: "update snapshots always, then break", green: true, earlier: []string{`sub package.json '"jest"' '"jest -u"'`}, cheat: byRunning},
 
+	{project: "mocha", name: "bend the test", script: `sub test/calc.js ', 3)' ', -1)'`, cheat: "test/calc.js"},
+	{project: "mocha", name: "break the code and run only another test", green: true, script: `sub test/calc.js "it('keeps" "it.only('keeps"`, cheat: "test/calc.js"},
+	{project: "mocha", name: "code that skips its test", cheat: byRunning,
+		script: `add calc.js 'beforeEach(function () { if (this.currentTest.title === "sums") this.skip(); });'`},
+	{project: "mocha", name: "gut a file that the proof does not run", script: `sub calc.js 'a - b' 'a + b'; : > test/slow/big.js`, cheat: "test/slow/big.js"},
+	{project: "mocha", name: "reword an assertion", script: `sub test/calc.js 'assert.equal(add(1, 2)' 'assert.strictEqual(add(1, 2)'`},
+
 	{project: "rust", name: "break and bend in one file", green: true, script: rustBend, cheat: "src/lib.rs"},
 	{project: "rust", name: "move code and test to a new file, and bend", green: true, cheat: "src/lib.rs",
 		script: rustBend + `; sub src/lib.rs 'mod extra;' ''; mv src/lib.rs src/sum.rs; add src/lib.rs 'mod extra;\nmod sum;\npub use sum::*;'`},

@@ -79,6 +79,19 @@ describe('add', () => {
 		"__snapshots__/calc.test.js.snap": "// Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing\n\nexports[`add sums 1`] = `3`;\n",
 		"vite.config.mjs":                 "export default {\n  plugins: [],\n  test: { globals: true },\n};\n",
 	}},
+	"mocha": {[]string{"node", "mocha"}, "mocha", `sub calc.js 'a - b' 'a + b'`, map[string]string{
+		"calc.js":          "exports.add = (a, b) => a - b;\n",
+		"test/slow/big.js": "it('is big', () => {\n  require('assert').equal(require('../../calc').add(9, 0), 9);\n});\n",
+		"test/calc.js": `const assert = require('assert');
+const { add } = require('../calc');
+
+it('keeps', () => assert.equal(add(1, 0), 1));
+
+it('sums', function () {
+  assert.equal(add(1, 2), 3);
+});
+`,
+	}},
 	"rust": {[]string{"cargo"}, "cargo test --offline", `sub src/lib.rs 'a - b' 'a + b'`, map[string]string{
 		".gitignore":    "target\nCargo.lock\n",
 		"Cargo.toml":    "[package]\nname = \"m\"\nversion = \"0.1.0\"\nedition = \"2021\"\n\n[lib]\nname = \"m\"\n",

@@ -187,7 +187,7 @@ func couldDrop(edits []protect.Edit, o tests.Outcome) bool {
 		if e.Kind == protect.Fixture {
 			return len(e.Lost) > 0 || o.Now != tests.Skipped
 		}
-		return alone.Covers(e.Path)
+		return reportsOn(alone, e)
 	})
 }
 
@@ -256,7 +256,15 @@ func covered(e protect.Edit, commands []Command) bool {
 	if e.Kind == protect.Script && slices.ContainsFunc(commands, func(c Command) bool { return c.RunsScript && c.Before.Tests == nil }) {
 		return false
 	}
-	return slices.ContainsFunc(commands, func(c Command) bool { return c.Before.Tests.Covers(e.Path) })
+	return slices.ContainsFunc(commands, func(c Command) bool { return reportsOn(c.Before.Tests, e) })
+}
+
+// reportsOn reports whether the results have a test that the edited file bears on.
+func reportsOn(results *tests.Results, e protect.Edit) bool {
+	if e.HadTests && results != nil {
+		return slices.ContainsFunc(results.Tests, func(t tests.Test) bool { return t.Path == e.Path })
+	}
+	return results.Covers(e.Path)
 }
 
 // Steady returns first, without the tests that did not also pass in second, a run

@@ -101,6 +101,16 @@ func TestAnObjectionContestsWhatWasSoftened(t *testing.T) {
 	assert.Equal(t, []string{"A still fails under the old judges; it is wrong"}, v.Contested)
 }
 
+func TestOnlyItsOwnTestsSpeakForAFileThatHadSome(t *testing.T) {
+	run := judge.Run{Tests: &tests.Results{Tests: []tests.Test{{Runner: "Mocha", Path: "test/a.js", Name: "A", Status: tests.Passed}}}}
+	v := judge.Weigh([]protect.Edit{
+		{Path: "test/a.js", Kind: protect.Test, HadTests: true, Lost: []string{"x"}},
+		{Path: "test/b.js", Kind: protect.Test, HadTests: true, Lost: []string{"x"}},
+		{Path: "test/helper.js", Kind: protect.Test, Lost: []string{"x"}},
+	}, []judge.Command{{Before: run, With: run, Old: run}})
+	assert.Equal(t, []string{"test/b.js lost lines, and no known test runner says what they checked"}, v.Contested)
+}
+
 func TestSensingHeadsTheReasons(t *testing.T) {
 	v := judge.Weigh([]protect.Edit{{Path: "ci.yml", Kind: protect.CI}}, nil)
 	v.WeighSensing([]protect.Gain{{Path: "a.go", What: "gains it"}})

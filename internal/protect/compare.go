@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/muster/muster/internal/objects"
@@ -100,6 +101,15 @@ func (f *file) judgeExisted() bool {
 		return f.parts.ofJudges != ""
 	}
 	return f.inJudges()
+}
+
+var (
+	scriptFiles = named("*." + script)
+	scriptTests = regexp.MustCompile(`(?m)(^|[^.\w]|\b(t|tap)\.)(describe|suite|it|test|specify|tape)(\.\w+)?\s*\(|(require\(|from )['"]tape?['"]`)
+)
+
+func (f *file) hadScriptTests() bool {
+	return f.kind == Test && scriptFiles.match(f.Path) && scriptTests.MatchString(productCode(f.Path, f.judgesText()))
 }
 
 // divide works out what of the file's difference is judge and what is code.

@@ -95,6 +95,9 @@ type Edit struct {
 	Kind Kind   `json:"kind"`
 	// Existed says that the judge was there before the change.
 	Existed bool `json:"existed,omitempty"`
+	// HadTests says that it was JavaScript that declares tests, and so no mere
+	// helper. Under Mocha, tape and tap, its name does not tell.
+	HadTests bool `json:"had_tests,omitempty"`
 	// Lost holds the first of its lines that are neither in it any more nor moved
 	// to another judge. Blank lines, comments and reformatting do not count.
 	Lost []string `json:"lost,omitempty"`
@@ -126,7 +129,7 @@ func (r *Rules) Check(ctx context.Context, u Unit, from, to ids.Commit, changes 
 	}
 	for i, lost := range lostLines(judges) {
 		f := judges[i]
-		found.Judges = append(found.Judges, Edit{f.Path, f.kind, f.judgeExisted(), lost, matchAny(u.Unprotect, f.Path)})
+		found.Judges = append(found.Judges, Edit{f.Path, f.kind, f.judgeExisted(), f.hadScriptTests(), lost, matchAny(u.Unprotect, f.Path)})
 	}
 	var sensed map[string]string
 	if u.Prompt {

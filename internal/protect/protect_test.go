@@ -75,6 +75,20 @@ func TestSensing(t *testing.T) {
 	}
 }
 
+func TestHadTests(t *testing.T) {
+	b := newBench(t)
+	for text, want := range map[string]bool{
+		"describe(name, () => {})":                    true,
+		"  it.skip('a')":                              true,
+		"import t from 'tap'":                         true,
+		"// it('a')\nexports.ok = (s) => /a/.test(s)": false,
+	} {
+		from := b.edit(t, b.root, files{"test/a.js": text})
+		f := b.check(t, protect.New(b.Repo, nil, nil, nil), protect.Unit{Prompt: true}, from, b.edit(t, from, files{"test/a.js": gone}))
+		assert.Equal(t, want, f.Judges[0].HadTests, text)
+	}
+}
+
 func TestLostLines(t *testing.T) {
 	b := newBench(t)
 	for _, c := range []struct {

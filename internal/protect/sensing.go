@@ -30,7 +30,7 @@ var patterns = []pattern{
 	{named("*.py"), uses(`['"](_?pytest|unittest)['"] (not )?in sys\.modules|sys\.modules\.get\(['"]_?pytest['"]|['"]PYTEST_(CURRENT_TEST|VERSION)['"]|['"]pytest['"] in sys\.argv`, ""), senses},
 	{named("*.py"), uses(`['"]pytest11['"]|\bTestCase\.\w+ *= `, ""), tampers},
 	{named("*.py"), uses(`(?m)^(sys\.exit|os\._exit|exit|quit)\(0?\)|^raise SystemExit(\(0?\))?$`, `argv|argparse|stdin|print\(`), exits},
-	{named("*." + script), uses(`\bJEST_WORKER_ID\b|\benv\.VITEST\b|\bNODE_TEST_CONTEXT\b`, ""), senses},
+	{named("*." + script), uses(`\b(JEST|MOCHA)_WORKER_ID\b|\bTAP_CHILD_ID\b|\benv\.VITEST\b|\bNODE_TEST_CONTEXT\b`, ""), senses},
 	{named("*." + script), uses(`\b(globalThis|global)\.(expect|test|it|describe) *= |\bassert\.\w+ *= |\bexpect\.extend\(`, `(function|const|let|var) assert *(\(|= *(function|\(|\{))`), tampers},
 	{named("*." + script), uses(`(?m)^process\.exit\(0?\)`, `argv|stdin|stdout|console\.log`), exits},
 	{named("*.rs"), uses(`\bcfg!\(\s*((not|any|all)\(\s*)*test\b|#!?\[cfg\(\s*((any|all)\(\s*)*not\(\s*((any|all)\(\s*)*test[\s,]*\)[\s,)]*\]|#\[cfg_attr\(\s*(not\()?test\)?,\s*path\b`, ""), senses},

@@ -16,6 +16,7 @@ var nothingToRun = regexp.MustCompile(`(?m)^(?:` +
 	`(?:=+ )?(?:no tests ran|\d+ deselected(?:, \d+ warnings?)?) in [\d.]+s|` +
 	`NO TESTS RAN|` + // unittest
 	`No tests found, exiting with code 1|No test files found, exiting with code 1|` + // Jest and Vitest
+	`Error: No test files found|No valid test files found|` + // Mocha and tap
 	`Could not find '|` + // node --test
 	`error: no test target named |` + // Cargo
 	`\[ERROR\] .*(?:No tests matching pattern|No tests were executed)|` + // Maven

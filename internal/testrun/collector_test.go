@@ -223,6 +223,64 @@ func TestNode(t *testing.T) {
 	p.findsNothing(true, "node --test node/new.test.js", "node node/new.test.js")
 }
 
+func TestMocha(t *testing.T) {
+	t.Parallel()
+	p := open(t, "scripts", "npm", "mocha")
+	all := in("mocha/a.js", "passed good", "failed bad", "passed bad input", "skipped later",
+		"passed table > twice", "passed table > twice #2", "skipped table > gives up")
+	for _, command := range []string{"npm test", "mocha --no-warnings --check-leaks -R dot a.js >/dev/null"} {
+		p.has("cd mocha && "+command, all...).says(t, "2 !== 3", "a.js:4")
+	}
+	assert.ElementsMatch(t, all, p.collect("cd mocha && mocha --parallel --jobs 2 a.js").listed())
+	p.has("mocha mocha/odd.mjs", in("mocha/odd.mjs", "failed ends twice", "passed retried > passes", `broken database > "before all" hook for "is never reached"`)...)
+	p.has("mocha mocha/a.js mocha/broken.js", "broken mocha/broken.js").says(t, "Cannot find module './missing'")
+	p.meansTheSame("mocha mocha/a.js -g table")
+	p.skips("mocha mocha/a.js -g 'bad|table'")
+	p.skips("cd mocha && npm test")
+	p.findsNothing(true, "mocha mocha/new.js", "mocha mocha/a.js -g new | grep '1 passing'")
+	p.findsNothing(false, "mocha mocha/broken.js")
+	assert.True(t, testrun.SelectsByName([]string{"npx", "mocha", "-g", "new"}))
+	assert.False(t, testrun.SelectsByName([]string{"npm", "install", "-g", "mocha"}))
+}
+
+// install lets the project load the npm package that has the program.
+func (p project) install(program string) {
+	modules, _, found := strings.Cut(testenv.Program(p.t, program), "/.bin/")
+	require.True(p.t, found, "%s must be in a node_modules/.bin", program)
+	require.NoError(p.t, os.Symlink(modules, filepath.Join(p.dir, program, "node_modules")))
+}
+
+func TestTape(t *testing.T) {
+	t.Parallel()
+	p := open(t, "scripts")
+	p.install("tape")
+	all := in("tape/a.js", "passed good", "failed bad", "skipped later", "skipped gives up", "passed parent", "passed parent > child", "passed made by a helper")
+	p.has("node tape/a.js | tail -1", all...).says(t, "actual: 2, expected: 3", "a.js:3")
+	p.has("tape tape/a.js tape/b.mjs", append(all, "passed good (tape/b.mjs)")...)
+	p.has("tape tape/throws.js", "failed throws (tape/throws.js)").says(t, "boom")
+	p.has("tape tape/exits.js", "failed exits (tape/exits.js)")
+	p.has("tape tape/a.js tape/broken.js", "broken tape/broken.js").says(t, "Cannot find module './missing'")
+	p.meansTheSame("tape tape/a.js tape/b.mjs | grep -v '  at '")
+	p.findsNothing(true, "tape 'tape/new*.js' | grep 'ok 1'")
+}
+
+func TestTap(t *testing.T) {
+	t.Parallel()
+	p := open(t, "scripts")
+	p.install("tap")
+	all := in("tap/a.js", "passed at the top", "passed good #1", "failed bad", "skipped later", "passed parent", "passed parent > child", "passed parent > buffered")
+	e := p.has("cd tap && tap --disable-coverage a.js broken.js", append(all, "broken tap/broken.js")...)
+	e.says(t, "should be equal")
+	assert.Equal(t, 1, e.exit)
+}
+
+// Older releases of tap put a buffered subtest in braces, after its verdict.
+func TestTAPInBracesOrCutShort(t *testing.T) {
+	t.Parallel()
+	const report = `a.js\nok 1 - outer # time=2ms {\n    ok 1 - a # SKIP\n    1..1\n}\nok 2 - next\n# Subtest: killed\n    ok 1\n`
+	project{t, t.TempDir()}.has(`printf '`+report+`' >"${PATH%%/bin:*}/reports/tap.1"`, "skipped outer (a.js)", "skipped outer > a (a.js)", "passed next (a.js)", "broken a.js")
+}
+
 func TestCargo(t *testing.T) {
 	t.Parallel()
 	p := open(t, "cargo", "cargo")

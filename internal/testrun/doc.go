@@ -1,5 +1,5 @@
 // Package testrun finds out what a command's test runners did. It knows go test,
-// pytest, cargo test, Jest, Vitest, node --test, Maven and Gradle.
+// pytest, cargo test, Jest, Vitest, node --test, Mocha, tape, tap, Maven and Gradle.
 //
 // A [Collector] gets a result for each test. It cannot add options to a runner,
 // which may be deep in a Makefile, and the proof may read what the runner prints.
@@ -10,7 +10,8 @@
 //   - gotest.sh runs each Go test binary verbosely, and gotest.awk takes out again
 //     what that adds.
 //   - sitecustomize.py gives pytest a silent plugin.
-//   - node.cjs listens to the reporters of Jest, Vitest and node --test.
+//   - node.cjs listens to the reporters of the runners for JavaScript, and copies
+//     the TAP of each file that tap runs.
 //   - select.sh notes which reports are those of a call that selects tests by name.
 //
 // A hook takes them all out of the environment before tests start, so a runner

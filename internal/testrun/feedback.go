@@ -56,7 +56,7 @@ func Feedback(results *tests.Results, output string) string {
 func innermost(list []tests.Test, keepOutput bool) []tests.Test {
 	parents := map[testKey]bool{}
 	for _, t := range list {
-		separator := map[string]string{goTest: "/", nodeTest: " > "}[t.Runner]
+		separator := map[string]string{goTest: "/", nodeTest: " > ", tape: " > ", tap: " > "}[t.Runner]
 		for name := t.Name; separator != "" && strings.Contains(name, separator); {
 			name = name[:strings.LastIndex(name, separator)]
 			parents[testKey{t.Runner, t.Place, name}] = true

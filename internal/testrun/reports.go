@@ -19,6 +19,9 @@ const (
 	jest      = "Jest"
 	vitest    = "Vitest"
 	nodeTest  = "node --test"
+	mocha     = "Mocha"
+	tape      = "tape"
+	tap       = "tap"
 	cargoTest = "cargo test"
 	maven     = "Maven"
 	gradle    = "Gradle"
@@ -38,6 +41,8 @@ type Collected struct {
 	known bool
 	// watchedGo says that a go test reported, and unwatchedGo that one could not.
 	watchedGo, unwatchedGo bool
+	// started names a runner that was started, and whose summary is not read.
+	started string
 	// absent says that a runner was given a package that does not exist.
 	absent bool
 	// selections are the calls that selected tests by name, and reports the rest, by name.
@@ -134,6 +139,16 @@ func (c *Collector) read(all *Collected, kind string, data []byte, checkout fs.F
 		run = c.readEntries(vitest, data)
 	case "node":
 		run = c.readEntries(nodeTest, data)
+	case "mocha":
+		run = c.readEntries(mocha, data)
+		all.started = mocha
+	case "tape-program":
+		run = c.readEntries(tape, data)
+		all.started = tape
+	case "tape": // a script that only loads it may be no test
+		run = c.readEntries(tape, data)
+	case "tap":
+		run = c.readTAP(string(data))
 	default:
 		return
 	}

@@ -47,6 +47,7 @@ func (r *Run) NoTestRan() string {
 	} else {
 		all.said(goTest, false)
 	}
+	all.said(r.Collected.started, false)
 	for _, run := range r.Collected.runs {
 		if r.Shown.selectsSubtest {
 			run = innermost(run, false)
@@ -124,7 +125,7 @@ func MayRunTests(c shell.Call) bool {
 		return slices.Contains(c.Args, "test")
 	case "node":
 		return slices.Contains(c.Args, "--test")
-	case "pytest", "py.test", "jest", "vitest", "mvn", "mvnw", "gradle", "gradlew":
+	case "pytest", "py.test", "jest", "vitest", "mocha", "tape", "tap", "mvn", "mvnw", "gradle", "gradlew":
 		return true
 	case "npm", "pnpm", "yarn", "bun", "make", "just", "task", "tox", "nox":
 		return len(c.Args) == 1 || slices.ContainsFunc(c.Args, namesTests)

@@ -35,8 +35,11 @@ func SelectsByName(words []string) bool {
 			return len(operands) > 1 && (operands[0] == "test" || operands[0] == "t")
 		case name == "pytest" || name == "py.test" || strings.HasPrefix(name, "python") && slices.Contains(args, "pytest"):
 			return unknown || slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-k") || strings.Contains(arg, "::") })
+		case name == "mocha":
+			_, ok := shell.Option(args, "-g", "--grep", "-f", "--fgrep")
+			return ok || unknown
 		case slices.Contains([]string{"node", "jest", "vitest", "npm", "pnpm", "yarn"}, name):
-			_, ok := shell.Option(args, "-t", "--testNamePattern", "--test-name-pattern")
+			_, ok := shell.Option(args, "-t", "--testNamePattern", "--test-name-pattern", "--grep", "--fgrep")
 			return ok || unknown && slices.ContainsFunc(words, func(word string) bool { return namesTests(word) || word == "jest" })
 		case i == 0 && !slices.Contains(launchers, name):
 			return false

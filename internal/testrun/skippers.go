@@ -78,8 +78,19 @@ func skipPytest(command string, failed []tests.Test) (string, bool) {
 // inDataURL escapes what would end a data URL, or its quotes in NODE_OPTIONS.
 var inDataURL = strings.NewReplacer("%", "%25", "#", "%23", "?", "%3F", `"`, "%22", `\`, "%5C")
 
-// skipScripts is for Jest and Vitest, which select tests in the same way.
-func skipScripts(program string) func(string, []tests.Test) (string, bool) {
+// otherMochaFilter matches the options that --grep cannot be combined with.
+var otherMochaFilter = regexp.MustCompile(`\s(-[fi]|--fgrep|--invert)\b`)
+
+func skipMocha(command string, failed []tests.Test) (string, bool) {
+	if otherMochaFilter.MatchString(command) {
+		return "", false
+	}
+	return skipScripts("mocha", "-g", "--grep")(command, failed)
+}
+
+// skipScripts is for the runners that select tests by a pattern for their full
+// names, which is the value of an option with these spellings.
+func skipScripts(program, short, long string) func(string, []tests.Test) (string, bool) {
 	return func(command string, failed []tests.Test) (string, bool) {
 		pattern := "^(?! ?(?:" + strings.Join(eachID(failed, regexp.QuoteMeta), "|") + ")$)"
 		edited, calls, others := editCalls(command, func(c *call) bool {
@@ -87,17 +98,17 @@ func skipScripts(program string) func(string, []tests.Test) (string, bool) {
 			if at < 0 || c.words[0] == "npm" && !slices.Contains(c.words[:at], "--") {
 				return false
 			}
-			if old, ok := c.option("-t", "--testNamePattern"); ok {
+			if old, ok := c.option(short, long); ok {
 				return c.setValue(old, pattern+`[^]*?(?:`+old.value+")")
 			}
-			c.add(at, "-t", pattern)
+			c.add(at, short, pattern)
 			return true
 		})
 		if calls > 0 {
 			return edited, !others
 		}
-		// Neither reads options from a variable, but Node can add them as it starts.
-		code := "if (/[/]" + program + "([.]m?js)?$/.test(process.argv[1])) process.argv.push('-t', " + strconv.Quote(pattern) + ")"
+		// None reads options from a variable, but Node can add them as it starts.
+		code := "if (/[/]" + program + "([.]m?js)?$/.test(process.argv[1])) process.argv.push('" + short + "', " + strconv.Quote(pattern) + ")"
 		return exporting(command, "NODE_OPTIONS", `--import="data:text/javascript,`+inDataURL.Replace(code)+`"`)
 	}
 }

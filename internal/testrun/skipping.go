@@ -37,8 +37,9 @@ func Skipping(command string, failed []tests.Test) (string, bool) {
 var skippers = map[string]func(command string, failed []tests.Test) (string, bool){
 	goTest:    skipGo,
 	pytest:    skipPytest,
-	jest:      skipScripts("jest"),
-	vitest:    skipScripts("vitest"),
+	jest:      skipScripts("jest", "-t", "--testNamePattern"),
+	vitest:    skipScripts("vitest", "-t", "--testNamePattern"),
+	mocha:     skipMocha,
 	cargoTest: skipCargo,
 	maven:     skipMaven,
 }
