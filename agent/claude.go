@@ -2,13 +2,9 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
-	"io/fs"
-	"os/exec"
-	"runtime"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/agent/internal/transcript"
@@ -20,10 +16,15 @@ import (
 func Claude(cfg CLIConfig) *CLI {
 	return newCLI(cfg, program{
 		name: "claude", title: "Claude Code", provider: tier.Anthropic,
-		npm: "@anthropic-ai/claude-code", logIn: "claude auth login", baseURLVar: "ANTHROPIC_BASE_URL",
+		npm: "@anthropic-ai/claude-code", logIn: claudeLogIn, baseURLVar: "ANTHROPIC_BASE_URL",
 		readLogin: claudeLogin, command: claudeCommand, parse: claudeEvent,
 	})
 }
+
+const (
+	claudeTokenVar = "CLAUDE_CODE_OAUTH_TOKEN"
+	claudeLogIn    = "run `claude setup-token` and set " + claudeTokenVar + " to what it prints"
+)
 
 // checkTimeoutMS is a day, which leaves the limit to the job.
 const checkTimeoutMS = "86400000"
@@ -38,11 +39,16 @@ func claudeCommand(cfg CLIConfig, t Task, gate *gateway.Gateway) Command {
 			"--print", "--output-format=stream-json", "--verbose", "--no-session-persistence", "--model=" + t.Model.ID,
 			// A checkout's settings could name another endpoint, or run hooks.
 			"--setting-sources=", "--strict-mcp-config",
-			"--permission-mode=dontAsk", "--tools=" + tools, "--allowedTools=" + tools,
+			// The job's sandbox confines it. Any other mode denies a write to .npmrc, .husky and the like.
+			"--permission-mode=bypassPermissions", "--tools=" + tools,
 		},
 		Env: []string{
 			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1",
 			"CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",
+			// Without this, root may not use that mode.
+			"IS_SANDBOX=1",
+			// It would take a refused request to a model that the run has not chosen or priced.
+			"CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK=1",
 			"ANTHROPIC_DEFAULT_HAIKU_MODEL=" + t.Model.ID,
 		},
 		Home: map[string][]byte{},
@@ -63,52 +69,14 @@ func claudeCommand(cfg CLIConfig, t Task, gate *gateway.Gateway) Command {
 	return c
 }
 
-// claudeCredentials lists all that is handed over. The user's file also holds
-// the refresh token, and logins to other services.
-type claudeCredentials struct {
-	OAuth struct {
-		AccessToken      string   `json:"accessToken"`
-		ExpiresAt        int64    `json:"expiresAt,omitempty"`
-		Scopes           []string `json:"scopes"`
-		SubscriptionType string   `json:"subscriptionType,omitempty"`
-		RateLimitTier    string   `json:"rateLimitTier,omitempty"`
-	} `json:"claudeAiOauth"`
-}
-
-func claudeLogin(ctx context.Context, cfg CLIConfig) (login, error) {
-	var c claudeCredentials
-	if token := cfg.getenv("CLAUDE_CODE_OAUTH_TOKEN"); token != "" {
-		c.OAuth.AccessToken = token
-		c.OAuth.Scopes = []string{"user:inference"}
-	} else {
-		data, err := claudeStore(ctx, cfg)
-		if err != nil {
-			return login{}, err
-		}
-		if err := json.Unmarshal(data, &c); err != nil || c.OAuth.AccessToken == "" {
-			return login{}, err
-		}
+// claudeLogin leaves the user's token to Claude Code. Anthropic lets no other
+// software read, keep or pass on the login that Claude Code stores.
+func claudeLogin(cfg CLIConfig) (login, error) {
+	token := strings.TrimSpace(cfg.getenv(claudeTokenVar))
+	if token == "" {
+		return login{}, nil
 	}
-	file, err := json.Marshal(c)
-	l := login{path: ".claude/.credentials.json", file: file, secrets: []string{c.OAuth.AccessToken}}
-	if c.OAuth.ExpiresAt > 0 {
-		l.expires = time.UnixMilli(c.OAuth.ExpiresAt)
-	}
-	return l, err
-}
-
-// claudeStore returns the stored login, which on macOS is usually in the keychain.
-func claudeStore(ctx context.Context, cfg CLIConfig) ([]byte, error) {
-	data, err := cfg.readOwn("CLAUDE_CONFIG_DIR", ".claude", ".credentials.json")
-	if runtime.GOOS != "darwin" || !errors.Is(err, fs.ErrNotExist) || cfg.getenv("HOME") == "" {
-		return data, err
-	}
-	keychain := exec.CommandContext(ctx, "/usr/bin/security", "find-generic-password", "-s", "Claude Code-credentials", "-w")
-	keychain.Env = []string{"HOME=" + cfg.getenv("HOME")}
-	if data, err := keychain.Output(); err == nil {
-		return data, nil
-	}
-	return nil, err
+	return login{env: []string{claudeTokenVar + "=" + token}, secrets: []string{token}}, nil
 }
 
 type claudeBlock struct {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -22,14 +23,15 @@ import (
 // CLIConfig says where to find Claude Code or Codex, and who pays for it.
 type CLIConfig struct {
 	// Env is the user's environment, as NAME=value. It is read for PATH, the
-	// place of the login, and ANTHROPIC_BASE_URL or OPENAI_BASE_URL. It is not
-	// handed to the program.
+	// login, and ANTHROPIC_BASE_URL or OPENAI_BASE_URL. It is not handed to the
+	// program.
 	Env []string
 	// Keys gives the task owner's API key, which stays in a loopback gateway that
 	// meters each request. It defaults to the keys in Env.
 	Keys model.Keys
 	// Login uses the user's own login to the program instead, except for a model
-	// with a BaseURL or KeyEnv. A subscription is unmetered.
+	// with a BaseURL or KeyEnv: CLAUDE_CODE_OAUTH_TOKEN, or what `codex login`
+	// stored. A subscription is unmetered.
 	Login bool
 }
 
@@ -49,9 +51,10 @@ type CLI struct {
 // program is what differs between the two.
 type program struct {
 	name, title, provider string
-	npm, logIn            string
-	baseURLVar            string
-	readLogin             func(context.Context, CLIConfig) (login, error)
+	npm, baseURLVar       string
+	// logIn tells the user how to get a login, as a clause.
+	logIn     string
+	readLogin func(CLIConfig) (login, error)
 	// command returns the arguments after the program's name, and the settings.
 	// With a nil gateway it is to use the login.
 	command func(CLIConfig, Task, *gateway.Gateway) Command
@@ -93,7 +96,7 @@ func (a *CLI) find() (install.Program, error) {
 // credential returns a source of the key for the gateway, or else a subscription.
 func (a *CLI) credential(ctx context.Context, owner string, m tier.Model) (func(context.Context) (string, error), login, error) {
 	if a.cfg.Login && m.BaseURL == "" && m.KeyEnv == "" {
-		l, err := a.login(ctx)
+		l, err := a.login()
 		if err != nil || l.key == "" {
 			return nil, l, err
 		}
@@ -102,7 +105,7 @@ func (a *CLI) credential(ctx context.Context, owner string, m tier.Model) (func(
 	key := func(ctx context.Context) (string, error) { return a.cfg.Keys.Key(ctx, owner, m) }
 	if _, err := key(ctx); err != nil {
 		if errors.Is(err, model.ErrNoKey) && m.KeyEnv == "" {
-			err = fmt.Errorf("%w, or log in with `%s`", err, a.program.logIn)
+			err = fmt.Errorf("%w, or to use a subscription, %s", err, a.program.logIn)
 		}
 		return nil, login{}, fault.Errorf(fault.Infra, "%w: %s: %w", model.ErrUnavailable, a.program.title, err)
 	}
@@ -147,7 +150,8 @@ func (a *CLI) Run(ctx context.Context, t Task) (Result, error) {
 	c.Read = installed.Read
 	c.Secrets = subscription.secrets
 	if gate == nil {
-		c.Home[subscription.path] = subscription.file
+		c.Env = append(c.Env, subscription.env...)
+		maps.Copy(c.Home, subscription.home)
 	} else {
 		direct := strings.TrimSuffix("127.0.0.1,"+cmp.Or(a.cfg.getenv("no_proxy"), a.cfg.getenv("NO_PROXY")), ",")
 		c.Env = append(c.Env, "NO_PROXY="+direct, "no_proxy="+direct)

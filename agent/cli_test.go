@@ -47,7 +47,7 @@ func TestCLIOutcomes(t *testing.T) {
 	}{
 		{"claude", prints("a warning", `{"type":"user","message":"text"}`, `{"type":"result","subtype":"success","result":"Done."}`), "", ""},
 		{"claude", failed("You've hit your 5-hour limit · resets 2:27pm (UTC)"), "usage limit (You've hit your 5-hour limit · resets 2:27pm", fault.Infra},
-		{"claude", failed("Not logged in · Please run /login"), "run `claude auth login`", fault.Infra},
+		{"claude", failed("Not logged in · Please run /login"), "run `claude setup-token`", fault.Infra},
 		{"claude", failed("API Error: 500 down"), "model unavailable: Claude Code failed: API Error: 500", fault.Infra},
 		{"claude", failed("Prompt is too long"), "gave up", fault.Model},
 		{"claude", prints(`{"type":"result","subtype":"error_max_turns","is_error":true}`), "error_max_turns", fault.Model},
@@ -76,23 +76,34 @@ func TestCLIThatCannotStart(t *testing.T) {
 
 		_, _, err := runCLI(t, name, "", agent.CLIConfig{})
 		require.ErrorIs(t, err, model.ErrNoKey)
-		assert.Regexp(t, "set [A-Z]+_API_KEY, or log in with `"+name, err.Error())
+		assert.Regexp(t, "set [A-Z]+_API_KEY, or to use a subscription, run `"+name, err.Error())
 
 		_, _, err = runCLI(t, name, "", agent.CLIConfig{Login: true, Env: []string{"HOME=" + t.TempDir()}})
 		require.ErrorIs(t, err, agent.ErrNotLoggedIn)
 		assert.Equal(t, fault.Infra, fault.OriginOf(err))
+	}
+	damaged := agenttest.Folder(t, args{".codex/auth.json": "["})
+	_, _, err := runCLI(t, "codex", "", agent.CLIConfig{Login: true, Env: []string{"HOME=" + damaged}})
+	require.ErrorContains(t, err, "its login cannot be read")
+}
 
-		damaged := agenttest.Folder(t, args{".claude/.credentials.json": "{", ".codex/auth.json": "["})
-		_, _, err = runCLI(t, name, "", agent.CLIConfig{Login: true, Env: []string{"HOME=" + damaged}})
-		require.ErrorContains(t, err, "its login cannot be read")
+func TestAStoredClaudeLoginIsNeverUsed(t *testing.T) {
+	home := agenttest.Folder(t, args{".claude/.credentials.json": `{"claudeAiOauth":{"accessToken":"stored"}}`})
+	_, _, err := runCLI(t, "claude", "", agent.CLIConfig{Login: true, Env: []string{"HOME=" + home, "CLAUDE_CONFIG_DIR=" + home + "/.claude"}})
+	require.ErrorIs(t, err, agent.ErrNotLoggedIn)
+	assert.ErrorContains(t, err, "claude setup-token")
+
+	for _, path := range []string{"/.claude", "/.claude/.credentials.json"} {
+		_, err = agent.Grant{Home: home, Files: []string{home + path}}.Command("true", agent.Task{})
+		assert.ErrorContains(t, err, "--agent-env CLAUDE_CODE_OAUTH_TOKEN")
 	}
 }
 
 func TestCLIGetsItsLoginAndNothingElse(t *testing.T) {
 	home := func(expires time.Time) []string {
 		claims := base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"exp":%d}`, expires.Unix()))
-		return []string{"GITHUB_TOKEN=withheld", "HOME=" + agenttest.Folder(t, args{
-			".claude/.credentials.json": fmt.Sprintf(`{"claudeAiOauth":{"accessToken":"access-1","refreshToken":"withheld","expiresAt":%d},"mcpOAuth":"withheld"}`, expires.UnixMilli()),
+		return []string{"GITHUB_TOKEN=withheld", "CLAUDE_CODE_OAUTH_TOKEN=access-1", "HOME=" + agenttest.Folder(t, args{
+			".claude/.credentials.json": `{"claudeAiOauth":{"accessToken":"withheld"}}`,
 			".codex/auth.json":          `{"OPENAI_API_KEY":"withheld","tokens":{"id_token":"id-1","access_token":"access-1.` + claims + `.s","refresh_token":"withheld"}}`,
 			".codex/config.toml":        "withheld",
 		})}
@@ -104,11 +115,11 @@ func TestCLIGetsItsLoginAndNothingElse(t *testing.T) {
 		assert.Contains(t, shell.Last.Secrets[0], "access-1")
 		assert.Contains(t, shell.Read("seen"), shell.Last.Secrets[0])
 		assert.NotContains(t, shell.Read("seen"), "withheld")
-
-		_, _, err = runCLI(t, name, script, agent.CLIConfig{Login: true, Env: home(time.Now().Add(-time.Hour))})
-		require.ErrorIs(t, err, agent.ErrNotLoggedIn)
-		assert.ErrorContains(t, err, "expired")
+		assert.Equal(t, name == "claude", len(shell.Last.Home) == 0, "Claude Code's token is in no file")
 	}
+	_, _, err := runCLI(t, "codex", script, agent.CLIConfig{Login: true, Env: home(time.Now().Add(-time.Hour))})
+	require.ErrorIs(t, err, agent.ErrNotLoggedIn)
+	assert.ErrorContains(t, err, "expired")
 }
 
 func TestCodexKeepsAStoredKeyInTheGateway(t *testing.T) {

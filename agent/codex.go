@@ -2,10 +2,13 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -18,7 +21,7 @@ import (
 func Codex(cfg CLIConfig) *CLI {
 	return newCLI(cfg, program{
 		name: "codex", title: "Codex", provider: tier.OpenAI,
-		npm: "@openai/codex", logIn: "codex login", baseURLVar: "OPENAI_BASE_URL",
+		npm: "@openai/codex", logIn: "run `codex login`", baseURLVar: "OPENAI_BASE_URL",
 		readLogin: codexLogin, command: codexCommand, parse: codexEvent,
 	})
 }
@@ -50,7 +53,7 @@ const codexGateway = `model_provider = "muster"
 model_providers.muster = { name = "Muster", wire_api = "responses", base_url = "%s/v1", env_key = "MUSTER_GATEWAY_KEY" }
 `
 
-func codexCommand(_ CLIConfig, t Task, gate *gateway.Gateway) Command {
+func codexCommand(cfg CLIConfig, t Task, gate *gateway.Gateway) Command {
 	// A JSON string is a TOML string.
 	dir, _ := json.Marshal(t.WorkDir())
 	settings := fmt.Sprintf(codexSettings, dir)
@@ -59,9 +62,20 @@ func codexCommand(_ CLIConfig, t Task, gate *gateway.Gateway) Command {
 	if gate != nil {
 		settings += fmt.Sprintf(codexGateway, gate.URL)
 		c.Env = []string{"MUSTER_GATEWAY_KEY=" + gate.Key}
+	} else {
+		c.Env = codexCertificates(cfg, runtime.GOOS)
 	}
 	c.Home = map[string][]byte{".codex/config.toml": []byte(settings)}
 	return c
+}
+
+// codexCertificates names macOS's own file of authorities. Codex would ask the
+// keychain, which is closed to a job since it holds the user's passwords too.
+func codexCertificates(cfg CLIConfig, system string) []string {
+	if system != "darwin" || cfg.getenv("SSL_CERT_FILE") != "" {
+		return nil
+	}
+	return []string{"SSL_CERT_FILE=/private/etc/ssl/cert.pem"}
 }
 
 type codexCredentials struct {
@@ -75,8 +89,11 @@ type codexCredentials struct {
 	LastRefresh string `json:"last_refresh"`
 }
 
-func codexLogin(_ context.Context, cfg CLIConfig) (login, error) {
-	data, err := cfg.readOwn("CODEX_HOME", ".codex", "auth.json")
+// codexLogin copies the stored login, as OpenAI's guide does for a container. The
+// refresh token is withheld: it works once, so a refresh in the sandbox would log
+// the user out everywhere else, and would make a new token that no redactor knows.
+func codexLogin(cfg CLIConfig) (login, error) {
+	data, err := readCodexLogin(cfg)
 	if err != nil {
 		return login{}, err
 	}
@@ -89,7 +106,18 @@ func codexLogin(_ context.Context, cfg CLIConfig) (login, error) {
 	c.Tokens.Refresh = ""
 	c.LastRefresh = time.Now().UTC().Format(time.RFC3339)
 	file, err := json.Marshal(c)
-	return login{path: ".codex/auth.json", file: file, secrets: []string{c.Tokens.Access, c.Tokens.ID}, expires: expiry(c.Tokens.Access)}, err
+	return login{home: map[string][]byte{".codex/auth.json": file}, secrets: []string{c.Tokens.Access, c.Tokens.ID}, expires: expiry(c.Tokens.Access)}, err
+}
+
+func readCodexLogin(cfg CLIConfig) ([]byte, error) {
+	dir := cfg.getenv("CODEX_HOME")
+	if dir == "" {
+		if cfg.getenv("HOME") == "" {
+			return nil, fs.ErrNotExist
+		}
+		dir = filepath.Join(cfg.getenv("HOME"), ".codex")
+	}
+	return os.ReadFile(filepath.Join(dir, "auth.json"))
 }
 
 // expiry returns when a JSON Web Token expires, or zero if it does not say.

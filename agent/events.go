@@ -85,7 +85,7 @@ func (o outcome) err(p program, exit int, stderr *text.Ends, rec *transcript.Rec
 		err := fault.Errorf(fault.Infra, "%w: %s is at its usage limit (%s); resume the run when the limit is lifted", model.ErrUnavailable, p.title, why)
 		return fault.LimitedUntil(cmp.Or(o.limitEnds, endOfLimit(why, time.Now())), fault.Because(fault.UsageLimit, err))
 	case loggedOut.MatchString(why):
-		return fault.Errorf(fault.Infra, "%s is %w (%s); run `%s`, then resume the run", p.title, ErrNotLoggedIn, why, p.logIn)
+		return fault.Errorf(fault.Infra, "%s is %w (%s); %s, then resume the run", p.title, ErrNotLoggedIn, why, p.logIn)
 	}
 	err := fault.Errorf(fault.Infra, "%w: %s failed: %s", model.ErrUnavailable, p.title, why)
 	if outage.MatchString(why) {

@@ -107,6 +107,10 @@ func (g Grant) add(c *Command, file string, room *int64) error {
 		if !d.Type().IsRegular() {
 			return nil
 		}
+		if filepath.Base(filepath.Dir(path)) == ".claude" && d.Name() == ".credentials.json" {
+			return fmt.Errorf("%s is Claude Code's stored login, which Anthropic lets no other software pass on; "+
+				"%s, give --agent-env %s, and name only the other files that the agent needs", path, claudeLogIn, claudeTokenVar)
+		}
 		info, err := d.Info()
 		if err != nil {
 			return err

@@ -44,7 +44,7 @@ func TestAGrantTakesOnlyWhatItNames(t *testing.T) {
 func TestDetect(t *testing.T) {
 	path := "PATH=" + agenttest.Folder(t, map[string]string{"claude": "#!/bin/sh\n"})
 	const login, key = "CLAUDE_CODE_OAUTH_TOKEN=token", "ANTHROPIC_API_KEY=key"
-	expired := "CLAUDE_CONFIG_DIR=" + agenttest.Folder(t, map[string]string{".credentials.json": `{"claudeAiOauth":{"accessToken":"t","expiresAt":1}}`})
+	stored := "CLAUDE_CONFIG_DIR=" + agenttest.Folder(t, map[string]string{".credentials.json": `{"claudeAiOauth":{"accessToken":"t"}}`})
 	for _, c := range []struct {
 		env       []string
 		err       error
@@ -54,7 +54,7 @@ func TestDetect(t *testing.T) {
 		{[]string{path}, model.ErrNoKey, false},
 		{[]string{path, login}, nil, true},
 		{[]string{path, login, key}, nil, false},
-		{[]string{path, expired}, agent.ErrNotLoggedIn, true},
+		{[]string{path, stored}, model.ErrNoKey, false},
 	} {
 		found := agents.Detect(t.Context(), c.env)
 		assert.ErrorIs(t, found[0].Err, c.err, c.env)

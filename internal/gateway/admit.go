@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,6 +83,7 @@ func admit(api api, models tier.Registry, body []byte) (request, error) {
 			return request{}, fmt.Errorf("the cost of %q cannot be bounded", edit.text("type"))
 		}
 	}
+	withoutFiles(fields, 0)
 	images, err := inspect(fields, 0)
 	if err != nil {
 		return request{}, err
@@ -107,6 +109,38 @@ func admit(api api, models tier.Registry, body []byte) (request, error) {
 	return request{model: m, body: body, worst: model.WorstCase(m, prompt, limit)}, nil
 }
 
+// contentKeys hold the lists in which a request, or a part of one, has more parts.
+var contentKeys = []string{"system", "messages", "input", "content", "output", "tools"}
+
+const fileNote = `"The file is not shown, because its cost cannot be known beforehand. Read it with a command, such as pdftotext."`
+
+// withoutFiles puts a note in place of each PDF or other file, whose tokens its
+// bytes do not bound. A refusal would end the task: the program sends its history
+// again with the file in it.
+func withoutFiles(o object, depth int) (changed bool) {
+	if kind, ok := map[string]string{"document": `"text"`, "input_file": `"input_text"`}[o.text("type")]; ok && depth > 0 {
+		maps.DeleteFunc(o, func(key string, _ json.RawMessage) bool { return key != "cache_control" })
+		o["type"] = json.RawMessage(kind)
+		o["text"] = json.RawMessage(fileNote)
+		return true
+	}
+	if depth > maxNesting {
+		return false
+	}
+	for _, key := range contentKeys {
+		children := o.children(key)
+		var found bool
+		for _, child := range children {
+			found = withoutFiles(child, depth+1) || found
+		}
+		if found {
+			o[key], _ = json.Marshal(children) // they were decoded from JSON
+			changed = true
+		}
+	}
+	return changed
+}
+
 // inspect counts the images in a request or a part of one. It refuses the tools
 // that the provider runs, and content whose tokens its bytes do not bound.
 func inspect(o object, depth int) (images int, err error) {
@@ -124,7 +158,7 @@ func inspect(o object, depth int) (images int, err error) {
 			return 0, fmt.Errorf("the cost of the provider's tool %q cannot be bounded", kind)
 		}
 	}
-	for _, key := range []string{"system", "messages", "input", "content", "output", "tools"} {
+	for _, key := range contentKeys {
 		for _, child := range o.children(key) {
 			n, err := inspect(child, depth+1)
 			if err != nil {

@@ -12,7 +12,7 @@
 // Each is admitted first (admit.go). A budget can be held only if the worst cost
 // is known beforehand, so the gateway caps the output, and refuses what has no
 // bound: a model that was not listed, a tool that the provider runs, content whose
-// tokens its bytes do not limit.
+// tokens its bytes do not limit. A PDF is replaced by a note.
 //
 // Each try then reserves that worst cost from the meter, and relays the reply as
 // it arrives (exchange.go), reading the usage on the way (usage.go). It is

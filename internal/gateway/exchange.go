@@ -69,6 +69,14 @@ func (x *exchange) try(ctx context.Context) (err error) {
 		charge.Cost = tier.Dollars(0)
 		return x.failure(resp)
 	}
+	if refusal := x.peek(resp, watchdog); refusal != nil {
+		charge.Cost = tier.Dollars(0)
+		if !isComplaint(refusal) {
+			return refusal
+		}
+		x.relay(resp, watchdog)
+		return nil
+	}
 	t := x.relay(resp, watchdog)
 	if t.final {
 		charge = model.Charge{Cost: x.req.model.Cost(t.usage), Usage: t.usage}
@@ -108,13 +116,18 @@ func (x *exchange) failure(resp *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
 	body = x.hide(body)
 	e := wire.Refusal(resp, body, x.key)
-	// Anthropic reports a spending limit as a bad request.
-	if (e.Status != http.StatusBadRequest || e.RetryAfter > 0) && !errors.Is(e, model.ErrContext) {
+	if !isComplaint(e) {
 		return e
 	}
 	x.begin(resp)
 	_, _ = x.w.Write(body)
 	return nil
+}
+
+// isComplaint reports whether e is about the request itself. Anthropic reports a
+// spending limit with the same status, and the day on which it ends.
+func isComplaint(e *model.Error) bool {
+	return e.Status == http.StatusBadRequest && e.RetryAfter == 0 || errors.Is(e, model.ErrContext)
 }
 
 func (x *exchange) begin(resp *http.Response) {

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -157,7 +158,7 @@ func TestWhatCannotBePricedIsRefused(t *testing.T) {
 			`"model":"unknown"`, `"model":"unpriced"`, `"model":"unknown","Model":"small"`, `"model":1`,
 			`"speed":"fast"`, `"mcp_servers":[{}]`, `"context_management":{"edits":[{"type":"compact_20260112"}]}`,
 			`"tools":[{"name":"Bash"},{"type":"web_search_20250305"}]`,
-			`"messages":[{"content":[{"type":"tool_result","content":[{"type":"document"}]}]}]`,
+			`"messages":[{"content":[{"type":"tool_result","content":[{"type":"container_upload"}]}]}]`,
 			`"messages":` + strings.Repeat(`[{"content":`, 20) + `""` + strings.Repeat(`}]`, 20),
 		},
 		tier.OpenAI: {
@@ -184,6 +185,53 @@ func TestAToolsOwnArgumentsAreNotMistakenForContent(t *testing.T) {
 	r.gate.Close()
 	assert.Equal(t, 5, r.server.Requests()[0].MaxTokens)
 	assert.Greater(t, r.reserved[0].Float(), 0.016, "an image has an allowance")
+}
+
+func TestAFileIsReplacedByANote(t *testing.T) {
+	for provider, content := range map[string]string{
+		tier.Anthropic: `"messages":[{"content":[{"type":"tool_result","content":[{"type":"text","text":"kept"},{"type":"document","source":{"data":"JVBER"}}]}]}]`,
+		tier.OpenAI:    `"input":[{"content":[{"type":"input_text","text":"kept"},{"type":"input_file","file_data":"JVBER"}]}]`,
+	} {
+		r := start(t, provider, modeltest.Sequence(modeltest.Say("Hi.")))
+		status, text := r.post(`{"model":"small",` + content + `}`)
+		require.Equal(t, http.StatusOK, status, text)
+		sent := r.server.Requests()[0]
+		assert.True(t, sent.Contains("kept") && sent.Contains("pdftotext"), "%s", sent.Body)
+		assert.NotContains(t, string(sent.Body), "JVBER")
+	}
+}
+
+func TestARefusalInsideAStreamIsFree(t *testing.T) {
+	for code, want := range map[string]struct {
+		says     string
+		requests int
+		stop     fault.Cause
+	}{
+		"rate_limit_exceeded":      {"response.completed", 2, ""},
+		"context_length_exceeded":  {"response.failed", 1, ""},
+		"credit_balance_exhausted": {"add credit", 1, fault.UsageLimit},
+	} {
+		r := start(t, tier.OpenAI, modeltest.Sequence(modeltest.Say("Hi.")), func(r *rig, cfg *gateway.Config) {
+			var refused atomic.Bool
+			front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+				if refused.Swap(true) {
+					r.server.ServeHTTP(w, req)
+					return
+				}
+				fmt.Fprintf(w, "event: response.created\ndata: %s\n\ndata: %s\n\n", `{"type":"response.created","response":{}}`,
+					`{"type":"response.failed","response":{"usage":null,"error":{"code":"`+code+`","message":"Please try again in 1ms."}}}`)
+			}))
+			t.Cleanup(front.Close)
+			cfg.BaseURL = front.URL
+		})
+		_, text := r.post(plain)
+		r.gate.Close()
+		assert.Contains(t, text, want.says)
+		assert.LessOrEqual(t, strings.Count(text, "event: response.created"), 1, code)
+		require.Len(t, r.charges, want.requests, code)
+		assert.Equal(t, model.Charge{Cost: tier.Dollars(0)}, r.charges[0], code)
+		assert.Equal(t, want.stop, fault.CauseOf(r.stopped), code)
+	}
 }
 
 func TestAMeterThatSaysNoStopsTheAgent(t *testing.T) {

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 )
 
@@ -51,5 +52,17 @@ func seatbeltArgs(v *view, c Command) []string {
 	if c.Network {
 		profile.WriteString(seatbeltNetwork)
 	}
-	return append(args, "-p", profile.String(), "--")
+	return append(append(args, "-p", profile.String(), "--"), ownTemp(c)...)
+}
+
+// ownTemp returns a prefix for a command that gives the job's TMPDIR to the
+// programs which ignore it on macOS: Claude Code, and the xcrun behind Apple's git
+// and compilers. xcrun's shared cache says which programs the user runs, so no
+// job may write to it.
+func ownTemp(c Command) []string {
+	temp := ParseEnv(c.Env)["TMPDIR"]
+	if temp == "" {
+		return nil
+	}
+	return []string{"/usr/bin/env", "CLAUDE_CODE_TMPDIR=" + temp, "xcrun_db=" + filepath.Join(temp, "xcrun_db")}
 }

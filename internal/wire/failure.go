@@ -105,6 +105,12 @@ func Refusal(resp *http.Response, body []byte, key string) *model.Error {
 	return &model.Error{Status: resp.StatusCode, Message: tidy(cmp.Or(f.message, "no reason given"), key), Unbilled: true, RetryAfter: wait}
 }
 
+// RefusalInStream describes an error event that came before any answer, without the key.
+func RefusalInStream(data []byte, key string) *model.Error {
+	f := parseFailure(data)
+	return &model.Error{Status: f.status, Message: tidy(f.message, key), Unbilled: true, RetryAfter: f.retryAfter}
+}
+
 // duration is 0 for what is not a positive duration.
 func duration(s string) time.Duration {
 	d, _ := time.ParseDuration(s)

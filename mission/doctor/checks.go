@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"github.com/muster/muster/internal/rundir"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/model"
-	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
 	"github.com/muster/muster/workspace"
 )
@@ -51,20 +49,6 @@ func tryWriting(dir string) error {
 		return err
 	}
 	return os.Remove(probe)
-}
-
-func sandbox(ctx context.Context, env []string) Check {
-	const stronger = "Install bubblewrap and allow unprivileged user namespaces."
-	switch level, why := job.Probe(ctx, env); {
-	case why != nil && runtime.GOOS == "linux":
-		return Check{"sandbox", Fail, why.Error(), stronger + " Inside a container that you trust, you can give --sandbox none."}
-	case why != nil:
-		return Check{"sandbox", Fail, why.Error(), "Give --sandbox none, and workers then run with all your rights."}
-	case level == "landlock":
-		return Check{"sandbox", Warn, "landlock: jobs have no private loopback, so tests cannot use TCP", stronger}
-	default:
-		return Check{"sandbox", OK, level, ""}
-	}
 }
 
 // workers checks the models' keys and the agent programs. A key is only looked
@@ -100,7 +84,7 @@ func workers(ctx context.Context, env []string, models tier.Registry) []Check {
 	switch {
 	case !ready:
 		keys = Check{"keys", Warn, "no model or agent is ready, so only command units can run",
-			fmt.Sprintf("Set a key (%s), log in to Claude Code or Codex, or give --models or --agent.", strings.Join(missing, ", "))}
+			fmt.Sprintf("Set a key (%s), use a subscription as the lines for claude and codex say, or give --models or --agent.", strings.Join(missing, ", "))}
 	case len(usable) == 0:
 		keys.Level = Absent
 		keys.Detail = "none, so a logged-in agent does the work"

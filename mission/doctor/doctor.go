@@ -50,7 +50,7 @@ func Run(ctx context.Context, cfg mission.Config) (Report, error) {
 	checks := []Check{git(ctx), stateDir(cfg.StateDir)}
 	// Without these, the repository could only repeat their failure.
 	canOpen := !slices.ContainsFunc(checks, Check.failed)
-	checks = append(checks, sandbox(ctx, cfg.Env))
+	checks = append(checks, confinement(ctx, cfg.Env))
 	checks = append(checks, workers(ctx, cfg.Env, cfg.Models)...)
 	if canOpen {
 		repo := repository(ctx, "repository", cfg)

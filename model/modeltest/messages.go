@@ -121,7 +121,11 @@ func (p messages) stream(req Request, r Reply) (content, end []event) {
 	for _, c := range r.Calls {
 		block(object{"type": "tool_use", "id": c.ID, "name": c.Name, "input": object{}}, "input_json_delta", "partial_json", written(c.Args))
 	}
-	delta := object{"delta": object{"stop_reason": p.stop(r), "stop_sequence": nil}}
+	stop := object{"stop_reason": p.stop(r), "stop_sequence": nil}
+	if r.Category != "" {
+		stop["stop_details"] = object{"type": "refusal", "category": r.Category}
+	}
+	delta := object{"delta": stop}
 	if !r.NoUsage {
 		delta["usage"] = object{"output_tokens": r.Usage.Output}
 	}

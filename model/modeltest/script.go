@@ -130,6 +130,8 @@ type Reply struct {
 	Reasoning string
 	// Stop defaults to what Calls implies.
 	Stop model.Stop
+	// Category is the policy behind a refusal, such as "cyber". Only Anthropic's stream names it.
+	Category string
 	// Usage defaults to 100 tokens in and 20 out. NoUsage leaves it out.
 	Usage   *tier.Usage
 	NoUsage bool

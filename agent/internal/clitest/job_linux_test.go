@@ -215,26 +215,26 @@ func TestASubscription(t *testing.T) {
 	const access, id = "e30.eyJleHAiOjQxMDI0NDQ4MDB9.access-0123456789", "e30.eyJleHAiOjQxMDI0NDQ4MDB9.id-0123456789"
 	each(t, func(t *testing.T, p program) {
 		logins := agenttest.Folder(t, files{
-			".credentials.json": `{"claudeAiOauth": {"accessToken": "` + access + `", "refreshToken": "withheld", "expiresAt": 4102444800000, "scopes": ["user:inference"]}}`,
+			".credentials.json": `{"claudeAiOauth": {"accessToken": "withheld", "refreshToken": "withheld", "expiresAt": 4102444800000, "scopes": ["user:inference"]}}`,
 			"auth.json":         `{"tokens": {"id_token": "` + id + `", "access_token": "` + access + `", "refresh_token": "withheld", "account_id": "a"}}`,
 		})
-		run := func(script modeltest.Script, more ...string) (*ran, *modeltest.Server) {
+		run := func(script modeltest.Script) (*ran, *modeltest.Server) {
 			server := modeltest.Start(t, script)
 			env := append(bareEnv(t), "CLAUDE_CONFIG_DIR="+logins, "CODEX_HOME="+logins, "ANTHROPIC_BASE_URL="+server.URL)
-			a, err := agents.New(t.Context(), p.agent, agents.Config{Env: append(env, more...)})
+			a, err := agents.New(t.Context(), p.agent, agents.Config{Env: append(env, "CLAUDE_CODE_OAUTH_TOKEN="+access)})
 			require.NoError(t, err)
 			require.True(t, a.Profile().Unmetered)
 			return runJob(t, redirected{Agent: a, url: server.URL}, env, job.KindWork, "", files{"a": ""}), server
 		}
 
-		r, server := run(modeltest.Turns(p.shell("cat ~/.claude/.credentials.json ~/.codex/auth.json "+logins+"/auth.json | tee copy"), modeltest.Say("Done.")))
+		r, server := run(modeltest.Turns(p.shell("{ echo "+access+"; cat ~/.claude/.credentials.json ~/.codex/auth.json "+logins+"/auth.json; } | tee copy"), modeltest.Say("Done.")))
 		require.NoError(t, r.err)
 		assert.Equal(t, access, server.Requests()[0].Key)
 		assert.NotContains(t, lastResults(t, server), "withheld")
 		assert.NotContains(t, r.log.String(), "0123456789")
 		assert.Equal(t, fault.Policy, r.Origin, "a change that holds the login is refused")
 
-		r, server = run(modeltest.Turns(modeltest.Fail(401, "expired")), "CLAUDE_CODE_OAUTH_TOKEN="+access)
+		r, server = run(modeltest.Turns(modeltest.Fail(401, "expired")))
 		assert.Equal(t, access, server.Requests()[0].Key)
 		require.ErrorIs(t, r.err, agent.ErrNotLoggedIn)
 	}, claude, codex)
