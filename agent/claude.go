@@ -53,6 +53,9 @@ func claudeCommand(cfg CLIConfig, t Task, gate *gateway.Gateway) Command {
 		},
 		Home: map[string][]byte{},
 	}
+	if t.Model.Effort != "" {
+		c.Args = append(c.Args, "--effort="+t.Model.Effort)
+	}
 	if t.Checker != nil {
 		// Claude Code ends a command after two minutes, and a check may take far longer.
 		c.Env = append(c.Env, "BASH_DEFAULT_TIMEOUT_MS="+strconv.FormatInt(commandTimeout.Milliseconds(), 10), "BASH_MAX_TIMEOUT_MS="+checkTimeoutMS)

@@ -57,6 +57,10 @@ func codexCommand(cfg CLIConfig, t Task, gate *gateway.Gateway) Command {
 	// A JSON string is a TOML string.
 	dir, _ := json.Marshal(t.WorkDir())
 	settings := fmt.Sprintf(codexSettings, dir)
+	if t.Model.Effort != "" {
+		effort, _ := json.Marshal(t.Model.Effort)
+		settings += fmt.Sprintf("model_reasoning_effort = %s\n", effort)
+	}
 	// Codex's own sandbox cannot start inside the job's, which does its work.
 	c := Command{Args: []string{"exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox=danger-full-access", "--model=" + t.Model.ID, "-"}}
 	if gate != nil {

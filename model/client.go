@@ -39,14 +39,18 @@ func NewClient(src Source, owner string) *Client {
 // An [*Error] that is final comes back wrapped in [ErrUnavailable] or
 // [ErrContext], or with origin model if it is Malformed or the prompt was declined. Any other error, such
 // as the meter's or the context's, comes back as it is.
+//
+// A request that states no MaxTokens, and whose answer is cut off, is sent again
+// with a higher limit, up to the model's MaxOutputTokens. This provider's later
+// requests start from there.
 func (c *Client) Metered(meter Meter) Provider {
+	var limits outputLimits
 	return ProviderFunc(func(ctx context.Context, req Request) (Response, error) {
 		if meter != nil && !req.Model.Priced() {
 			return Response{}, unavailable(req.Model, errors.New(
 				"it has no price, so the budget cannot cover it: state input_per_1k and output_per_1k (0 if it is free), or mark it local"))
 		}
-		req.MaxTokens = req.OutputLimit()
-		return c.generate(ctx, meter, req)
+		return limits.send(req, func(req Request) (Response, error) { return c.generate(ctx, meter, req) })
 	})
 }
 

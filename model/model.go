@@ -48,7 +48,8 @@ type Request struct {
 	// Schema is a JSON Schema that the answer's text should follow. Not every
 	// server enforces it, so the caller still validates.
 	Schema json.RawMessage `json:"schema,omitempty"`
-	// MaxTokens limits the output, reasoning included; 0 is [DefaultMaxTokens].
+	// MaxTokens limits the output, reasoning included. 0 is [DefaultMaxTokens],
+	// which a [Client] raises if it cuts an answer off.
 	MaxTokens int `json:"max_tokens,omitempty"`
 }
 

@@ -18,10 +18,11 @@ func Builtin() Registry {
 	sol := Model{ID: "gpt-6.1-sol", Provider: OpenAI, ContextTokens: 400_000}.costing(2, 10, 0.10, 2.50)
 	sol.Long = longContext(272_000, 4, 15, 0.20, 5)
 
-	lite := Model{ID: "gemini-3.1-flash-lite", Provider: Gemini, ContextTokens: 1_000_000}.costing(0.25, 1.50, 0.025, 0)
+	lite := Model{ID: "gemini-3.5-flash-lite", Provider: Gemini, ContextTokens: 1_000_000}.costing(0.30, 2.50, 0.03, 0)
 	flash := Model{ID: "gemini-3.8-flash", Provider: Gemini, ContextTokens: 1_000_000}.costing(1.50, 7.50, 0.15, 0)
 	argon := Model{ID: "gemini-4-argon", Provider: Gemini, ContextTokens: 1_048_576}.costing(4, 20, 0.20, 0)
 
+	maxOutput := map[string]int{Anthropic: 128_000, OpenAI: 128_000, Gemini: 65_536}
 	var r Registry
 	for i, row := range [][]Model{
 		{haiku, luna, lite},
@@ -31,6 +32,7 @@ func Builtin() Registry {
 	} {
 		for _, m := range row {
 			m.Tier = ladder()[i]
+			m.MaxOutputTokens = maxOutput[m.Provider]
 			r = append(r, m)
 		}
 	}

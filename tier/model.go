@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/big"
 	"slices"
+	"strings"
 )
 
 // The providers that Muster has adapters for.
@@ -24,7 +25,7 @@ type Model struct {
 	Local bool `json:"local,omitempty"`
 
 	// Prices are per thousand tokens. An unstated cache price is the input
-	// price, with Anthropic's surcharges for writes where it is the provider.
+	// price, with Anthropic's surcharges for writes if the model is Claude.
 	InputPer1k        USD `json:"input_per_1k,omitzero"`
 	OutputPer1k       USD `json:"output_per_1k,omitzero"`
 	CacheReadPer1k    USD `json:"cache_read_per_1k,omitzero"`
@@ -40,6 +41,15 @@ type Model struct {
 	// ContextTokens and MaxOutputTokens are the model's limits; 0 is unknown.
 	ContextTokens   int `json:"context_tokens,omitempty"`
 	MaxOutputTokens int `json:"max_output_tokens,omitempty"`
+	// Effort is how hard the model reasons: none, minimal, low, medium, high, xhigh
+	// or max, of which each model takes some. Empty leaves it to the provider.
+	Effort string `json:"effort,omitempty"`
+}
+
+// IsClaude reports whether m is one of Anthropic's models, over whichever API.
+// They cache a prompt only when asked to, and charge more for writing it.
+func (m Model) IsClaude() bool {
+	return m.Provider == Anthropic || !m.Local && strings.Contains(strings.ToLower(m.ID), "claude")
 }
 
 // LongContext prices every token of a request whose prompt, cached or not, has
@@ -112,7 +122,7 @@ func (m Model) rates(prompt int64) LongContext {
 	r.OutputPer1k = cmp.Or(r.OutputPer1k, m.OutputPer1k)
 	r.CacheReadPer1k = cmp.Or(r.CacheReadPer1k, m.CacheReadPer1k, r.InputPer1k)
 	var write, write1h USD
-	if m.Provider == Anthropic {
+	if m.IsClaude() {
 		write = r.InputPer1k.Add(USD{r.InputPer1k.nano / 4, true})
 		write1h = r.InputPer1k.Times(2)
 	}

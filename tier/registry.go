@@ -130,6 +130,8 @@ func (r Registry) Validate() error {
 	return errors.Join(errs...)
 }
 
+var efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
+
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func (m Model) validate() error {
@@ -146,6 +148,8 @@ func (m Model) validate() error {
 		return errors.New("a price is negative")
 	case m.ContextTokens < 0 || m.MaxOutputTokens < 0:
 		return errors.New("context_tokens and max_output_tokens cannot be negative")
+	case m.Effort != "" && !slices.Contains(efforts, m.Effort):
+		return fmt.Errorf("effort is %q: use one of %s", m.Effort, strings.Join(efforts, ", "))
 	case m.Long != LongContext{} && m.Long.Above <= 0:
 		return errors.New("long_context needs above, the prompt size in tokens past which its prices apply")
 	case m.KeyEnv != "" && !variableName.MatchString(m.KeyEnv):

@@ -16,6 +16,7 @@ const cacheControl = "cache_control"
 
 func params(req model.Request, objections wire.Objections) sdk.MessageNewParams {
 	p := sdk.MessageNewParams{Model: req.Model.ID, MaxTokens: int64(req.OutputLimit())}
+	p.OutputConfig.Effort = sdk.OutputConfigEffort(req.Model.Effort)
 	if !objections[cacheControl] {
 		// This marker follows the end of the history without editing a message.
 		p.CacheControl = sdk.NewCacheControlEphemeralParam()

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"strings"
 
 	"google.golang.org/genai"
 
@@ -15,6 +16,9 @@ func config(req model.Request) *genai.GenerateContentConfig {
 	c := &genai.GenerateContentConfig{HTTPOptions: address(req.Model), MaxOutputTokens: int32(min(req.OutputLimit(), math.MaxInt32))}
 	// The SDK would ask again for the rest of an answer, and only one request is reserved for.
 	c.AutomaticContinuation = new(false)
+	if req.Model.Effort != "" {
+		c.ThinkingConfig = &genai.ThinkingConfig{ThinkingLevel: genai.ThinkingLevel(strings.ToUpper(req.Model.Effort))}
+	}
 	if req.System != "" {
 		c.SystemInstruction = genai.NewContentFromText(req.System, genai.RoleUser)
 	}

@@ -18,6 +18,7 @@ import (
 const (
 	newerLimit    = "max_completion_tokens"
 	streamOptions = "stream_options"
+	cacheControl  = "cache_control"
 )
 
 // Chat returns a provider that speaks chat completions. Keep it between
@@ -29,7 +30,7 @@ func Chat(conn model.Connection) model.Provider {
 			// Local servers enforce a schema on every token, which rules out calls.
 			req = wire.SchemaInPrompt(req)
 		}
-		return negotiator.Send(req, []string{newerLimit, streamOptions}, func(req model.Request, objections wire.Objections) (model.Response, error) {
+		return negotiator.Send(req, []string{newerLimit, streamOptions, cacheControl}, func(req model.Request, objections wire.Objections) (model.Response, error) {
 			return complete(ctx, conn, req, objections)
 		})
 	})
@@ -59,7 +60,7 @@ func complete(ctx context.Context, conn model.Connection, req model.Request, obj
 }
 
 func chatParams(req model.Request, objections wire.Objections) sdk.ChatCompletionNewParams {
-	params := sdk.ChatCompletionNewParams{Model: req.Model.ID}
+	params := sdk.ChatCompletionNewParams{Model: req.Model.ID, ReasoningEffort: sdk.ReasoningEffort(req.Model.Effort)}
 	limit := sdk.Int(int64(req.OutputLimit()))
 	if objections[newerLimit] {
 		params.MaxCompletionTokens = limit
@@ -68,6 +69,9 @@ func chatParams(req model.Request, objections wire.Objections) sdk.ChatCompletio
 	}
 	if !objections[streamOptions] {
 		params.StreamOptions.IncludeUsage = sdk.Bool(true)
+	}
+	if req.Model.IsClaude() && !objections[cacheControl] {
+		params.SetExtraFields(map[string]any{cacheControl: map[string]string{"type": "ephemeral"}})
 	}
 	if len(req.Schema) > 0 {
 		params.ResponseFormat.OfJSONSchema = &shared.ResponseFormatJSONSchemaParam{

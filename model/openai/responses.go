@@ -114,6 +114,7 @@ func responseTurn(r responses.Response) (_ model.Response, err error) {
 
 func responseParams(req model.Request, objections wire.Objections) (responses.ResponseNewParams, error) {
 	params := responses.ResponseNewParams{Model: req.Model.ID, Store: sdk.Bool(false), MaxOutputTokens: sdk.Int(int64(req.OutputLimit()))}
+	params.Reasoning.Effort = sdk.ReasoningEffort(req.Model.Effort)
 	if !objections[encrypted] {
 		params.Include = []responses.ResponseIncludable{responses.ResponseIncludableReasoningEncryptedContent}
 	}

@@ -19,6 +19,7 @@ func TestARejectedParameterIsRemembered(t *testing.T) {
 	for _, c := range []struct{ provider, parameter, complaint string }{
 		{tier.OpenAICompatible, "max_tokens", "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."},
 		{tier.OpenAICompatible, "stream_options", "Unknown field stream_options"},
+		{tier.OpenAICompatible, "cache_control", "Unknown field cache_control"},
 		{tier.OpenAI, "include", "Encrypted content is not supported with this model."},
 		{tier.Anthropic, "cache_control", "cache_control: Extra inputs are not permitted"},
 	} {
@@ -29,7 +30,7 @@ func TestARejectedParameterIsRemembered(t *testing.T) {
 			return modeltest.Say("hi")
 		})
 		r := rig{server, model.NewClient(providers.New(model.EnvKeys(nil)), "").Metered(nil), hello}
-		r.req.Model = server.Model("m", tier.T1)
+		r.req.Model = server.Model("claude", tier.T1)
 		r.req.Model.Provider = c.provider
 		r.turn(t)
 		r.turn(t)

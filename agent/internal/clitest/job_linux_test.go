@@ -116,12 +116,16 @@ func TestEveryModelPassesTheGateway(t *testing.T) {
 		env, a := p.withKey(t, server)
 		listed := server.Model("in-house", tier.T2)
 		listed.Provider, listed.KeyEnv = a.Profile().Provider, p.keyVar
+		listed.Effort = "low"
 		for _, m := range slices.CompactFunc(append(a.Profile().Models, listed), func(a, b tier.Model) bool { return a.ID == b.ID }) {
 			r := runJob(t, pinned{a, m}, env, job.KindAsk, "", files{"a": ""})
 			require.NoError(t, r.err, m.ID)
 			assert.Equal(t, "Done.", r.Answer)
 			last := server.Requests()[len(server.Requests())-1]
 			assert.Equal(t, []string{m.ID, realKey}, []string{last.Model, last.Key})
+			if m.Effort != "" {
+				assert.Contains(t, string(last.Body), `"effort":"low"`)
+			}
 		}
 	}, claude, codex)
 }
