@@ -118,6 +118,9 @@ func (a *CLI) Run(ctx context.Context, t Task) (Result, error) {
 	if t.Model.Provider != p.provider {
 		return Result{}, fault.Errorf(fault.Infra, "%w: %s uses only models of provider %s, and %q is not one", model.ErrUnavailable, p.title, p.provider, t.Model.ID)
 	}
+	if t.Model.Cloud != "" {
+		return Result{}, fault.Errorf(fault.Infra, "%w: %s cannot use %q, which is on %s; use the built-in agent", model.ErrUnavailable, p.title, t.Model.ID, t.Model.Cloud)
+	}
 	installed, err := a.find()
 	if err != nil {
 		return Result{}, err

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/agent/internal/agenttest"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/model"
+	"github.com/muster/muster/tier"
 )
 
 // These tests replay what the programs print. Package clitest runs the real ones.
@@ -85,6 +86,13 @@ func TestCLIThatCannotStart(t *testing.T) {
 	damaged := agenttest.Folder(t, args{".codex/auth.json": "["})
 	_, _, err := runCLI(t, "codex", "", agent.CLIConfig{Login: true, Env: []string{"HOME=" + damaged}})
 	require.ErrorContains(t, err, "its login cannot be read")
+}
+
+func TestAProgramIsGivenNoModelOnACloud(t *testing.T) {
+	task := agent.Task{Model: tier.Model{ID: "m", Provider: tier.Anthropic, Cloud: tier.Bedrock}}
+	_, err := agent.Claude(agent.CLIConfig{Env: []string{"AWS_BEARER_TOKEN_BEDROCK=k"}}).Run(t.Context(), task)
+	require.ErrorIs(t, err, model.ErrUnavailable)
+	assert.ErrorContains(t, err, "use the built-in agent")
 }
 
 func TestAStoredClaudeLoginIsNeverUsed(t *testing.T) {

@@ -35,7 +35,8 @@ func endOfLimit(message string, now time.Time) time.Time {
 	// The seconds were cut off.
 	end = end.Add(time.Minute)
 	switch {
-	case end.After(now), year != "":
+	case end.After(now.Add(-time.Hour)), year != "":
+		// One that has only just passed is not tomorrow's, or next year's.
 		return end
 	case day == "":
 		return end.AddDate(0, 0, 1)

@@ -14,6 +14,7 @@ func TestEndOfLimit(t *testing.T) {
 	now := time.Date(2026, 12, 30, 14, 0, 0, 0, time.FixedZone("", 3600))
 	for message, want := range map[string]string{
 		"You've hit your usage limit. Try again at 3:05 PM.":     "2026-12-30 14:06",
+		"Try again at 1:55 PM.":                                  "2026-12-30 12:56",
 		"Upgrade to Pro or try again at Jan 2nd, 2027 12:30 AM.": "2027-01-01 23:31",
 		"You've hit your limit · resets 2am (UTC)":               "2026-12-31 02:01",
 		"You've hit your limit · resets Jan 3, 10:30am (UTC)":    "2027-01-03 10:31",

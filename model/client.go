@@ -24,7 +24,7 @@ type Client struct {
 }
 
 // endpoint is what a rate limit is taken to apply to.
-type endpoint struct{ provider, baseURL, keyEnv string }
+type endpoint struct{ provider, baseURL, keyEnv, region, cloud string }
 
 // NewClient returns a client that gets the owner's providers from src.
 func NewClient(src Source, owner string) *Client {
@@ -126,7 +126,7 @@ func (c *Client) try(ctx context.Context, meter Meter, pause *pause, req Request
 }
 
 func (c *Client) pauseOf(m tier.Model) *pause {
-	key := endpoint{m.Provider, m.BaseURL, m.KeyEnv}
+	key := endpoint{m.Provider, m.BaseURL, m.KeyEnv, m.Region, m.Cloud}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pauses[key] == nil {
@@ -145,7 +145,11 @@ func advice(m tier.Model, e *Error, tries int) string {
 	case e.outOfCredit():
 		return "; add credit to the account, or raise its limit"
 	case e.notInPlan():
-		return "; the key's plan has no quota for this model: turn on billing, or use another model"
+		return "; the key's plan has no quota for this model: turn on billing, or choose a lower tier or another model"
+	case e.denied() && m.Cloud != "":
+		return fmt.Sprintf("; check that the key or login for %s is valid, and that its account may use this model", m.Cloud)
+	case e.Status == http.StatusNotFound && m.Region != "":
+		return "; check the model's id, and that its region serves it"
 	case e.denied() && len(names) == 0:
 		return "; name the variable that holds its key in key_env"
 	case e.denied():

@@ -6,9 +6,10 @@ import (
 )
 
 // Connection is how an adapter reaches its provider. The address is the
-// BaseURL of each request's model. Nothing is taken from the environment.
+// BaseURL or the Cloud of each request's model. Nothing is taken from the environment.
 type Connection struct {
-	// Key may be empty for a server that asks for none.
+	// Key may be empty for a server that asks for none. For Vertex it is an
+	// access token.
 	Key string
 	// Transport defaults to [http.DefaultTransport].
 	Transport http.RoundTripper

@@ -26,12 +26,19 @@ func (f KeysFunc) Key(ctx context.Context, owner string, m tier.Model) (string, 
 
 // KeyVariables names the environment variables that may hold m's key, in order
 // of preference. A provider's usual variable is only for its own endpoint: a
-// model with a BaseURL gets no key but the one that its KeyEnv names.
+// model with a BaseURL gets no key but the one that its KeyEnv names, and one
+// with a Cloud only that or the cloud's.
 func KeyVariables(m tier.Model) []string {
 	switch {
 	case m.KeyEnv != "":
 		return []string{m.KeyEnv}
-	case m.BaseURL != "":
+	case m.Cloud == tier.Bedrock:
+		return []string{"AWS_BEARER_TOKEN_BEDROCK"}
+	case m.Cloud == tier.Azure && m.Provider == tier.Anthropic:
+		return []string{"ANTHROPIC_FOUNDRY_API_KEY"}
+	case m.Cloud == tier.Azure:
+		return []string{"AZURE_OPENAI_API_KEY"}
+	case m.BaseURL != "", m.Cloud != "":
 		return nil
 	case m.Provider == tier.Anthropic:
 		return []string{"ANTHROPIC_API_KEY"}

@@ -34,6 +34,11 @@ type Model struct {
 	// Long holds the prices of requests with a long prompt.
 	Long LongContext `json:"long_context,omitzero"`
 
+	// Cloud, if set, serves the provider's API in its place. Region is for
+	// [Bedrock] and [Vertex], and Project for Vertex.
+	Cloud   string `json:"cloud,omitempty"`
+	Region  string `json:"region,omitempty"`
+	Project string `json:"project,omitempty"`
 	// BaseURL replaces the provider's own endpoint.
 	BaseURL string `json:"base_url,omitempty"`
 	// KeyEnv names the environment variable that holds the key.

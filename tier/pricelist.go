@@ -17,11 +17,15 @@ type PriceList struct{ providers []listedProvider }
 type listedProvider struct {
 	ID         string
 	APIPattern string `json:"api_pattern"`
-	Models     []struct {
-		Match         clause
-		ContextWindow int `json:"context_window"`
-		Prices        schedule
-	}
+	Models     []listedModel
+	// Fallbacks are the makers whose own prices hold for models that it does not list.
+	Fallbacks []string `json:"fallback_model_providers"`
+}
+
+type listedModel struct {
+	Match         clause
+	ContextWindow int `json:"context_window"`
+	Prices        schedule
 }
 
 // ParsePriceList reads the contents of a genai-prices data.json.
@@ -40,8 +44,8 @@ func ParsePriceList(data []byte) (*PriceList, error) {
 // unlisted has the ids that the list has no token prices for; those models,
 // and local ones, are left as they were.
 //
-// A model is looked up under the provider that its BaseURL belongs to, or else
-// its Provider. A price that varies by hour counts at its highest.
+// A model is looked up under its Cloud, or else the provider that its BaseURL
+// belongs to, or else its Provider. A price that varies by hour counts at its highest.
 func (l *PriceList) Apply(models Registry, at time.Time) (priced Registry, unlisted []string) {
 	priced = slices.Clone(models)
 	for i, m := range models {
@@ -52,25 +56,37 @@ func (l *PriceList) Apply(models Registry, at time.Time) (priced Registry, unlis
 	return priced, unlisted
 }
 
-func (l *PriceList) providerOf(m Model) listedProvider {
-	id := m.Provider
-	if id == Gemini {
-		id = "google"
+// listedAs has the list's names for what Muster calls otherwise.
+var listedAs = map[string]string{Gemini: "google", Vertex: "google", Bedrock: "aws"}
+
+func (l *PriceList) provider(name string) listedProvider {
+	id := cmp.Or(listedAs[name], name)
+	if i := slices.IndexFunc(l.providers, func(p listedProvider) bool { return p.ID == id }); i >= 0 {
+		return l.providers[i]
 	}
-	var named listedProvider
+	return listedProvider{}
+}
+
+// modelsFor returns the listings in which to look for m, in order.
+func (l *PriceList) modelsFor(m Model) []listedModel {
+	if m.Cloud != "" {
+		cloud := l.provider(m.Cloud)
+		models := cloud.Models
+		for _, maker := range cloud.Fallbacks {
+			models = slices.Concat(models, l.provider(maker).Models)
+		}
+		return models
+	}
 	for _, p := range l.providers {
 		if m.BaseURL != "" && p.APIPattern != "" && matches("^(?:"+p.APIPattern+")", m.BaseURL) {
-			return p
-		}
-		if p.ID == id {
-			named = p
+			return p.Models
 		}
 	}
-	return named
+	return l.provider(m.Provider).Models
 }
 
 func (l *PriceList) price(m *Model, at time.Time) bool {
-	for _, listed := range l.providerOf(*m).Models {
+	for _, listed := range l.modelsFor(*m) {
 		if !listed.Match.holds(strings.ToLower(m.ID)) {
 			continue
 		}

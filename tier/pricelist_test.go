@@ -18,6 +18,7 @@ const priceList = `[
    {"constraint": {"start_date": "2026-03-02"}, "prices": {"input_mtok": 7, "output_mtok": 7}}]},
   {"match": {"equals": "blank"}, "prices": {}},
   {"match": {"equals": "fee"}, "prices": {"input_mtok": 1, "output_mtok": 1, "requests_kcount": 5}}]},
+ {"id": "aws", "fallback_model_providers": ["google"], "models": [{"match": {"equals": "dear"}, "prices": {"input_mtok": 8, "output_mtok": 8}}]},
  {"id": "hourly", "api_pattern": "https://api\\.example\\.com", "models": [
   {"match": {"or": [{"regex": "(?!"}, {"contains": "Chat"}]}, "prices": [
    {"prices": {"input_mtok": 2, "output_mtok": 4}},
@@ -39,6 +40,14 @@ func TestPriceList(t *testing.T) {
 	assert.Equal(t, models[2:], got[2:])
 	assert.Equal(t, []string{"blank", "fee", "g-1"}, unlisted)
 	assert.False(t, models[0].Priced(), "the input is not changed")
+}
+
+func TestAModelOnACloudHasThatCloudsPrice(t *testing.T) {
+	list, err := tier.ParsePriceList([]byte(priceList))
+	require.NoError(t, err)
+	got, _ := list.Apply(tier.Registry{{ID: "dear", Provider: tier.Anthropic, Cloud: tier.Bedrock}, {ID: "g-1-pro", Cloud: tier.Bedrock}}, time.Time{})
+	assert.Equal(t, tier.Dollars(0.008), got[0].InputPer1k)
+	assert.Equal(t, tier.Dollars(0.009), got[1].InputPer1k, "the list says to use the maker's")
 }
 
 func TestPriceListRefusesOtherFiles(t *testing.T) {

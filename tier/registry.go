@@ -156,7 +156,7 @@ func (m Model) validate() error {
 		// The value is left out because it may well be the key.
 		return errors.New("key_env must be the name of an environment variable, not the key itself")
 	case m.BaseURL == "":
-		return nil
+		return m.ValidateCloud()
 	}
 	u, err := url.Parse(m.BaseURL)
 	switch {
@@ -165,5 +165,5 @@ func (m Model) validate() error {
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return errors.New("base_url is recorded with each run, so it cannot hold a password, query or fragment: name the key's variable in key_env")
 	}
-	return nil
+	return m.ValidateCloud()
 }

@@ -93,12 +93,19 @@ func (transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, x.failure
 	}
 	resp.Request = req
-	resp.Header.Set("Content-Type", "text/event-stream")
+	if !framed(resp) {
+		resp.Header.Set("Content-Type", "text/event-stream")
+	}
 	resp.Body = struct {
 		io.Reader
 		io.Closer
 	}{content, resp.Body}
 	return resp, nil
+}
+
+// framed reports whether the answer is in Bedrock's binary form, which its SDK turns into events.
+func framed(resp *http.Response) bool {
+	return strings.HasPrefix(resp.Header.Get("Content-Type"), "application/vnd.amazon.eventstream")
 }
 
 // open returns the answer as server-sent events, or notes why there are none.
@@ -109,6 +116,9 @@ func (x *Exchange) open(resp *http.Response) io.Reader {
 		text, _ := io.ReadAll(io.LimitReader(body, 64<<10))
 		x.failure = Refusal(resp, text, x.conn.Key)
 		return nil
+	}
+	if framed(resp) {
+		return body
 	}
 	first := [1]byte{' '}
 	for len(bytes.TrimSpace(first[:])) == 0 {

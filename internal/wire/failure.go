@@ -73,7 +73,7 @@ func statusOf(kind string) int {
 		return http.StatusBadRequest
 	}
 	switch kind {
-	case "invalid_request_error", "invalid_prompt", "content_filter", "context_length_exceeded":
+	case "invalid_request_error", "invalid_prompt", "content_filter", "validationException", "context_length_exceeded":
 		return http.StatusBadRequest
 	case "authentication_error", "invalid_api_key":
 		return http.StatusUnauthorized
@@ -84,7 +84,7 @@ func statusOf(kind string) int {
 		return http.StatusForbidden
 	case "not_found_error", "model_not_found":
 		return http.StatusNotFound
-	case "rate_limit_error", "rate_limit_exceeded", "slow_down", "too_many_requests":
+	case "rate_limit_error", "rate_limit_exceeded", "slow_down", "too_many_requests", "throttlingException":
 		return http.StatusTooManyRequests
 	case "overloaded_error", "server_is_overloaded":
 		return 529

@@ -27,7 +27,7 @@ type Objections map[string]bool
 // with a new one of words. Objections that led to an answer are remembered for
 // the model. A rejected schema moves into the instructions.
 func (n *Negotiator) Send(req model.Request, words []string, send func(model.Request, Objections) (model.Response, error)) (model.Response, error) {
-	key := server{req.Model.BaseURL, req.Model.ID}
+	key := server{BaseURL(req.Model), req.Model.ID}
 	objections := Objections{}
 	n.mu.Lock()
 	maps.Copy(objections, n.learned[key])

@@ -57,7 +57,9 @@ func workers(ctx context.Context, env []string, models tier.Registry) []Check {
 	var checks []Check
 	var usable, missing []string
 	for _, m := range models {
-		if _, err := model.EnvKeys(env).Key(ctx, "", m); err == nil {
+		if key, err := model.EnvKeys(env).Key(ctx, "", m); key == "" && m.Cloud != "" && m.KeyEnv == "" {
+			usable = append(usable, fmt.Sprintf("%s (if you are logged in to %s)", m.ID, m.Cloud))
+		} else if err == nil {
 			usable = append(usable, m.ID)
 		} else if names := model.KeyVariables(m); len(names) > 0 && !slices.Contains(missing, names[0]) {
 			missing = append(missing, names[0])

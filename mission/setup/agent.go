@@ -73,7 +73,7 @@ func (o Options) chooseAgent(ctx context.Context, cfg *mission.Config) error {
 		return err
 	}
 	usable := providers.Available(ctx, keys, cfg.Owner, listed)
-	cfg.Providers = providers.New(keys)
+	cfg.Providers = source(keys, brokered)
 	switch {
 	case o.Models != "":
 		// A model that the user listed stays, so that its use names the missing key.

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/internal/invalid"
 	"github.com/muster/muster/model"
+	"github.com/muster/muster/model/providers"
 	"github.com/muster/muster/workspace"
 	"github.com/muster/muster/workspace/broker"
 )
@@ -61,6 +62,14 @@ func (o Options) keys(env []string) (keys model.Keys, brokered bool, err error) 
 		return client, true, nil
 	}
 	return model.EnvKeys(env), false, nil
+}
+
+// source returns the providers. A broker's owners may not spend this machine's logins to clouds.
+func source(keys model.Keys, brokered bool) model.Source {
+	if brokered {
+		return providers.New(keys)
+	}
+	return providers.FromEnv(keys)
 }
 
 // chooseRepo sets the repository and the base, and with a broker their owner.

@@ -14,7 +14,6 @@ import (
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/internal/invalid"
-	"github.com/muster/muster/model/providers"
 	"github.com/muster/muster/swarm/temporal"
 )
 
@@ -111,11 +110,11 @@ func WorkerFromEnv(o Options) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys, _, err := o.keys(cfg.Env)
+	keys, brokered, err := o.keys(cfg.Env)
 	if err != nil {
 		return nil, err
 	}
-	cfg.Providers = providers.New(keys)
+	cfg.Providers = source(keys, brokered)
 	cfg.FilesDir = "."
 	return &Worker{Config: cfg, options: o}, nil
 }

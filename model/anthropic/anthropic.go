@@ -28,13 +28,11 @@ func New(conn model.Connection) model.Provider {
 
 // service is built bare. The SDK's client would add the credentials, address
 // and headers that it finds in the environment.
-func service(conn model.Connection, m tier.Model) sdk.MessageService {
+func service(ctx context.Context, conn model.Connection, m tier.Model) sdk.MessageService {
 	opts := []option.RequestOption{option.WithEnvironmentProduction(), option.WithHTTPClient(wire.Client()), option.WithMaxRetries(0)}
-	if m.BaseURL != "" {
-		opts = append(opts, option.WithBaseURL(strings.TrimSuffix(strings.TrimRight(m.BaseURL, "/"), "/v1")))
-	}
-	if conn.Key != "" {
-		opts = append(opts, option.WithAPIKey(conn.Key))
+	opts = append(opts, platform(ctx, conn.Key, m)...)
+	if base := wire.BaseURL(m); base != "" {
+		opts = append(opts, option.WithBaseURL(strings.TrimSuffix(strings.TrimRight(base, "/"), "/v1")))
 	}
 	return sdk.NewMessageService(opts...)
 }
@@ -47,7 +45,7 @@ func asEvents(body []byte) []byte {
 func generate(ctx context.Context, conn model.Connection, req model.Request, objections wire.Objections) (model.Response, error) {
 	ctx, x := wire.Begin(ctx, conn, req.Model, asEvents)
 	defer x.Close()
-	messages := service(conn, req.Model)
+	messages := service(ctx, conn, req.Model)
 	stream := messages.NewStreaming(ctx, params(req, objections))
 	defer stream.Close()
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/model"
+	"github.com/muster/muster/tier"
 )
 
 // cacheControl is in the rejection of a proxy that lacks automatic caching.
@@ -17,7 +18,9 @@ const cacheControl = "cache_control"
 func params(req model.Request, objections wire.Objections) sdk.MessageNewParams {
 	p := sdk.MessageNewParams{Model: req.Model.ID, MaxTokens: int64(req.OutputLimit())}
 	p.OutputConfig.Effort = sdk.OutputConfigEffort(req.Model.Effort)
-	if !objections[cacheControl] {
+	// On these clouds, not every model takes a marker for the whole request.
+	marked := req.Model.Cloud == tier.Bedrock || req.Model.Cloud == tier.Vertex
+	if !marked && !objections[cacheControl] {
 		// This marker follows the end of the history without editing a message.
 		p.CacheControl = sdk.NewCacheControlEphemeralParam()
 	}
@@ -35,8 +38,12 @@ func params(req model.Request, objections wire.Objections) sdk.MessageNewParams 
 		p.Tools = append(p.Tools, sdk.ToolUnionParam{OfTool: &sdk.ToolParam{Name: tool.Name, Description: sdk.String(tool.Description),
 			InputSchema: param.Override[sdk.ToolInputSchemaParam](wire.Parameters(tool))}})
 	}
-	for _, m := range req.Messages {
-		switch blocks := blocks(m); {
+	for i, m := range req.Messages {
+		blocks := blocks(m)
+		if marked && i == len(req.Messages)-1 && len(blocks) > 0 && !objections[cacheControl] {
+			*blocks[len(blocks)-1].GetCacheControl() = sdk.NewCacheControlEphemeralParam()
+		}
+		switch {
 		case len(m.Raw) > 0:
 			p.Messages = append(p.Messages, param.Override[sdk.MessageParam](struct {
 				Role    model.Role      `json:"role"`

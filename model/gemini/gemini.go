@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
-	"sync"
 
 	"google.golang.org/genai"
 
@@ -16,18 +14,13 @@ import (
 	"github.com/muster/muster/tier"
 )
 
-// New returns a provider that speaks the Gemini API. A model's BaseURL may end
+// New returns a provider that speaks the Gemini API, or Vertex AI's. A model's BaseURL may end
 // in the API's version, "/v1" or "/v1beta"; the default is the latter.
 func New(conn model.Connection) model.Provider {
-	// Every setting is stated, the key too, because the SDK fills the empty ones
-	// from the environment.
-	client := sync.OnceValues(func() (*genai.Client, error) {
-		return genai.NewClient(context.Background(), &genai.ClientConfig{Backend: genai.BackendGeminiAPI,
-			APIKey: cmp.Or(conn.Key, "none"), HTTPClient: wire.Client(), HTTPOptions: *address(tier.Model{})})
-	})
+	var made clients
 	var negotiator wire.Negotiator
 	return model.ProviderFunc(func(ctx context.Context, req model.Request) (model.Response, error) {
-		c, err := client()
+		c, err := made.of(ctx, conn, req.Model)
 		if err != nil {
 			return model.Response{}, err
 		}
@@ -35,14 +28,6 @@ func New(conn model.Connection) model.Provider {
 			return generate(ctx, c, conn, req)
 		})
 	})
-}
-
-func address(m tier.Model) *genai.HTTPOptions {
-	base := strings.TrimRight(cmp.Or(m.BaseURL, "https://generativelanguage.googleapis.com"), "/")
-	if base, ok := strings.CutSuffix(base, "/v1"); ok {
-		return &genai.HTTPOptions{BaseURL: base, APIVersion: "v1"}
-	}
-	return &genai.HTTPOptions{BaseURL: strings.TrimSuffix(base, "/v1beta"), APIVersion: "v1beta"}
 }
 
 func generate(ctx context.Context, client *genai.Client, conn model.Connection, req model.Request) (model.Response, error) {

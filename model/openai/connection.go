@@ -15,8 +15,8 @@ import (
 // and headers that it finds in the environment.
 func options(conn model.Connection, m tier.Model) []option.RequestOption {
 	opts := []option.RequestOption{option.WithEnvironmentProduction(), option.WithHTTPClient(wire.Client()), option.WithMaxRetries(0)}
-	if m.BaseURL != "" {
-		opts = append(opts, option.WithBaseURL(m.BaseURL))
+	if base := wire.BaseURL(m); base != "" {
+		opts = append(opts, option.WithBaseURL(base))
 	}
 	if conn.Key != "" {
 		opts = append(opts, option.WithAPIKey(conn.Key))
