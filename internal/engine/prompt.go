@@ -65,9 +65,14 @@ func (w *worker) instructions(ctx context.Context, kept event.Change, conflicts 
 	if err != nil {
 		return "", err
 	}
+	near, err := w.x.engine.cfg.Repo.Near(ctx, w.start.From, w.unit.Paths, w.unit.Prompt+"\n"+strings.Join(w.unit.Proofs, "\n"))
+	if err != nil {
+		return "", err
+	}
 	protected := w.x.rules.Describe(rulesOf(w.unit))
 	var d document
 	d.WriteString(briefing)
+	d.section("Files and instructions near your task", near)
 	d.section("Your task: "+w.unit.ID.Name(), w.unit.Prompt)
 	proofs := "Change the files in the working directory, and do only this task. There is no need to commit. " +
 		"Your change is accepted only if each of these commands passes in a clean checkout of it:\n\n"

@@ -10,22 +10,21 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/muster/muster/internal/guidance"
 	"github.com/muster/muster/internal/odb"
 	"github.com/muster/muster/mission/ids"
 )
 
-const (
-	maxFileMap      = 8 << 10
-	maxInstructions = 32 << 10
-)
+// maxFileMap is small, as every request carries the map. [Store.Near] adds to it.
+const maxFileMap = 2 << 10
 
 // Project is what an agent is told about a repository.
 type Project struct {
 	DefaultBranch string `json:"default_branch"` // as of the last Fetch
-	// FileMap is a sorted list of paths, one a line, in about 8 KiB. A folder
+	// FileMap is a sorted list of paths, one a line, in about 2 KiB. A folder
 	// whose content does not fit has its number of entries instead.
 	FileMap string `json:"file_map"`
-	// Instructions is the first 32 KiB of AGENTS.md, or else of CLAUDE.md.
+	// Instructions is AGENTS.md, or else CLAUDE.md, and what it imports, in about 32 KiB.
 	Instructions string `json:"instructions"`
 }
 
@@ -36,27 +35,26 @@ func (s *Store) Context(ctx context.Context, commit ids.Commit) (Project, error)
 		return Project{}, err
 	}
 	p := Project{DefaultBranch: s.DefaultBranch()}
-	p.FileMap, err = s.fileMap(ctx, trees[0])
+	p.FileMap, _, err = s.fileMap(ctx, trees[0])
 	if err != nil {
 		return Project{}, err
 	}
-	for _, name := range []string{"AGENTS.md", "CLAUDE.md"} {
-		p.Instructions, err = s.instructions(ctx, trees[0], name)
-		if err != nil || p.Instructions != "" {
-			break
-		}
-	}
+	p.Instructions, err = guidance.NewReader(s.textsOf(ctx, trees[0]), "").Root()
 	return p, err
 }
 
-// instructions reads a file, following symlinks inside the tree.
-func (s *Store) instructions(ctx context.Context, tree odb.ID, name string) (string, error) {
+func (s *Store) textsOf(ctx context.Context, tree odb.ID) guidance.Read {
+	return func(name string) (string, error) { return s.text(ctx, tree, name) }
+}
+
+// text reads the start of a text file, following symlinks inside the tree.
+func (s *Store) text(ctx context.Context, tree odb.ID, name string) (string, error) {
 	for range 8 {
 		e, _, err := s.DB.Lookup(ctx, tree, name)
 		if err != nil || e.Mode == 0 || e.Mode == odb.Dir || e.Mode == odb.Submodule {
 			return "", err
 		}
-		data, err := s.DB.Blob(ctx, e.ID, maxInstructions+1)
+		data, err := s.DB.Blob(ctx, e.ID, guidance.MaxBytes+1)
 		if err != nil {
 			return "", err
 		}
@@ -64,23 +62,24 @@ func (s *Store) instructions(ctx context.Context, tree odb.ID, name string) (str
 			name = path.Join(path.Dir(name), string(data))
 			continue
 		}
-		if len(data) > maxInstructions {
-			data = append(data[:maxInstructions], "\n[cut short: read the rest in "+name+"]\n"...)
+		if slices.Contains(data, 0) {
+			return "", nil
 		}
-		return strings.ToValidUTF8(string(data), "\uFFFD"), nil
+		return string(data), nil
 	}
 	return "", nil
 }
 
 // fileMap opens folders from the top down, each if all of its entries still fit.
-func (s *Store) fileMap(ctx context.Context, root odb.ID) (string, error) {
+func (s *Store) fileMap(ctx context.Context, root odb.ID) (_ string, opened map[string]bool, _ error) {
+	opened = map[string]bool{}
 	var lines []string
 	room := maxFileMap
 	for queue := []odb.Entry{{ID: root}}; len(queue) > 0; queue = queue[1:] {
 		prefix := queue[0].Name
 		entries, err := s.DB.Entries(ctx, queue[0].ID)
 		if err != nil {
-			return "", err
+			return "", nil, err
 		}
 		fit := 0
 		size := 0
@@ -98,6 +97,7 @@ func (s *Store) fileMap(ctx context.Context, root odb.ID) (string, error) {
 			lines = append(lines, fmt.Sprintf("(%d more entries at the top are not listed)", len(entries)-fit))
 		}
 		room -= size
+		opened[prefix] = true
 		for _, e := range entries[:fit] {
 			if e.Mode == odb.Dir {
 				queue = append(queue, odb.Entry{Name: prefix + e.Name + "/", ID: e.ID})
@@ -107,7 +107,7 @@ func (s *Store) fileMap(ctx context.Context, root odb.ID) (string, error) {
 		}
 	}
 	slices.Sort(lines)
-	return strings.Join(lines, "\n"), nil
+	return strings.Join(lines, "\n"), opened, nil
 }
 
 // printable quotes a path that would not stay on its line.
