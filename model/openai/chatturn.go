@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/muster/muster/internal/truncation"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/model"
 	"github.com/muster/muster/tier"
@@ -189,12 +190,25 @@ func (t *chatTurn) addDetail(piece fields) {
 }
 
 func (t *chatTurn) response(req model.Request) (_ model.Response, err error) {
-	turn := model.Message{Text: t.text.String() + t.refusal.String()}
-	for i, call := range t.calls {
-		turn.Calls = append(turn.Calls, model.ToolCall{
-			ID: cmp.Or(call.ID, wire.CallID(req, i)), Name: call.Function.Name, Args: wire.Args(call.args.String())})
+	if err := truncation.Check(req.Model, int(t.usage.Prompt()), truncation.LeastTokens(req.Messages)); err != nil {
+		return model.Response{Usage: &t.usage}, err
+	}
+	written := t.text.String() + t.refusal.String()
+	turn := model.Message{Text: withoutThinking(written)}
+	for _, call := range t.calls {
+		turn.Calls = append(turn.Calls, model.ToolCall{ID: call.ID, Name: call.Function.Name, Args: wire.Args(call.args.String())})
+	}
+	if len(t.calls) == 0 && len(req.Tools) > 0 {
+		turn.Text, turn.Calls = textCalls(turn.Text, req.Tools)
+	}
+	for i := range turn.Calls {
+		turn.Calls[i].ID = cmp.Or(turn.Calls[i].ID, wire.CallID(req, i))
 	}
 	raw := assistantMessage(turn)
+	if len(t.calls) > 0 {
+		// Some models need the reasoning in their text back.
+		raw.Content = content(written)
+	}
 	raw.Reasoning = t.reasoning.String()
 	raw.ReasoningContent = t.reasoningContent.String()
 	for i, call := range t.calls {
