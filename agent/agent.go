@@ -85,6 +85,8 @@ func (t Task) WorkDir() string { return cmp.Or(t.ShellDir, t.Dir) }
 
 // Result is what an agent has to say when it stops.
 type Result struct {
+	// Answer is its last message: the answer to a question, or else a summary of
+	// the work, with its caveats.
 	Answer string `json:"answer"`
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/transcript"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/truncation"
 	"github.com/muster/muster/model"
 )
 
@@ -17,9 +18,9 @@ const bytesPerToken = 3
 
 const notesRequest = "This conversation is about to be replaced by your notes. Call no tool. Write what you need to carry on: what you learnt, which files you changed and how, what failed, and what remains to do."
 
-// conversation is a history that only grows, until it is too long and a new one
-// starts from the task and notes. Providers refuse a history whose earlier
-// turns were edited, and would miss their cache.
+// conversation is a history that grows, until it is too long and a new one starts
+// from the task and notes. An edit of an earlier turn misses the provider's
+// cache, so only [conversation.mask] makes one.
 type conversation struct {
 	provider model.Provider
 	rec      *transcript.Recorder
@@ -30,19 +31,55 @@ type conversation struct {
 	room int
 	// tokens is the provider's count for the first counted messages.
 	tokens, counted int
+	// cached says that the provider has reported a use of its cache.
+	cached bool
+	// masked is how many messages have had their large results masked.
+	masked int
+	// guidance holds the project's instructions that end a result, which outlast
+	// it. Those of earlier histories are in prompt.
+	guidance map[position]string
+	// overflow is the latest complaint that the history was too long.
+	overflow error
 }
+
+// position is the place of a result in the history.
+type position struct{ message, result int }
 
 func newConversation(p model.Provider, req model.Request, prompt string, window int, rec *transcript.Recorder) *conversation {
 	req.Messages = []model.Message{{Role: model.User, Text: prompt}}
-	return &conversation{provider: p, rec: rec, req: req, prompt: prompt, room: (window - req.OutputLimit()) * 4 / 5}
+	return &conversation{provider: p, rec: rec, req: req, prompt: prompt, guidance: map[position]string{}, room: (window - req.OutputLimit()) * 4 / 5}
 }
 
-func (c *conversation) add(messages ...model.Message) {
-	c.req.Messages = append(c.req.Messages, messages...)
+// addTurn adds a reply, its results, and any instructions that its calls brought to light.
+func (c *conversation) addTurn(reply model.Message, results []model.ToolResult, instructions string) {
+	if instructions != "" {
+		last := position{len(c.req.Messages) + 1, len(results) - 1}
+		c.guidance[last] = "\n\n# The project's own instructions for where you now work\n\n" + instructions
+		results[last.result].Text += c.guidance[last]
+	}
+	c.req.Messages = append(c.req.Messages, reply, model.Message{Role: model.User, Results: results})
 }
+
+// remark adds a note to the last message, which has no reply in the history. Many
+// chat templates refuse a user's message that does not follow the assistant's.
+func (c *conversation) remark(note string) {
+	c.req.Messages = slices.Clone(c.req.Messages)
+	last := &c.req.Messages[len(c.req.Messages)-1]
+	note = "\n\n[" + note + "]"
+	if len(last.Results) == 0 {
+		last.Text += note
+		return
+	}
+	last.Results = slices.Clone(last.Results)
+	last.Results[len(last.Results)-1].Text += note
+}
+
+// wholeTurns returns how many of the latest turns are in the history as they were.
+func (c *conversation) wholeTurns() int { return (len(c.req.Messages) - c.masked) / 2 }
 
 // next asks for the model's next turn, and does not add it to the history.
 func (c *conversation) next(ctx context.Context) (model.Response, error) {
+	c.mask()
 	// The history after the task is all that compaction can shrink.
 	if c.size() > c.room && estimate(c.req.Messages[1:]) > c.room/4 {
 		if err := c.takeNotes(ctx); err != nil {
@@ -52,6 +89,7 @@ func (c *conversation) next(ctx context.Context) (model.Response, error) {
 	}
 	resp, err := c.send(ctx)
 	if errors.Is(err, model.ErrContext) && len(c.req.Messages) > 1 {
+		c.overflow = err
 		c.room = min(c.room, c.size()*2/3)
 		c.restart()
 		return c.send(ctx)
@@ -63,12 +101,22 @@ func (c *conversation) send(ctx context.Context) (model.Response, error) {
 	req := c.req
 	req.Messages = slices.Clip(req.Messages)
 	resp, err := c.provider.Generate(ctx, req)
-	if u := resp.Usage; err == nil && u != nil {
-		c.tokens = int(u.Input + u.CacheRead + u.CacheWrite)
-		c.counted = len(req.Messages)
-	}
 	resp.Message.Role = model.Assistant
-	return resp, err
+	if err != nil || resp.Usage == nil {
+		return resp, err
+	}
+	read := int(resp.Usage.Prompt())
+	// The last count gives a closer bound than an adapter has. Behind a hosted
+	// address, two requests may go to servers that count differently.
+	if req.Model.Local && c.counted > 0 && read != c.tokens {
+		if err := truncation.Check(req.Model, read, c.tokens+truncation.LeastTokens(req.Messages[c.counted:])); err != nil {
+			return model.Response{}, err
+		}
+	}
+	c.tokens = read
+	c.counted = len(req.Messages)
+	c.cached = c.cached || resp.Usage.Prompt() > resp.Usage.Input
+	return resp, nil
 }
 
 func (c *conversation) size() int { return c.tokens + estimate(c.req.Messages[c.counted:]) }
@@ -93,7 +141,7 @@ func (c *conversation) takeNotes(ctx context.Context) error {
 	req.Schema = nil
 	req.Messages = append(slices.Clip(req.Messages), model.Message{Role: model.User, Text: notesRequest})
 	resp, err := c.provider.Generate(ctx, req)
-	if errors.Is(err, model.ErrContext) {
+	if _, unparsed := unparsedReply(err); unparsed || errors.Is(err, model.ErrContext) {
 		return nil
 	}
 	if err == nil && resp.Stop != model.StopRefused && resp.Message.Text != "" {
@@ -108,15 +156,17 @@ func (c *conversation) restart() {
 	c.rec.Act("compact the history")
 	share := c.room * bytesPerToken / 10
 	var calls, latest strings.Builder
-	for _, m := range c.req.Messages {
+	for i, m := range c.req.Messages {
 		for _, call := range m.Calls {
 			fmt.Fprintf(&calls, "%s %s\n", call.Name, transcript.Line(string(call.Args), 160))
 		}
 		if len(m.Results) > 0 {
 			latest.Reset()
 		}
-		for _, r := range m.Results {
-			fmt.Fprintf(&latest, "%s:\n%s\n", r.Name, r.Text)
+		for j, r := range m.Results {
+			instructions := c.guidance[position{i, j}]
+			c.prompt += instructions
+			fmt.Fprintf(&latest, "%s:\n%s\n", r.Name, strings.Replace(r.Text, instructions, "", 1))
 		}
 	}
 	prompt := c.prompt + "\n\nYou have already been working on this, and your changes are in the checkout (see `git status` and `git diff`). The history grew too long and was dropped. Carry on from here."
@@ -126,6 +176,8 @@ func (c *conversation) restart() {
 		}
 	}
 	c.req.Messages = []model.Message{{Role: model.User, Text: prompt}}
+	clear(c.guidance)
+	c.masked = 0
 	c.tokens = 0
 	c.counted = 0
 }

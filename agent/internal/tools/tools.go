@@ -3,7 +3,6 @@
 package tools
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/agent/internal/transcript"
+	"github.com/muster/muster/internal/guidance"
 	"github.com/muster/muster/internal/proof"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/model"
@@ -32,7 +32,9 @@ type Config struct {
 	// ShellDir is the path of Dir for commands, and so in their output.
 	ShellDir string
 	ReadOnly bool
-	Proofs   []string
+	// Prompt is the task, whose instructions are not given again.
+	Prompt string
+	Proofs []string
 	// Check, if set, judges the work in place of a run of Proofs.
 	Check func(ctx context.Context) (passed bool, report string, err error)
 	// Waited, if set, returns the time spent on checks, which CommandTimeout leaves out.
@@ -54,6 +56,9 @@ type Box struct {
 	// showedReplacement says that the model has seen the character that stands
 	// for bytes that are not UTF-8, and so may copy it.
 	showedReplacement atomic.Bool
+	guidance          *guidance.Reader
+	// parting is the summary with which the model stopped to ask, once it has.
+	parting *string
 }
 
 type tool struct {
@@ -74,6 +79,7 @@ func Open(cfg Config) (*Box, error) {
 		return nil, fmt.Errorf("opening the checkout: %w", err)
 	}
 	b := &Box{cfg: cfg, root: root}
+	b.guidance = guidance.NewReader(b.instructionFile, cfg.Prompt)
 	b.tools = []tool{
 		define("read", true, "Read a text file. Each line comes after its number and a tab, which are not part of the file.", b.read),
 		define("search", true, "Find the lines that match a regular expression, as path:line:text.", b.search),
@@ -85,7 +91,8 @@ func Open(cfg Config) (*Box, error) {
 	}
 	b.tools = append(b.tools,
 		define("edit", false, "Replace exact text in a file. The old text must occur once, unless replace_all is set.", b.edit),
-		define("write", false, "Create a file and its folders, or replace all of a file.", b.write))
+		define("write", false, "Create a file and its folders, or replace all of a file.", b.write),
+		define("ask", false, "Stop, and put a question to a person, or tell them that the task or a test is wrong. This ends your work; your files are kept. It is the same as writing to $MUSTER_ASK and stopping.", b.ask))
 	switch {
 	case cfg.Check != nil:
 		b.tools = append(b.tools, define("run_proofs", false, "Have your work so far judged as it will be at the end. It is the same as running $MUSTER_CHECK.", b.check))
@@ -109,10 +116,11 @@ func (b *Box) Definitions() []model.Tool {
 
 // Run runs one turn's calls in order, except that neighbours that only read run
 // at once. A call that fails has a result that tells the model why. The error is
-// for what the model cannot fix: ctx, or a broken sandbox.
+// for what the model cannot fix: ctx, or a broken sandbox. No call runs after
+// one that asks: see [Box.Asked].
 func (b *Box) Run(ctx context.Context, calls []model.ToolCall) ([]model.ToolResult, error) {
 	results := make([]model.ToolResult, len(calls))
-	for next := 0; next < len(calls); {
+	for next := 0; next < len(calls) && b.parting == nil; {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -183,30 +191,12 @@ func define[A fmt.Stringer](name string, reads bool, description string, run fun
 	t := tool{Tool: model.Tool{Name: name, Description: description, Schema: text}, reads: reads}
 	t.bind = func(raw json.RawMessage) (string, func(context.Context) (string, error), error) {
 		var args A
-		if err := decode(raw, schema.Required, &args); err != nil {
+		if err := decode(raw, schema, &args); err != nil {
 			return "", nil, fmt.Errorf("%s was not run: %w. Its arguments are one JSON object of this shape: %s", name, err, text)
 		}
 		return args.String(), func(ctx context.Context) (string, error) { return run(ctx, args) }, nil
 	}
 	return t
-}
-
-func decode[A fmt.Stringer](raw json.RawMessage, required []string, args *A) error {
-	if len(bytes.TrimSpace(raw)) == 0 {
-		raw = json.RawMessage("{}")
-	}
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(raw, &fields); err != nil {
-		return fmt.Errorf("its arguments are not a JSON object (%w)", err)
-	}
-	for _, name := range required {
-		if value := string(fields[name]); value == "" || value == "null" {
-			return fmt.Errorf("%q is missing", name)
-		}
-	}
-	dec := json.NewDecoder(bytes.NewReader(raw))
-	dec.DisallowUnknownFields()
-	return dec.Decode(args)
 }
 
 // must is for the schemas of this package's own types, which no input can break.
