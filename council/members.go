@@ -16,11 +16,21 @@ import (
 
 const voteSchema = `{"type":"object","properties":{"reason":{"type":"string"},"verdict":{"type":"string","enum":["GO","NO_GO"]}},"required":["reason","verdict"],"additionalProperties":false}`
 
+// voteOrReadSchema also allows [read].
+var voteOrReadSchema = strings.Replace(voteSchema, `"NO_GO"`, `"NO_GO","READ"`, 1)
+
+// read is a model's request to see the checkout before it votes on a diff.
+const read Verdict = "READ"
+
+// readingContext is the least context in which a full question leaves room for files.
+const readingContext = 96_000
+
 // voteTokens leaves a model room to reason, and keeps the reservation small.
 const voteTokens = 8000
 
 // Model returns a member that asks m, with one request for each question,
-// through [Tools.Provider].
+// through [Tools.Provider]. On a diff, a model with a large context may ask to
+// read the checkout first, which it does as [agent.Builtin] through [Tools.Ask].
 func Model(m tier.Model) Member { return modelMember{m} }
 
 type modelMember struct{ model tier.Model }
@@ -33,9 +43,26 @@ func (m modelMember) Vote(ctx context.Context, q Question) (Vote, error) {
 	if q.Tools.Provider == nil {
 		return Vote{}, errors.New("the council has no provider: set Config.Tools.Provider")
 	}
-	req := model.Request{Model: m.model, Messages: []model.Message{{Role: model.User, Text: q.Text}}, Schema: json.RawMessage(voteSchema)}
+	if q.Pack.Diff == "" || q.Tools.Ask == nil || !m.canRead() {
+		return m.ask(ctx, q.Tools.Provider, q.Text, voteSchema, Go, NoGo)
+	}
+	vote, err := m.ask(ctx, q.Tools.Provider, q.Text+readOffer, voteOrReadSchema, Go, NoGo, read)
+	if err != nil || vote.Verdict != read {
+		return vote, err
+	}
+	q.Text += readNote + fence("WANTED", keepEnds(vote.Reason, maxReason))
+	return Agent(agent.Builtin(), m.model).Vote(ctx, q)
+}
+
+func (m modelMember) canRead() bool {
+	return m.model.ContextTokens >= readingContext || m.model.ContextTokens == 0 && !m.model.Local
+}
+
+// ask makes one request, whose answer must have one of the verdicts.
+func (m modelMember) ask(ctx context.Context, p model.Provider, text, schema string, verdicts ...Verdict) (Vote, error) {
+	req := model.Request{Model: m.model, Messages: []model.Message{{Role: model.User, Text: text}}, Schema: json.RawMessage(schema)}
 	req.MaxTokens = min(req.OutputLimit(), voteTokens)
-	resp, err := q.Tools.Provider.Generate(ctx, req)
+	resp, err := p.Generate(ctx, req)
 	switch {
 	case err != nil:
 		return Vote{}, err
@@ -44,7 +71,7 @@ func (m modelMember) Vote(ctx context.Context, q Question) (Vote, error) {
 	case resp.Stop == model.StopLength:
 		return Vote{}, fault.Errorf(fault.Model, "the answer was cut off at %d tokens", req.MaxTokens)
 	}
-	return parseVote(resp.Message.Text)
+	return parseVote(resp.Message.Text, verdicts...)
 }
 
 // capacity fills three quarters of the context at two bytes a token, which is
@@ -82,12 +109,12 @@ func (m agentMember) Vote(ctx context.Context, q Question) (Vote, error) {
 	if err != nil {
 		return Vote{}, err
 	}
-	return parseVote(answer)
+	return parseVote(answer, Go, NoGo)
 }
 
 // parseVote takes an answer that is one JSON object, bare or in a code fence.
 // A vote inside prose does not count: it may be quoted from the pack.
-func parseVote(answer string) (Vote, error) {
+func parseVote(answer string, verdicts ...Verdict) (Vote, error) {
 	text := strings.TrimSpace(answer)
 	// Some servers leave a model's reasoning in front of its answer.
 	if strings.HasPrefix(text, "<think>") {
@@ -101,7 +128,7 @@ func parseVote(answer string) (Vote, error) {
 		Verdict Verdict `json:"verdict"`
 		Reason  string  `json:"reason"`
 	}
-	if err := json.Unmarshal([]byte(text), &v); err != nil || v.Verdict != Go && v.Verdict != NoGo {
+	if err := json.Unmarshal([]byte(text), &v); err != nil || !slices.Contains(verdicts, v.Verdict) {
 		return Vote{}, fault.Errorf(fault.Model, "the answer is not a vote: %q", keepEnds(answer, 240))
 	}
 	return Vote{Verdict: v.Verdict, Reason: v.Reason}, nil
