@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -24,12 +25,17 @@ var instructions string
 // rounds is how many plans are asked for before the last one's faults stand.
 const rounds = 5
 
+const maxAssumption = 1000
+
 // answer is the part of a plan that an agent may write. It has no access, so
 // nothing that runs before the review can be handed a secret.
 type answer struct {
 	Setup  []string     `json:"setup,omitempty" yaml:"setup,omitempty"`
 	Guards []string     `json:"guards,omitempty" yaml:"guards,omitempty"`
 	Units  []answerUnit `json:"units" yaml:"units"`
+	// Assumptions are for the person who reviews the plan, and Notes for the next draft.
+	Assumptions []string `json:"assumptions,omitempty" yaml:"-"`
+	Notes       string   `json:"notes,omitempty" yaml:"-"`
 }
 
 type answerUnit struct {
@@ -49,7 +55,7 @@ type answerUnit struct {
 type Options struct {
 	// Tier picks the model that writes it. The default is T3.
 	Tier tier.Tier
-	// Progress, if set, is told of each round. The line may hold any text that a command printed.
+	// Progress, if set, is told of each round, and of the plan's assumptions. The line may hold any text that a command printed.
 	Progress func(line string)
 }
 
@@ -58,6 +64,8 @@ type Draft struct {
 	// YAML is its text, which is nil if the agent gave none. Options is what that reads as.
 	YAML    []byte
 	Options mission.Options
+	// Assumptions are what the agent chose where the goal left it open, each one printable line.
+	Assumptions []string
 	// Problem is why it would not run, or why that is not known.
 	Problem error
 	// Report is that of the run that asked for it, and has its cost.
@@ -78,6 +86,9 @@ func Write(ctx context.Context, cfg mission.Config, o Options) (Draft, error) {
 	p := &planner{cfg: cfg, options: o}
 	report, err := mission.Run(ctx, cfg, p.plan)
 	p.last.Report = report
+	for _, assumption := range p.last.Assumptions {
+		o.Progress("The plan assumes: " + assumption)
+	}
 	return p.last, err
 }
 
@@ -90,6 +101,9 @@ func (d Draft) Save(path string, replace bool) error {
 	header := "# An agent wrote this plan. Read its proofs: they decide what counts as done.\n"
 	if d.Problem != nil {
 		header += "# It does not run yet: " + words.Line(d.Problem.Error(), 1000) + "\n"
+	}
+	for _, assumption := range d.Assumptions {
+		header += "# It assumes: " + words.Line(assumption, maxAssumption) + "\n"
 	}
 	return scaffold.WritePlan(path, append([]byte(header+"\n"), d.YAML...), replace)
 }
@@ -104,6 +118,7 @@ type planner struct {
 // plan is the [mission.Plan] that asks for a plan.
 func (p *planner) plan(ctx context.Context, h *mission.Handle) error {
 	question := instructions
+	notes := ""
 	for round := 1; round <= rounds; round++ {
 		a, err := mission.Ask[answer](ctx, h, question, mission.AgentOptions{Tier: p.options.Tier})
 		if err != nil {
@@ -115,16 +130,32 @@ func (p *planner) plan(ctx context.Context, h *mission.Handle) error {
 		}
 		p.options.Progress(fmt.Sprintf("Checking draft %d on the base.", round))
 		p.last = Draft{YAML: text}
+		for _, assumption := range a.Assumptions {
+			p.last.Assumptions = append(p.last.Assumptions, words.Line(assumption, maxAssumption))
+		}
 		problem := p.check(ctx)
 		p.last.Problem = problem
 		if problem == nil || ctx.Err() != nil || !agentCanMend(problem) {
 			return problem
 		}
 		p.options.Progress(fmt.Sprintf("Draft %d would not run: %.500v", round, problem))
-		// The number keeps a draft that repeats from getting a stored answer.
-		question = fmt.Sprintf("%s\nYour plan number %d was:\n\n%s\nIt would not run:\n\n%.40000v\n\nAnswer with the whole plan, corrected.", instructions, round, text, problem)
+		notes = cmp.Or(a.Notes, notes)
+		question = p.last.correction(round, notes)
 	}
 	return fault.Errorf(fault.Model, "none of %d drafts would run; of the last: %s", rounds, p.last.Problem.Error())
+}
+
+// correction asks for the draft after this one. The number keeps a draft that
+// repeats from getting a stored answer.
+func (d Draft) correction(round int, notes string) string {
+	question := fmt.Sprintf("%s\nYour plan number %d was:\n\n%s", instructions, round, d.YAML)
+	if len(d.Assumptions) > 0 {
+		question += "\nIts assumptions were:\n\n- " + strings.Join(d.Assumptions, "\n- ") + "\n"
+	}
+	if notes != "" {
+		question += fmt.Sprintf("\nYour notes, which spare you reading the same files again:\n\n%.16000s\n", notes)
+	}
+	return question + fmt.Sprintf("\nIt would not run:\n\n%.40000v\n\nAnswer with the whole plan, corrected, and its assumptions and notes.", d.Problem)
 }
 
 // agentCanMend reports whether another draft could do better. A setup that fails
