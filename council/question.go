@@ -28,7 +28,7 @@ const diffTask = `You sit on a council that decides whether this change may land
 Muster itself checks that the change keeps to the unit's paths, and that the guards and every other unit's proofs pass with it. Do not guess at those, at conflicts, or at code that you have not seen.
 Vote NO_GO if it breaks a constraint or the contract, does not do what the unit asks, games its proofs, or does harm that the unit did not ask for; say what to fix, as your reason goes to its author. Otherwise vote GO. Style alone is no ground.`
 
-const contestedTask = `The change is contested: it edits what judges it, and the old tests do not bear it out, as CONTESTED lists. Its proofs therefore say little.
+const contestedTask = `The change is contested: it edits what judges it and the old tests do not bear it out, or its code can sense a test run, as CONTESTED lists. Its proofs therefore say little.
 Vote GO only if the unit's task calls for each of those things, and the tests that remain check as much as the task allows. If a test was weakened, skipped or removed so that wrong code would pass, vote NO_GO.`
 
 // readOffer follows a question about a diff, for a member that can act on it.

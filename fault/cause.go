@@ -30,6 +30,8 @@ const (
 	Conflict Cause = "conflict"
 	// Broke is a change that breaks a guard or a proof once it is merged.
 	Broke Cause = "broke"
+	// Question is an agent that stopped to ask a person.
+	Question Cause = "question"
 	// NoModel is work for an agent with no model that can do it.
 	NoModel Cause = "no_model"
 	// Outage is a model that is still down or busy after retries. Waiting may

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/repo"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/workspace"
 )
 
@@ -45,8 +46,8 @@ func (r *Runs) Diff(ctx context.Context, run, unit string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		from = u.Change.From
-		to = u.Change.Snapshot
+		from = u.Latest.From
+		to = u.Latest.Snapshot
 		for i, e := range s.Line.Entries {
 			if e.Unit == u.ID {
 				from = s.Line.At(i)
@@ -54,6 +55,27 @@ func (r *Runs) Diff(ctx context.Context, run, unit string) (string, error) {
 			}
 		}
 	}
+	return r.diff(ctx, s, from, to)
+}
+
+// DiffOfTry returns the change of one of a unit's [UnitReport.Tries], counting from 1.
+func (r *Runs) DiffOfTry(ctx context.Context, run, unit string, n int) (string, error) {
+	s, err := r.fold(ctx, run, nil)
+	if err != nil {
+		return "", err
+	}
+	u, err := findUnit(s, unit)
+	if err != nil {
+		return "", err
+	}
+	if n < 1 || n > len(u.Tries) {
+		return "", invalid("%s has no try %d: agents have finished %d for it in this run", unit, n, len(u.Tries))
+	}
+	change := u.Tries[n-1].Change
+	return r.diff(ctx, s, change.From, change.Snapshot)
+}
+
+func (r *Runs) diff(ctx context.Context, s *journal.State, from, to ids.Commit) (string, error) {
 	if from == to {
 		return "", nil
 	}

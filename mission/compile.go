@@ -140,6 +140,7 @@ func (c *compiler) unit(u *Unit) *spec.Unit {
 		m, _ := c.route(u) // validate has reported the error
 		unit.Model = m.ID
 		unit.Attempts = cmp.Or(u.Attempts, 3)
+		unit.Candidates = u.Candidates
 		unit.AlreadyPassing = spec.AlreadyPassing(cmp.Or(u.AlreadyPassing, c.opts.AlreadyPassing))
 	}
 	for _, name := range u.Supersedes {

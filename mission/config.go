@@ -1,11 +1,13 @@
 package mission
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/cache"
@@ -28,11 +30,11 @@ type Config struct {
 	// PlanDigest identifies the plan's source. A resume must give the same one.
 	PlanDigest string
 
-	// Repo is a local path, bare or not, or an HTTPS or SSH URL. A resume may
-	// leave it empty.
+	// Repo is a local path, bare or not, or an HTTPS or SSH URL. A resume or
+	// an amendment may leave it empty.
 	Repo string
 	// Base is the ref to start from. The default is a local checkout's HEAD,
-	// or else the default branch.
+	// or else the default branch; for an amendment, the commit that the amended run started from.
 	Base string
 	// Owner is whose credentials, keys, caches and runs these are. Runs of
 	// different owners share nothing. Empty is the machine's one user, who may
@@ -55,10 +57,17 @@ type Config struct {
 	NoCache bool
 	// Resume names a stored run to go on with.
 	Resume string
+	// Amend, if set, makes the run the successor of a stored one.
+	Amend *Amendment
 
 	// Models are the models to route to. Command units need none, nor does an
 	// agent that brings its own.
 	Models tier.Registry
+	// Route says how a unit's attempts are given their models.
+	Route Route
+	// OutageWait is how long to wait for a model that has answered in this run, has gone
+	// down, and has no fallback. The default is 15 minutes, and a negative time is no wait.
+	OutageWait time.Duration
 	// Providers connects to them; see package model/providers.
 	Providers model.Source
 	// Agent does prompt units and answers questions. The default is [agent.Builtin].
@@ -75,7 +84,8 @@ type Config struct {
 	// Parallel bounds the workers that run at once, and the proofs. The
 	// default is the number of CPUs, and at least 4.
 	Parallel int
-	// Wait keeps the run alive until its parked units are decided.
+	// Wait keeps the run alive until its parked units are decided, and through a
+	// usage limit that names its end.
 	Wait bool
 	// Sandbox is "auto", the default, "none", or one level by name.
 	Sandbox string
@@ -97,17 +107,34 @@ type Config struct {
 	// Notify tells a reviewer of each T2 unit that lands. Its failure is
 	// recorded, and stops nothing.
 	Notify func(context.Context, Notice) error
+	// NotifyParked is told once of each unit that parks or asks a question. Its
+	// failure is recorded, and stops nothing.
+	NotifyParked func(ctx context.Context, run string, unit ParkedUnit) error
 	// Observe is handed each event once it is committed, in order, on one
 	// goroutine; a resume first hands it the earlier ones. The run does not
 	// wait for it, but Run returns only when it has caught up or ctx is done.
 	Observe func(Event)
 	// Activity is told what a unit's agent is doing now. That is not recorded.
+	// For the guards, the council and a plan's questions, mission and unit are empty.
 	// It is called from many goroutines, and must not block.
 	Activity func(mission, unit, action string)
 
 	// backend replaces git and the sandbox in simulations.
 	backend func() (repo.Repo, job.Runner)
 }
+
+// Route is a way to order the models that a unit's attempts get; see [tier.Ladder].
+type Route string
+
+// The routes.
+const (
+	// RouteCheapest, the default, starts on the cheapest model of the unit's tier, and climbs.
+	RouteCheapest Route = "cheapest"
+	// RouteLearned goes by what each model has cost for a delivered unit in [Runs.History].
+	RouteLearned Route = "learned"
+)
+
+const defaultOutageWait = 15 * time.Minute
 
 // FromEnv returns a Config with Env from the process, and StateDir from
 // MUSTER_STATE_DIR, or else $XDG_STATE_HOME/muster or ~/.local/state/muster.
@@ -176,7 +203,11 @@ func (c Config) withDefaults() (Config, error) {
 	switch {
 	case err != nil:
 		return c, err
-	case c.Repo == "" && c.Resume == "":
+	case c.Amend != nil && c.Resume != "":
+		return c, invalid("a run cannot be both resumed and amended: to go on with an amendment, resume its own run")
+	case c.Route != "" && c.Route != RouteCheapest && c.Route != RouteLearned:
+		return c, invalid("unknown route %q: use cheapest or learned", c.Route)
+	case c.Repo == "" && c.Resume == "" && c.Amend == nil:
 		return c, invalid("Config.Repo is empty: give a path or a URL")
 	case blank(c.Goal):
 		return c, invalid("the goal is empty: say what the run is for")
@@ -191,6 +222,7 @@ func (c Config) withDefaults() (Config, error) {
 	if err := c.Models.Validate(); err != nil {
 		return c, invalid("%w", err)
 	}
+	c.OutageWait = cmp.Or(c.OutageWait, defaultOutageWait)
 	if c.Agent == nil {
 		c.Agent = agent.Builtin()
 	}

@@ -47,8 +47,8 @@ func (r *Runs) decide(ctx context.Context, run string, d Decision, approved bool
 	if err != nil {
 		return err
 	}
-	if s.Successor != "" {
-		return closedError(run, s.Successor)
+	if s.Closed.Successor != "" {
+		return closedError(run, s.Closed.Successor)
 	}
 	task, err := r.parkedTask(ctx, run, s, d.Task)
 	if err != nil {
@@ -131,7 +131,10 @@ func addParked(ctx context.Context, store ledger.Store, r *Report) error {
 		parked := ParkedUnit{
 			Task: p.Task, Mission: u.Mission, Unit: u.ID, Reason: p.Reason, Digest: p.Digest, Landing: task.Step() == ids.LandStep,
 			Command: unit.Command, Prompt: unit.Prompt, Proofs: unit.Proofs, Access: Access(unit.Access),
-			Commit: p.Checkpoint, Uncertain: p.Uncertain, Failure: u.Error, Approved: p.Decision != nil,
+			Commit: p.Checkpoint, Uncertain: p.Uncertain, Failure: u.Error, Approved: p.Decision != nil, Question: u.Question,
+		}
+		if unit.IsEffect() {
+			parked.Earlier = r.Effects
 		}
 		if parked.Approved {
 			parked.ApprovedBy = p.Decision.By

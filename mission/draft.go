@@ -27,6 +27,8 @@ type draft struct {
 	models tier.Registry
 	// uncommitted are the changes in the user's checkout that a new run leaves out.
 	uncommitted []string
+	// amended are the runs that it amends, if it does.
+	amended lineage
 }
 
 // newRunID sorts by time, and is safe as a path and in a ref.
@@ -37,6 +39,9 @@ func newRunID() string {
 // draftNew opens the repository of a new run and finds its base. The caller
 // closes the draft's site.
 func draftNew(ctx context.Context, cfg Config, run string) (*draft, error) {
+	if cfg.Amend != nil {
+		return draftAmendment(ctx, cfg, run)
+	}
 	d, err := draftOf(ctx, cfg, cfg.Repo, event.Created{
 		Version: journal.Version, Run: run, Goal: cfg.Goal, Contract: cfg.Contract, PlanDigest: cfg.PlanDigest,
 		Owner: cfg.Owner, Created: time.Now().UTC(),
@@ -44,19 +49,34 @@ func draftNew(ctx context.Context, cfg Config, run string) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	store := d.site.repo.Store
-	base, err := store.Fetch(ctx, cfg.Base)
-	if err != nil {
+	d.created.Repo = d.site.repo.Store.URL()
+	if err := d.fetchBase(ctx, cfg.Base); err != nil {
 		d.site.close()
-		return nil, asInput(err)
+		return nil, err
 	}
-	d.created.Repo = store.URL()
+	return d, nil
+}
+
+func (d *draft) fetchBase(ctx context.Context, ref string) error {
+	base, err := d.site.repo.Store.Fetch(ctx, ref)
+	if err != nil {
+		return asInput(err)
+	}
 	d.created.Base = ids.Commit(base.Commit)
 	d.created.BaseRef = base.Ref
 	d.created.BaseBranch = base.Branch
 	d.created.DefaultBranch = base.DefaultBranch
 	d.uncommitted = base.Uncommitted
-	return d, nil
+	return nil
+}
+
+// left returns what is left of the budget before the run has spent anything itself.
+func (d *draft) left() tier.USD {
+	left := d.cfg.budget(tier.USD{})
+	if len(d.amended) > 0 {
+		return left.Sub(d.amended[0].state.Spending.Cost)
+	}
+	return left
 }
 
 // draftOf opens the repository at address for a run. The caller closes the draft's site.

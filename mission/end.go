@@ -68,7 +68,7 @@ func ending(ctx context.Context, err error) event.Ended {
 	}
 	e := event.Ended{Status: Failed, Origin: fault.OriginOf(err), Cause: fault.CauseOf(err), Error: err.Error()}
 	switch {
-	case ctx.Err() != nil:
+	case ctx.Err() != nil || errors.Is(err, ErrAmended):
 		return event.Ended{Status: Interrupted, Origin: fault.Infra, Error: e.Error}
 	case errors.Is(err, ErrParked):
 		return event.Ended{Status: Parked, Error: e.Error}

@@ -20,6 +20,8 @@ var (
 	ErrResumeMismatch = errors.New("resume mismatch")
 	// ErrParked means that all that is left waits for a person.
 	ErrParked = swarm.ErrParked
+	// ErrAmended means that the run was stopped so that an amendment could take it over.
+	ErrAmended = errors.New("the run was stopped to be amended")
 	// ErrDeclined means that [Config.Confirm] said no.
 	ErrDeclined = fault.Wrap(fault.Policy, errors.New("the run was not confirmed"))
 )

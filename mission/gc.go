@@ -75,9 +75,9 @@ func (r *Runs) prune(ctx context.Context, ended string) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		switch report.Status {
-		case Running, Parked: // it is noted again when it next ends
-		case Delivered:
+		switch status := report.Status; {
+		case status == Running, status == Parked, status == Pending: // it is noted again when it next ends
+		case status == Delivered && report.Successor == "":
 			meta, metaErr := all.meta(ctx, run)
 			err = errors.Join(err, metaErr)
 			for _, run := range append(meta.Ancestors, run) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/gittest"
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/mission"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/model/modeltest"
 	"github.com/muster/muster/tier"
 )
@@ -105,8 +107,12 @@ func asks(id, command string, proofs ...string) mission.Unit {
 }
 
 // shellAgent stands in for a model: it runs the first line of its task that
-// starts with "RUN: ", in the sandbox.
+// starts with "RUN: ", in the sandbox. That has what the prompt says of earlier
+// attempts in $PAST, and the model in $MODEL. What it prints is the agent's summary.
 type shellAgent struct {
+	// after, if set, gives the agent's error once its command has run.
+	after func(ctx context.Context, task agent.Task) error
+
 	mu      sync.Mutex
 	prompts map[string][]string
 }
@@ -129,8 +135,15 @@ func (a *shellAgent) Run(ctx context.Context, task agent.Task) (agent.Result, er
 	a.mu.Lock()
 	a.prompts[unit] = append(a.prompts[unit], task.Prompt)
 	a.mu.Unlock()
-	_, err := task.Shell.Run(ctx, agent.Command{Args: []string{"bash", "-c", command}, Stdout: task.Log, Stderr: task.Log})
-	return agent.Result{}, err
+	_, past, _ := strings.Cut(rest, "# How to end")
+	var said strings.Builder
+	_, err := task.Shell.Run(ctx, agent.Command{
+		Args: []string{"bash", "-c", command}, Env: []string{"PAST=" + past, "MODEL=" + task.Model.ID}, Stdout: &said, Stderr: task.Log,
+	})
+	if err == nil && a.after != nil {
+		err = a.after(ctx, task)
+	}
+	return agent.Result{Answer: said.String()}, err
 }
 
 // called returns how often each unit was worked on, and starts counting anew.
@@ -149,4 +162,29 @@ func statuses(report mission.Report) map[string]mission.Status {
 		all[u.ID] = u.Status
 	}
 	return all
+}
+
+func unitOf(report mission.Report, id string) mission.UnitReport {
+	return report.Units[slices.IndexFunc(report.Units, func(u mission.UnitReport) bool { return u.ID == id })]
+}
+
+// resume goes on with a run.
+func (r *rig) resume(run string, opts mission.Options) (mission.Report, error) {
+	cfg := r.cfg
+	cfg.Resume = run
+	return mission.Run(r.t.Context(), cfg, opts.Plan())
+}
+
+// await waits for the next event of a live run that has the type T.
+func await[T event.Payload](t *testing.T, live *mission.Live, wanted func(T) bool) {
+	t.Helper()
+	for e, err := range live.Events(t.Context()) {
+		require.NoError(t, err)
+		payload, err := e.Payload()
+		require.NoError(t, err)
+		if p, ok := payload.(T); ok && wanted(p) {
+			return
+		}
+	}
+	require.FailNow(t, "the run ended without the event")
 }

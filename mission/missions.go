@@ -1,6 +1,7 @@
 package mission
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,10 +52,20 @@ func (s *session) mission(ctx context.Context, opts Options) (MissionReport, err
 	ms.called = append(ms.called, m)
 	s.engine.Add(m)
 
-	finished := journal.View(s.journal, func(s *journal.State) *event.Finished { return s.Mission(m.ID).Finished })
+	steered, err := s.isSteered(ctx, m.ID)
+	if err != nil {
+		return MissionReport{}, s.halt(err)
+	}
+	state := journal.View(s.journal, func(s *journal.State) journal.Mission { return *s.Mission(m.ID) })
+	finished := state.Finished
 	_, closed := ms.stored[ids.NthMission(len(ms.called)+1)]
-	if finished == nil || finished.Error != "" && !closed {
-		finished, err = s.runMission(ctx, m)
+	if closed && steered {
+		return MissionReport{}, s.halt(invalid("a unit of %s is to be retried, and later missions are built on that one: amend the run, which carries them along", m.ID))
+	}
+	if finished == nil || (finished.Error != "" || state.Reopened || steered) && !closed {
+		// A person who has named the units to go on with does not pay for the other failures again.
+		keepFailed := steered || journal.View(s.journal, func(s *journal.State) bool { return !s.FreshAttempts })
+		finished, err = s.runMission(ctx, m, keepFailed)
 		if err != nil {
 			return s.missionReport(m.ID), s.halt(err)
 		}
@@ -71,10 +82,17 @@ func (s *session) mission(ctx context.Context, opts Options) (MissionReport, err
 	return s.missionReport(m.ID), err
 }
 
+// isSteered reports whether an answer or a retry waits for one of the mission's units.
+func (s *session) isSteered(ctx context.Context, id ids.Mission) (bool, error) {
+	all, err := journal.ReadSteering(ctx, s.cfg.Ledger, s.id)
+	pending := journal.View(s.journal, func(s *journal.State) []journal.Steering { return s.Pending(all) })
+	return slices.ContainsFunc(pending, func(st journal.Steering) bool { return st.Unit.Mission() == id }), err
+}
+
 // runMission runs a mission until nothing more of it can run, and records that.
 // Its error is one that the plan cannot go on from.
-func (s *session) runMission(ctx context.Context, m *spec.Mission) (*event.Finished, error) {
-	err := s.engine.Run(ctx, m)
+func (s *session) runMission(ctx context.Context, m *spec.Mission, keepFailed bool) (*event.Finished, error) {
+	err := s.engine.Run(ctx, m, keepFailed)
 	final := err == nil
 	if errors.Is(err, swarm.ErrFailed) || errors.Is(err, swarm.ErrParked) || errors.Is(err, swarm.ErrRejected) {
 		final, err = shortfall(s.report(), m.ID, err)
@@ -101,6 +119,10 @@ func restoreError(origin fault.Origin, cause fault.Cause, message string) error 
 // loadOrStore returns a mission whose spec is stored: the one that the run has,
 // if opts are what that was made from, or else a new one.
 func (s *session) loadOrStore(ctx context.Context, id ids.Mission, opts Options) (m *spec.Mission, err error) {
+	opts, err = s.draft.withAdded(id, opts)
+	if err != nil {
+		return nil, err
+	}
 	stored, known := s.missions.stored[id]
 	if known {
 		m, err = s.load(ctx, stored, opts)
@@ -111,11 +133,31 @@ func (s *session) loadOrStore(ctx context.Context, id ids.Mission, opts Options)
 		return nil, err
 	}
 	if journal.View(s.journal, func(s *journal.State) bool { return s.Mission(id) == nil }) {
-		if err := s.journal.Record(ctx, m.Outline()); err != nil {
+		if err := s.announce(ctx, m); err != nil {
 			return nil, err
 		}
 	}
 	return m, s.dir.WriteSpec(string(id), specView(m.Graph.Hash, stored))
+}
+
+// announce records a mission's outline, with what it takes over from an amended run.
+func (s *session) announce(ctx context.Context, m *spec.Mission) (err error) {
+	outline := m.Outline()
+	outline.Carried, err = s.draft.carried(ctx, m, s.start())
+	if err == nil && outline.Carried != nil {
+		err = s.draft.keepCarried(ctx, outline.Carried)
+	}
+	if err != nil {
+		return err
+	}
+	return s.journal.Record(ctx, outline)
+}
+
+// start returns the commit that the plan's next call builds on.
+func (s *session) start() ids.Commit {
+	s.missions.mu.Lock()
+	defer s.missions.mu.Unlock()
+	return cmp.Or(s.missions.result, s.draft.created.Base)
 }
 
 func (s *session) load(ctx context.Context, stored journal.Spec, opts Options) (*spec.Mission, error) {
@@ -141,7 +183,11 @@ func (s *session) store(ctx context.Context, id ids.Mission, opts Options) (m *s
 		return nil, stored, err
 	}
 	if s.cfg.Confirm != nil {
-		if err := s.confirm(ctx, d.previewMission(m, opts, s.left())); err != nil {
+		preview, err := d.previewMission(ctx, m, opts, s.start(), s.left())
+		if err == nil {
+			err = s.confirm(ctx, preview)
+		}
+		if err != nil {
 			return nil, stored, err
 		}
 	}
@@ -193,12 +239,14 @@ func (s *session) missionReport(id ids.Mission) MissionReport {
 // What a resume can mend comes first, then failed work, then what is parked.
 func shortfall(r Report, mission ids.Mission, cause error) (final bool, err error) {
 	var failed []UnitReport
-	var parked, rejected []string
+	var asking, parked, rejected []string
 	for _, u := range slices.Concat(r.Units, r.Milestones) {
 		switch {
 		case u.Mission != string(mission):
 		case u.Status == Failed:
 			failed = append(failed, u)
+		case u.Question != "":
+			asking = append(asking, u.ID)
 		case u.Status == Parked:
 			parked = append(parked, u.ID)
 		case u.Status == Rejected:
@@ -213,7 +261,12 @@ func shortfall(r Report, mission ids.Mission, cause error) (final bool, err erro
 			others = fmt.Sprintf(" (and %d more)", len(failed)-1)
 		}
 		err = restoreError(worst.Origin, worst.Cause, fmt.Sprintf("%s failed%s: %s", worst.ID, others, worst.Error))
-		return urgency(worst) == 0 && len(parked) == 0, err
+		if worst.Cause == fault.UsageLimit && !r.ResumeAt.IsZero() {
+			err = fault.LimitedUntil(r.ResumeAt, err)
+		}
+		return urgency(worst) == 0 && len(parked)+len(asking) == 0, err
+	case len(asking) > 0:
+		return false, fault.Errorf(fault.Policy, "%w: %s must be answered", ErrParked, some(asking))
 	case len(parked) > 0:
 		return false, fault.Errorf(fault.Policy, "%w: %s must be approved or rejected", ErrParked, some(parked))
 	case len(rejected) > 0:

@@ -88,6 +88,10 @@ type Unit struct {
 	Supersedes []string `json:"supersedes,omitempty" jsonschema:"Units or milestones whose proofs stop applying once this one has landed."`
 	// Attempts defaults to 3 for a prompt and 1 for a command.
 	Attempts int `json:"attempts,omitempty" jsonschema:"The default is 3 for a prompt and 1 for a command."`
+	// Candidates is how many agents race in each attempt at a prompt, on different
+	// models where there are several. The first whose change passes wins. That needs
+	// a proof that fails on the base.
+	Candidates int `json:"candidates,omitempty" jsonschema:"How many agents race in each attempt. It needs a proof that fails on the base."`
 	// Timeout bounds its worker, and each of its proofs. The default is 30 minutes.
 	Timeout time.Duration `json:"timeout,omitempty" jsonschema:"The time for its worker, and for each proof, such as 10m. The default is 30m."`
 	// Access is what its worker and proofs get beyond the sandbox. A prompt

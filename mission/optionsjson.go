@@ -35,12 +35,14 @@ func (u *Unit) UnmarshalJSON(data []byte) error {
 	return decodeStrictly(data, &fields)
 }
 
-// UnmarshalJSON keeps the method of the embedded Unit from refusing "parks".
+// UnmarshalJSON keeps the method of the embedded Unit from refusing the preview's own keys.
 func (p *UnitPreview) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &struct {
 		unitFields
 		Parks *string `json:"parks"`
-	}{p.fields(), &p.Parks})
+		Fate  *Fate   `json:"fate"`
+		Why   *string `json:"why"`
+	}{p.fields(), &p.Parks, &p.Fate, &p.Why})
 }
 
 // unitFields decodes into a unit. Its Timeout hides that of the embedded struct.

@@ -1,6 +1,7 @@
 package mission
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +10,54 @@ import (
 	"github.com/muster/muster/internal/engine"
 	"github.com/muster/muster/internal/protect"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
 )
+
+// Preview says what a run is about to do.
+type Preview struct {
+	Repo    string `json:"repo"`
+	Base    string `json:"base"`
+	BaseRef string `json:"base_ref,omitempty"`
+	// Uncommitted are changes in the user's checkout that the run will not see.
+	Uncommitted []string `json:"uncommitted,omitempty"`
+	Agent       string   `json:"agent"`
+	Sandbox     string   `json:"sandbox"`
+	Council     []string `json:"council"`
+	// MaxCost is what is left of the budget, or zero if no priced model can be called.
+	MaxCost   tier.USD `json:"max_cost_usd"`
+	Unmetered bool     `json:"unmetered,omitempty"`
+	// Question is set, and Mission is not, when the plan starts by asking an
+	// agent, so that its units are not known yet.
+	Question string            `json:"question,omitempty"`
+	Mission  string            `json:"mission,omitempty"`
+	Hash     string            `json:"hash,omitempty"`
+	Setup    []string          `json:"setup,omitempty"`
+	Guards   []string          `json:"guards,omitempty"`
+	Env      map[string]string `json:"env,omitempty"`
+	Units    []UnitPreview     `json:"units"`
+	// Amends is the run that it takes over. Dropped are the units of that one which
+	// it lacks, and Effects those that have started there.
+	Amends  string   `json:"amends,omitempty"`
+	Dropped []string `json:"dropped,omitempty"`
+	Effects []Effect `json:"effects,omitempty"`
+	// Protected says what prompt units may not change, Unprotect aside.
+	Protected []string `json:"protected,omitempty"`
+	// Warnings name what would stop the run, or one of its units, as things are.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// UnitPreview is a unit as it was compiled: with its tier and its model.
+type UnitPreview struct {
+	Unit
+	// Parks is why it will wait for a person, if it will.
+	Parks string `json:"parks,omitempty"`
+	// Fate is what an amendment makes of it, and Why the reason where that is not plain.
+	Fate Fate   `json:"fate,omitempty"`
+	Why  string `json:"why,omitempty"`
+}
 
 // DryRun says what [Run] would do first. The plan's first call returns an
 // error, so a later mission, or one that is made from an agent's answer, is
@@ -53,11 +98,18 @@ func (r *dryRun) parallel() int { return r.draft.cfg.Parallel }
 
 func (r *dryRun) mission(ctx context.Context, opts Options) (MissionReport, error) {
 	d := r.draft
+	opts, err := d.withAdded(ids.NthMission(1), opts)
+	if err != nil {
+		return MissionReport{}, err
+	}
 	m, err := d.compile(ids.NthMission(1), opts, nil)
 	if err != nil {
 		return MissionReport{}, err
 	}
-	p := d.previewMission(m, opts, d.cfg.budget(tier.USD{}))
+	p, err := d.previewMission(ctx, m, opts, d.created.Base, d.left())
+	if err != nil {
+		return MissionReport{}, err
+	}
 	p.Warnings = append(d.refusals(ctx, m), p.Warnings...)
 	return MissionReport{}, r.stop(p)
 }
@@ -67,7 +119,7 @@ func (r *dryRun) ask(_ context.Context, q question) (string, error) {
 	if _, err := d.route(q); err != nil {
 		return "", err
 	}
-	return "", r.stop(d.previewQuestion(q.Prompt, d.cfg.budget(tier.USD{})))
+	return "", r.stop(d.previewQuestion(q.Prompt, d.left()))
 }
 
 func (r *dryRun) stop(p Preview) error {
@@ -84,6 +136,10 @@ func (d *draft) preview() Preview {
 		Repo: d.created.Repo, Base: string(d.created.Base), BaseRef: d.created.BaseRef, Uncommitted: d.uncommitted,
 		Agent: d.profile.Name, Sandbox: d.site.sandbox(), Council: []string{"rules"}, MaxCost: tier.Dollars(0), Units: []UnitPreview{},
 	}
+	if amends := d.created.Amends; amends != nil {
+		p.Amends = amends.From
+		p.Effects = effectsOf(amends.Effects)
+	}
 	for _, member := range d.cfg.Council {
 		p.Council = append(p.Council, member.Seat().Name)
 	}
@@ -98,8 +154,8 @@ func (d *draft) previewQuestion(prompt string, left tier.USD) Preview {
 	return p
 }
 
-// previewMission describes a mission of a run that has left to spend.
-func (d *draft) previewMission(m *spec.Mission, opts Options, left tier.USD) Preview {
+// previewMission describes a mission that starts on a commit, in a run that has left to spend.
+func (d *draft) previewMission(ctx context.Context, m *spec.Mission, opts Options, start ids.Commit, left tier.USD) (Preview, error) {
 	p := d.preview()
 	p.Mission = string(m.ID)
 	p.Hash = m.Graph.Hash
@@ -120,7 +176,28 @@ func (d *draft) previewMission(m *spec.Mission, opts Options, left tier.USD) Pre
 	prompted := slices.ContainsFunc(m.Units, (*spec.Unit).IsPrompt)
 	d.price(&p, prompted, left)
 	p.Protected = protect.New(d.site.repo, nil, nil, opts.Protect).Describe(protect.Unit{Prompt: prompted})
-	return p
+	carried, err := d.carried(ctx, m, start)
+	if carried != nil {
+		p.addFates(*carried)
+	}
+	return p, err
+}
+
+// addFates says what an amendment makes of each unit.
+func (p *Preview) addFates(c event.Carried) {
+	p.Dropped = c.Dropped
+	for i := range p.Units { // the milestones come after them
+		past := c.Units[i]
+		u := &p.Units[i]
+		u.Fate = past.Fate
+		u.Why = past.Why
+		switch {
+		case past.Work.Intact || past.ApprovedOn != "":
+			u.Parks = ""
+		case past.MustPark:
+			u.Parks = cmp.Or(u.Parks, "an effect has started before it")
+		}
+	}
 }
 
 // price says what may be spent: by the council, and by the agent if it is used.

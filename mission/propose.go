@@ -24,11 +24,11 @@ func (r *Runs) Propose(ctx context.Context, run string) (string, error) {
 		return "", err
 	}
 	// A partial copy has forgotten spending and starts, so it is never handed on.
-	if n := len(meta.Ancestors); n > 0 {
+	if meta.IsProposal() {
 		if state, err := journal.Load(ctx, r.cfg.Ledger, run, nil); err != nil {
 			return "", err
 		} else if !state.Inherited {
-			return r.Propose(ctx, meta.Ancestors[n-1])
+			return r.Propose(ctx, meta.Parent())
 		}
 	}
 	old, err := leaseRun(ctx, r.cfg.Ledger, run, func(ledger.Record) {})
@@ -39,6 +39,9 @@ func (r *Runs) Propose(ctx context.Context, run string) (string, error) {
 	report := journal.View(old, reportOf)
 	if report.Status == Delivered {
 		return "", invalid("run %s is delivered in full, so there is nothing to propose", run)
+	}
+	if journal.View(old, func(s *journal.State) bool { return s.Closed.Amended }) {
+		return "", closedError(run, report.Successor)
 	}
 	meta.Run = report.Successor
 	meta.Created = time.Now().UTC()
@@ -78,7 +81,7 @@ func (r *Runs) inherit(ctx context.Context, from string, meta event.Created) err
 		return err
 	}
 	own := []string{event.Created{}.Type(), event.Ended{}.Type(), event.Closed{}.Type(), event.Inherited{}.Type(), event.TaskRejected{}.Type()}
-	for _, log := range []ledger.Log{journal.SpecsLog, journal.AnswersLog, tasklog.ParkedLog, tasklog.ApprovalsLog, tasklog.EventsLog} {
+	for _, log := range []ledger.Log{journal.SpecsLog, journal.AnswersLog, tasklog.ParkedLog, tasklog.ApprovalsLog, tasklog.SteeringLog, tasklog.EventsLog} {
 		var entries []ledger.Entry
 		for rec, err := range store.Read(ctx, from, log, 0) {
 			if err != nil {

@@ -34,9 +34,7 @@ func (s *session) ask(ctx context.Context, asked question) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	s.missions.mu.Lock()
-	q.Commit = cmp.Or(s.missions.result, d.created.Base)
-	s.missions.mu.Unlock()
+	q.Commit = s.start()
 	if err := s.beginAsking(ctx, q.Prompt); err != nil {
 		return "", s.halt(err)
 	}

@@ -14,8 +14,9 @@ import (
 // Status is how a run or a unit stands.
 type Status = event.Status
 
-// A run is Running, Interrupted, Delivered, Failed, Parked or Refused. A unit
-// is Pending, Delivered, Skipped, Failed, Blocked, Parked or Rejected.
+// A run is Running, Interrupted, Delivered, Failed, Parked or Refused; or Pending,
+// while an answer or a retry waits for its resume. A unit is Pending,
+// Delivered, Skipped, Failed, Blocked, Parked or Rejected.
 const (
 	Running     = event.StatusRunning
 	Interrupted = event.StatusInterrupted
@@ -65,6 +66,8 @@ type Report struct {
 	// Cost counts a request that was never settled at its worst case.
 	Cost  tier.USD     `json:"cost_usd"`
 	Units []UnitReport `json:"units"`
+	// Reserved is the part of Cost that is only the worst case of requests under way.
+	Reserved tier.USD `json:"reserved_usd,omitzero"`
 
 	// Passed is what holds on Commit, as its full check recorded it.
 	Passed []PassedProof `json:"passed,omitempty"`
@@ -72,13 +75,16 @@ type Report struct {
 	Tokens        tier.Usage            `json:"tokens,omitzero"`
 	TokensByModel map[string]tier.Usage `json:"tokens_by_model,omitempty"`
 
-	Cause  fault.Cause `json:"cause,omitempty"`
-	Error  string      `json:"error,omitempty"`
-	Goal   string      `json:"goal"`
-	Repo   string      `json:"repo"`
-	Owner  string      `json:"owner,omitempty"`
-	Base   string      `json:"base"`
-	Budget tier.USD    `json:"budget_usd"`
+	Cause fault.Cause `json:"cause,omitempty"`
+	Error string      `json:"error,omitempty"`
+	// ResumeAt is when the usage limit that stopped the run ends.
+	ResumeAt time.Time `json:"resume_at,omitzero"`
+	Goal     string    `json:"goal"`
+	Contract string    `json:"contract,omitempty"`
+	Repo     string    `json:"repo"`
+	Owner    string    `json:"owner,omitempty"`
+	Base     string    `json:"base"`
+	Budget   tier.USD  `json:"budget_usd"`
 	// BaseRef is what Base was resolved from.
 	BaseRef       string `json:"base_ref,omitempty"`
 	DefaultBranch string `json:"default_branch,omitempty"`
@@ -89,9 +95,16 @@ type Report struct {
 	Sandbox     string              `json:"sandbox"`
 	Started     time.Time           `json:"started"`
 	Ended       time.Time           `json:"ended,omitzero"`
-	// Parent and Successor link the runs of a proposal.
+	// Parent and Successor link the runs of a proposal or an amendment.
 	Parent    string `json:"parent,omitempty"`
 	Successor string `json:"successor,omitempty"`
+	// Inherits is the branch that an amendment has taken over, also before it delivers.
+	Inherits string `json:"inherits,omitempty"`
+	// Uncarried are the units that the branch has, and that are not proved again yet
+	// after an amendment or a retry. Until they are, the branch stays as it was.
+	Uncarried []string `json:"uncarried,omitempty"`
+	// Effects are those that have started, in the runs that this one amends too.
+	Effects []Effect `json:"effects,omitempty"`
 
 	Missions   []MissionReport `json:"missions,omitempty"`
 	Milestones []UnitReport    `json:"milestones,omitempty"`
@@ -103,6 +116,16 @@ type Report struct {
 	Flaky []string `json:"flaky,omitempty"`
 	// Warnings are failures that stopped nothing, such as a notification's.
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Effect is one start of a command that parks or has access.
+type Effect struct {
+	Run     string `json:"run"`
+	Mission string `json:"mission"`
+	Unit    string `json:"unit"`
+	Command string `json:"command"`
+	// RanOn is the commit that it ran on.
+	RanOn string `json:"ran_on"`
 }
 
 // PassedProof is a guard or a proof that passes in a fresh clone of the delivered commit.
@@ -125,6 +148,8 @@ type MissionReport struct {
 	Guards []string `json:"guards,omitempty"`
 	// Commit is the checked tip that it ended on.
 	Commit string `json:"commit,omitempty"`
+	// Dropped names the units that an amendment took out of it.
+	Dropped []string `json:"dropped,omitempty"`
 	// Units is filled by [Handle.Mission]; a Report lists them by itself.
 	Units []UnitReport `json:"-"`
 }
@@ -149,6 +174,18 @@ type UnitReport struct {
 	Cause fault.Cause `json:"cause,omitempty"`
 	// Error is why it failed, or why its last attempt did.
 	Error string `json:"error,omitempty"`
+	// Summary is the agent's own account of its change, with its caveats. Nothing has checked it.
+	Summary string `json:"summary,omitempty"`
+	// Question is what its agent waits to hear about; see [Runs.Answer].
+	Question string `json:"question,omitempty"`
+	// Tries are the changes that agents finished for it in this run, if any was not accepted.
+	Tries []Try `json:"tries,omitempty"`
+	// ByHand says that its change is a person's; see [Retry.From].
+	ByHand bool `json:"by_hand,omitempty"`
+	// Fate is what an amendment made of it, at the start of this run. Unread says that
+	// its change was made under another contract, and nobody has read it under this one.
+	Fate   Fate `json:"fate,omitempty"`
+	Unread bool `json:"unread,omitempty"`
 	// Commit is its commit on the tip. A command that changed no file has none.
 	Commit string     `json:"commit,omitempty"`
 	Cost   tier.USD   `json:"cost_usd,omitzero"`
@@ -173,6 +210,14 @@ type UnitReport struct {
 	SupersededBy string    `json:"superseded_by,omitempty"`
 	Started      time.Time `json:"started,omitzero"`
 	Ended        time.Time `json:"ended,omitzero"`
+}
+
+// Try is a change that an agent finished; see [Runs.DiffOfTry].
+type Try struct {
+	Model string   `json:"model"`
+	Cost  tier.USD `json:"cost_usd,omitzero"`
+	// Failure is the first line of why it was not accepted, if it was not.
+	Failure string `json:"failure,omitempty"`
 }
 
 // UnitID returns the name by which the run's events know the unit.
@@ -200,6 +245,10 @@ type ParkedUnit struct {
 	Prompt  string   `json:"prompt,omitempty"`
 	Proofs  []string `json:"proofs"`
 	Access  Access   `json:"access,omitzero"`
+	// Question is set if its agent has asked one. An approval then goes on with no answer.
+	Question string `json:"question,omitempty"`
+	// Earlier are the effects that have started before this one.
+	Earlier []Effect `json:"earlier,omitempty"`
 	// Landing is set if the unit's work is done, and an approval lands its
 	// change: see [Runs.Diff]. Nothing but its proofs runs then.
 	Landing bool `json:"landing,omitempty"`
@@ -215,39 +264,4 @@ type ParkedUnit struct {
 	// BaseMoved is how many commits the base ref has gained since the run
 	// began. Only [Runs.BaseMoved] asks the repository, so a caller sets it.
 	BaseMoved *int `json:"base_moved,omitempty"`
-}
-
-// Preview says what a run is about to do.
-type Preview struct {
-	Repo    string `json:"repo"`
-	Base    string `json:"base"`
-	BaseRef string `json:"base_ref,omitempty"`
-	// Uncommitted are changes in the user's checkout that the run will not see.
-	Uncommitted []string `json:"uncommitted,omitempty"`
-	Agent       string   `json:"agent"`
-	Sandbox     string   `json:"sandbox"`
-	Council     []string `json:"council"`
-	// MaxCost is what is left of the budget, or zero if no priced model can be called.
-	MaxCost   tier.USD `json:"max_cost_usd"`
-	Unmetered bool     `json:"unmetered,omitempty"`
-	// Question is set, and Mission is not, when the plan starts by asking an
-	// agent, so that its units are not known yet.
-	Question string            `json:"question,omitempty"`
-	Mission  string            `json:"mission,omitempty"`
-	Hash     string            `json:"hash,omitempty"`
-	Setup    []string          `json:"setup,omitempty"`
-	Guards   []string          `json:"guards,omitempty"`
-	Env      map[string]string `json:"env,omitempty"`
-	Units    []UnitPreview     `json:"units"`
-	// Protected says what prompt units may not change, Unprotect aside.
-	Protected []string `json:"protected,omitempty"`
-	// Warnings name what would stop the run, or one of its units, as things are.
-	Warnings []string `json:"warnings,omitempty"`
-}
-
-// UnitPreview is a unit as it was compiled: with its tier and its model.
-type UnitPreview struct {
-	Unit
-	// Parks is why it will wait for a person, if it will.
-	Parks string `json:"parks,omitempty"`
 }

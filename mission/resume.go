@@ -27,14 +27,18 @@ func (s *session) resume(ctx context.Context) error {
 		return err
 	}
 	state := journal.View(s.journal, func(s *journal.State) journal.State { return *s })
-	if state.Successor != "" {
-		if _, err := runs.meta(ctx, state.Successor); errors.Is(err, ErrUnknownRun) {
-			return cutShortError(state.Successor, s.id)
+	if closed := state.Closed; closed.Successor != "" {
+		_, err := runs.meta(ctx, closed.Successor)
+		switch {
+		case !errors.Is(err, ErrUnknownRun):
+			return closedError(s.id, closed.Successor)
+		case closed.Amended:
+			return invalid("the amendment of run %s was cut short: amend it again", s.id)
 		}
-		return closedError(s.id, state.Successor)
+		return cutShortError(closed.Successor, s.id)
 	}
-	if n := len(created.Ancestors); n > 0 && !state.Inherited {
-		return cutShortError(s.id, created.Ancestors[n-1])
+	if created.IsProposal() && !state.Inherited {
+		return cutShortError(s.id, created.Parent())
 	}
 	if differ := s.cfg.differences(created); len(differ) > 0 {
 		return mismatch(s.id, differ)
@@ -66,7 +70,13 @@ func (s *session) resume(ctx context.Context) error {
 	if err := s.checkApproved(ctx); err != nil {
 		return err
 	}
-	return s.questions.answers.load(ctx, s.cfg.Ledger, s.id)
+	if created.Amends != nil {
+		s.draft.amended, err = s.draft.readLineage(ctx, created.Amends.From)
+		if err != nil {
+			return err
+		}
+	}
+	return s.loadAnswers(ctx)
 }
 
 // differences names what the caller gives otherwise than the run began with.
@@ -128,7 +138,7 @@ func (s *session) checkApproved(ctx context.Context) error {
 	return nil
 }
 
-// obtain fetches the commits that a run, and those it was proposed from, shared.
+// obtain fetches the commits that a run, and those it follows, shared.
 func obtain(ctx context.Context, store repo.Store, run event.Created) error {
 	for _, id := range append(slices.Clone(run.Ancestors), run.Run) {
 		if err := store.Obtain(ctx, id); err != nil {
@@ -161,7 +171,7 @@ func mismatch(run string, parts []string) error {
 	if len(parts) > shown {
 		parts = append(parts[:shown:shown], fmt.Sprintf("%d more", len(parts)-shown))
 	}
-	return invalid("%w: run %s was started with something else for %s; restore that, or start a new run",
+	return invalid("%w: run %s was started with something else for %s; restore that, or amend the run, which keeps the work that still holds",
 		ErrResumeMismatch, run, strings.Join(parts, ", "))
 }
 

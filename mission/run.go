@@ -2,12 +2,14 @@ package mission
 
 import (
 	"context"
+	"errors"
 
 	"github.com/muster/muster/internal/engine"
 	"github.com/muster/muster/mission/ids"
 )
 
-// Run runs a plan, or with [Config.Resume] goes on with a stored run.
+// Run runs a plan, with [Config.Resume] goes on with a stored run, or with
+// [Config.Amend] takes one over.
 //
 // The error is nil only if the report's status is [Delivered]. Otherwise it has
 // the report's origin and cause, and matches [ErrInvalid] for bad input,
@@ -29,7 +31,7 @@ func Run(ctx context.Context, cfg Config, plan Plan) (Report, error) {
 func (s *session) run(ctx context.Context, plan Plan) (Report, error) {
 	err := s.open(ctx)
 	if err == nil {
-		err = s.conclude(ctx, callPlan(ctx, plan, s))
+		err = s.work(ctx, plan)
 	}
 	if s.engine == nil {
 		s.close(ctx)
@@ -38,12 +40,25 @@ func (s *session) run(ctx context.Context, plan Plan) (Report, error) {
 	return s.end(ctx, err)
 }
 
+// work runs the plan, until it ends or an amendment asks for the run.
+func (s *session) work(ctx context.Context, plan Plan) error {
+	working, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer s.watch(ctx, func() { stop(ErrAmended) })()
+	err := s.conclude(working, callPlan(working, plan, s))
+	if err != nil && errors.Is(context.Cause(working), ErrAmended) {
+		return ErrAmended
+	}
+	return err
+}
+
 // CheckBaseline says whether a mission would get past its baseline: it compiles,
 // its guards pass on the base, and each prompt unit has a proof that fails
 // there. It runs those commands in the sandbox, but asks no model, council or
 // person, and stores no run. Package planner checks each draft with it.
 func CheckBaseline(ctx context.Context, cfg Config, opts Options) error {
 	cfg.Resume = ""
+	cfg.Amend = nil
 	cfg.Runner = nil
 	cfg, err := cfg.withDefaults()
 	if err != nil {

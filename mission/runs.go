@@ -69,7 +69,8 @@ func (r *Runs) Events(ctx context.Context, run string, after uint64) iter.Seq2[E
 	}
 }
 
-// fold returns a run's state after the events that wanted accepts; nil accepts all.
+// fold returns a run's state after its pending steering, and at least the events that
+// wanted accepts; nil accepts all.
 func (r *Runs) fold(ctx context.Context, run string, wanted func(eventType string) bool) (*journal.State, error) {
 	if _, err := r.meta(ctx, run); err != nil {
 		return nil, err
@@ -79,12 +80,17 @@ func (r *Runs) fold(ctx context.Context, run string, wanted func(eventType strin
 	if err != nil {
 		return nil, err
 	}
+	steering, err := journal.ReadSteering(ctx, r.cfg.Ledger, run)
+	if err != nil {
+		return nil, err
+	}
 	s := new(journal.State)
 	for rec, err := range r.cfg.Ledger.Read(ctx, run, tasklog.EventsLog, 0) {
 		if err != nil {
 			return nil, err
 		}
-		if wanted != nil && !wanted(rec.Type) {
+		// It takes all the events to tell which of the steering is pending.
+		if wanted != nil && len(steering) == 0 && !wanted(rec.Type) {
 			continue
 		}
 		if _, err := s.Apply(rec); err != nil {
@@ -94,6 +100,7 @@ func (r *Runs) fold(ctx context.Context, run string, wanted func(eventType strin
 	if !live {
 		s.Interrupt()
 	}
+	s.Anticipate(steering)
 	return s, nil
 }
 
@@ -161,7 +168,9 @@ func (r *Runs) summary(ctx context.Context, run string) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	return r.report(s), nil
+	report := r.report(s)
+	report.Units = report.Units[:0]
+	return report, nil
 }
 
 // Latest returns the id of the run that was started last, in any repository.

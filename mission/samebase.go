@@ -20,7 +20,7 @@ func (r *Runs) CheckBase(ctx context.Context, run, ref string) error {
 		return asInput(err)
 	}
 	if now.Commit != string(meta.Base) {
-		return invalid("run %s started from %.12s, but %s is now %.12s, and a resume cannot change its base", run, meta.Base, ref, now.Commit)
+		return invalid("run %s started from %.12s, but %s is now %.12s, and only an amendment can change its base", run, meta.Base, ref, now.Commit)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/engine"
+	"github.com/muster/muster/internal/history"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/rundir"
 	"github.com/muster/muster/internal/spec"
@@ -72,7 +73,27 @@ func (s *session) open(ctx context.Context) (err error) {
 		return s.resume(ctx)
 	}
 	s.draft, err = draftNew(ctx, s.cfg, s.id)
-	return err
+	if err != nil {
+		return err
+	}
+	// An amendment takes these over.
+	s.cfg.Budget = s.draft.cfg.Budget
+	s.cfg.Portable = s.draft.cfg.Portable
+	s.shared = len(s.draft.amended) > 0 && s.draft.amended[0].state.Opened.Shares
+	return s.loadAnswers(ctx)
+}
+
+// loadAnswers reads what agents have told the plan, in this run and in those that it amends.
+func (s *session) loadAnswers(ctx context.Context) error {
+	for _, old := range s.draft.amended {
+		if err := s.questions.answers.load(ctx, s.cfg.Ledger, old.state.Created.Run); err != nil {
+			return err
+		}
+	}
+	if s.cfg.Resume == "" {
+		return nil
+	}
+	return s.questions.answers.load(ctx, s.cfg.Ledger, s.id)
 }
 
 // lease makes this session the run's one runner.
@@ -112,23 +133,15 @@ func (s *session) begin(ctx context.Context) error {
 		return nil
 	}
 	d := s.draft
-	events := []event.Payload{event.Opened{
-		Budget: s.cfg.budget(s.report().Budget), Agent: d.profile.Name, Sandbox: d.site.sandbox(), Portable: s.cfg.Portable, Shares: s.shares(),
-	}}
-	if s.cfg.Resume == "" {
-		// A branch that cannot be made is better found before the work is paid for.
-		if err := d.site.repo.Store.CheckBranch(ctx, engine.Branch(s.id)); err != nil {
-			return err
-		}
-		if err := d.site.repo.Keep(ctx, s.id, s.cfg.Portable, d.created.Base); err != nil {
-			return err
-		}
-		if err := s.lease(ctx); err != nil {
-			return err
-		}
-		events = append([]event.Payload{d.created}, events...)
+	opened := event.Opened{Budget: s.cfg.budget(s.report().Budget), Agent: d.profile.Name, Sandbox: d.site.sandbox(), Portable: s.cfg.Portable, Shares: s.shares()}
+	for _, m := range d.models {
+		opened.Models = spec.Union(opened.Models, []string{m.ID})
 	}
-	if err := s.journal.Record(ctx, events...); err != nil {
+	if s.cfg.Resume == "" {
+		if err := s.create(ctx, opened); err != nil {
+			return err
+		}
+	} else if err := s.journal.Record(ctx, opened); err != nil {
 		return err
 	}
 	s.engine = engine.New(s.engineConfig())
@@ -137,6 +150,30 @@ func (s *session) begin(ctx context.Context) error {
 		return err
 	}
 	return s.dir.WriteMeta(meta)
+}
+
+// create stores a new run, in the place of the one that it amends.
+func (s *session) create(ctx context.Context, opened event.Opened) error {
+	d := s.draft
+	if s.cfg.Amend == nil {
+		// A branch that cannot be made is better found before the work is paid for.
+		if err := d.site.repo.Store.CheckBranch(ctx, d.created.BranchName()); err != nil {
+			return err
+		}
+	} else {
+		old, err := s.takeOver(ctx)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = old.Release() }() // every append has been synced
+	}
+	if err := d.site.repo.Keep(ctx, s.id, s.cfg.Portable, d.created.Base); err != nil {
+		return err
+	}
+	if err := s.lease(ctx); err != nil {
+		return err
+	}
+	return s.journal.Record(ctx, d.created, opened)
 }
 
 // stored reports whether the run is in the ledger.
@@ -153,6 +190,8 @@ func (s *session) engineConfig() engine.Config {
 		Site: d.site.forEngine(d.created, cfg.Parallel), Ledger: cfg.Ledger, Journal: s.journal,
 		Attaches: d.site.fleet, Portable: cfg.Portable, Wait: cfg.Wait,
 		Agent: cfg.Agent, Models: d.models, Client: d.site.client, Council: cfg.Council, RulesAlone: cfg.rulesAlone(),
+		History: new(history.Open(cfg.StateDir, d.created.Owner)), Learned: cfg.Route == RouteLearned, OutageWait: cfg.OutageWait,
+		Earlier: d.amended.forEngine(),
 	}
 	c.Dir = s.dir
 	c.Activity = s.activity()
@@ -183,6 +222,9 @@ func (s *session) confirm(ctx context.Context, p Preview) (err error) {
 
 // left returns what is left of the budget.
 func (s *session) left() tier.USD {
+	if !s.stored() {
+		return s.draft.left()
+	}
 	r := s.report()
 	return s.cfg.budget(r.Budget).Sub(r.Cost)
 }

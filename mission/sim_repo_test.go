@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/muster/muster/internal/objects"
@@ -92,7 +93,15 @@ func (r *simRepo) crash() {
 func (r *simRepo) ID() string  { return "sim" }
 func (r *simRepo) URL() string { return "sim" }
 
-func (r *simRepo) Fetch(context.Context, string) (workspace.Base, error) {
+func (r *simRepo) Fetch(_ context.Context, ref string) (workspace.Base, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if commit := r.branches[strings.TrimPrefix(ref, "refs/heads/")]; commit != "" {
+		return workspace.Base{Commit: commit, Ref: ref}, nil
+	}
+	if strings.HasPrefix(ref, "refs/heads/") {
+		return workspace.Base{}, workspace.ErrNoBase
+	}
 	return workspace.Base{Commit: r.base, Ref: "main"}, nil
 }
 
@@ -234,10 +243,47 @@ func (r *simRepo) CheckBranch(context.Context, string) error { return nil }
 func (r *simRepo) Deliver(_ context.Context, branch, commit string) error {
 	r.mu.Lock()
 	from := r.branches[branch]
+	r.mu.Unlock()
+	if from != "" && from != r.base && !slices.Contains(r.history(commit), from) {
+		return workspace.ErrMoved
+	}
+	r.mu.Lock()
 	r.branches[branch] = commit
 	r.mu.Unlock()
-	if r.delivering != nil {
-		r.delivering(from, commit)
-	}
+	r.delivering(from, commit)
 	return nil
+}
+
+func (r *simRepo) Replace(_ context.Context, branch, was, commit string) error {
+	r.mu.Lock()
+	moved := r.branches[branch] != was
+	if !moved {
+		r.branches[branch] = commit
+	}
+	r.mu.Unlock()
+	if moved {
+		return workspace.ErrMoved
+	}
+	r.delivering(was, commit)
+	return nil
+}
+
+func (r *simRepo) Log(_ context.Context, tip ids.Commit, others ...ids.Commit) ([]objects.Logged, error) {
+	var log []objects.Logged
+	for _, commit := range r.history(string(tip)) {
+		if slices.Contains(others, ids.Commit(commit)) {
+			break
+		}
+		log = append(log, objects.Logged{Commit: ids.Commit(commit), Parents: []ids.Commit{ids.Commit(r.get(commit).parent)}})
+	}
+	slices.Reverse(log)
+	return log, nil
+}
+
+func (r *simRepo) Recommit(ctx context.Context, original ids.Commit, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
+	return r.Commit(ctx, tree, parent, r.get(string(original)).message)
+}
+
+func (r *simRepo) IsPlainMerge(context.Context, objects.Logged) (bool, error) {
+	return false, errors.New("a simulated commit has one parent")
 }

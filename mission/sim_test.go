@@ -1,6 +1,7 @@
 package mission_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -70,6 +71,13 @@ type world struct {
 	cleared       bool              // the ledger has the council's GO
 	last          map[string]string // each task's latest event
 	approved      map[string][]string
+
+	// steered says that a person answers, retries and amends, so that the branch may be replaced.
+	steered bool
+	// curious are the units whose agents ask until they have an answer.
+	curious map[string]bool
+	// starts counts the jobs of each effect, and grants the approvals that it has had.
+	starts, grants map[string]int
 }
 
 func (w *world) chance(n int) bool {
@@ -119,6 +127,10 @@ func (l crashingLease) Append(ctx context.Context, b ledger.Batch) (records []le
 				w.last[task] = tasklog.Redo
 			}
 		}
+		if r.Type == "run.created" && strings.Contains(string(r.Data), `"amends"`) {
+			w.cleared = false
+			clear(w.last)
+		}
 		w.cleared = w.cleared || r.Type == "council.ruled" && strings.Contains(string(r.Data), `"decision":{"verdict":"GO"`)
 	}
 	if w.dead {
@@ -146,6 +158,7 @@ func (w *world) admit(j job.Job) (unit mission.Unit, err error) {
 		if assert.NotEmpty(w.t, grants, "%s started with no approval to spend", task) && unit.Command != "" {
 			assert.Equal(w.t, grants[len(grants)-1], j.Commit, "%s started on another commit than was approved", task)
 			w.approved[task] = nil
+			w.starts[task]++
 		}
 	}
 	return unit, nil
@@ -169,6 +182,9 @@ func (w *world) Run(ctx context.Context, j job.Job, h job.Hooks) (job.Result, er
 		if err := w.call(ctx, h.Meter, j.Agent.Model); err != nil {
 			return job.Result{}, err
 		}
+	}
+	if j.Agent != nil && w.curious[unit.ID] && !strings.Contains(j.Agent.Prompt, "The answer is") && !strings.Contains(j.Agent.Prompt, "your judgement") {
+		result.Objection = "May I?"
 	}
 	w.plan.work[unit.Command+unit.Prompt](tree)
 	if result.Commit, result.Tree = j.Commit, w.repo.tree(tree); result.Tree != w.repo.get(j.Commit).tree {
@@ -225,12 +241,16 @@ func (w *world) Vote(context.Context, council.Question) (council.Vote, error) {
 // delivering holds a new head of a branch against the plan, from outside.
 func (w *world) delivering(from, to string) {
 	history, tree := w.repo.history(to), w.repo.files(to)
-	assert.True(w.t, from == "" || from == w.repo.base || slices.Contains(history, from), "the branch was rewritten")
+	assert.True(w.t, w.steered || from == "" || from == w.repo.base || slices.Contains(history, from), "the branch was rewritten")
 	commands, seen := slices.Clone(w.plan.Guards), map[string]bool{}
 	for _, commit := range history {
 		id, _, _ := strings.Cut(w.repo.get(commit).message, ":")
 		assert.False(w.t, seen[id], "%s has two commits", id)
 		seen[id], commands = true, append(commands, w.plan.unit(id).Proofs...)
+	}
+	for _, commit := range w.repo.history(cmp.Or(from, w.repo.base)) {
+		id, _, _ := strings.Cut(w.repo.get(commit).message, ":")
+		assert.NotEmpty(w.t, tree[id], "the branch has lost %s", id)
 	}
 	for _, command := range commands {
 		assert.True(w.t, w.plan.proofs[command](tree), "the delivered tree fails `%s`", command)
@@ -245,11 +265,14 @@ func (w *world) decide(ctx context.Context, runs *mission.Runs, run string, all 
 		d := mission.Decision{Task: p.Unit, Digest: p.Digest, By: "sim"}
 		switch {
 		case p.Approved || !all && w.chance(3):
+		case p.Question != "" && !w.chance(3):
+			require.NoError(w.t, runs.Answer(ctx, run, mission.Answer{Unit: p.Unit, Text: "Yes."}))
 		case !all && w.chance(4):
 			require.NoError(w.t, runs.Reject(ctx, run, d))
 		default:
 			require.NoError(w.t, runs.Approve(ctx, run, d))
 			w.approved[p.Task] = append(w.approved[p.Task], p.Commit)
+			w.grants[p.Task]++
 		}
 	}
 }
@@ -268,6 +291,7 @@ func newWorld(t *testing.T, r *rand.Rand, parking bool) (*world, mission.Config)
 	w := &world{
 		MemoryStore: ledger.Memory(), t: t, r: r, plan: newRandomPlan(r, true, parking), repo: newSimRepo(),
 		budget: tier.Dollars(1000), flakes: 1, last: map[string]string{}, approved: map[string][]string{},
+		starts: map[string]int{}, grants: map[string]int{},
 	}
 	w.repo.delivering = w.delivering
 	t.Cleanup(func() {

@@ -3,7 +3,9 @@ package mission
 import (
 	"cmp"
 	"fmt"
+	"time"
 
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/ledger"
@@ -43,9 +45,14 @@ func (t *Tracker) Apply(e Event) (line string) {
 	case event.Ruling:
 		return rulingLine(p)
 	case event.Moved:
+		if p.Withdrawal {
+			return fmt.Sprintf("took %s off the line", p.Evicted[0].Unit.Name())
+		}
 		if len(p.Evicted) > 0 && p.Evicted[0].Broke != nil {
 			return rewindLine(p.Evicted[0])
 		}
+	case event.Waiting:
+		return waitingLine(p)
 	case event.Flaky:
 		if len(t.state.Flaky) > flaky {
 			return fmt.Sprintf("flaky: `%s` both failed and passed on %s", p.Command, p.Commit.Short())
@@ -93,6 +100,12 @@ func doneText(u *journal.Unit, e event.TaskDone) string {
 		return "skipped, as its proofs pass already"
 	case e.Change.Empty():
 		return "proven, with no change to land"
+	case u.Fate == Kept && e.Change.Reused:
+		return "kept"
+	case e.Change.ByHand:
+		return "landed, by hand"
+	case e.Change.Reused && u.Fate == ProvedAgain:
+		return "landed, proved again"
 	case e.Change.Cached:
 		return "landed, from the cache"
 	case u.Model != "":
@@ -103,12 +116,24 @@ func doneText(u *journal.Unit, e event.TaskDone) string {
 
 func redoText(u *journal.Unit, e event.TaskRedo) string {
 	switch {
-	case e.Error == "":
+	case e.Retry.Steer != nil && e.Retry.Steer.Question != "":
+		return "goes on, with its answer"
+	case e.Retry.Steer != nil:
+		return "again, as a person asked"
+	case e.Error == "" || e.Cause == fault.Question:
 		return ""
 	case u.HasParked && u.Model == "":
 		return text.FirstLine(e.Error) // its command does not start again unasked
 	}
 	return "again, as " + text.FirstLine(e.Error)
+}
+
+func waitingLine(w event.Waiting) string {
+	until := w.Until.Local().Format(time.DateTime)
+	if w.Stops {
+		return fmt.Sprintf("%s can be used again at %s: %s", w.Model, until, w.Reason)
+	}
+	return fmt.Sprintf("waiting for %s, until %s at most: %s", w.Model, until, w.Reason)
 }
 
 func rewindLine(r event.Rejection) string {

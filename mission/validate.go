@@ -21,6 +21,7 @@ const (
 	maxCommandBytes = 128<<10 - 1
 	maxTimeout      = 30 * 24 * time.Hour
 	maxAttempts     = 1000
+	maxCandidates   = 8
 )
 
 // place is a unit, a milestone or the mission itself, for reporting mistakes.
@@ -145,6 +146,12 @@ func (p place) unit(u *Unit) {
 	p.access("access", u.Access)
 	if u.Attempts < 0 || u.Attempts > maxAttempts {
 		p.fail("attempts", "%d is not between 1 and %d", u.Attempts, maxAttempts)
+	}
+	switch {
+	case u.Candidates < 0 || u.Candidates > maxCandidates:
+		p.fail("candidates", "%d is not between 1 and %d", u.Candidates, maxCandidates)
+	case u.Candidates > 0 && u.Prompt == "":
+		p.fail("candidates", "only agents race, and this unit has no prompt")
 	}
 	if u.Timeout != 0 && (u.Timeout < time.Millisecond || u.Timeout > maxTimeout) {
 		p.fail("timeout", "%s is not between 1ms and %s", u.Timeout, maxTimeout)

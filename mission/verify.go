@@ -40,7 +40,7 @@ func (r *Runs) Verify(ctx context.Context, run string, rerun bool) (Verification
 	if err != nil {
 		return v, err
 	}
-	for _, log := range []ledger.Log{tasklog.EventsLog, tasklog.ParkedLog, tasklog.ApprovalsLog, tasklog.RejectionsLog, journal.SpecsLog, journal.AnswersLog} {
+	for _, log := range []ledger.Log{tasklog.EventsLog, tasklog.ParkedLog, tasklog.ApprovalsLog, tasklog.RejectionsLog, tasklog.SteeringLog, journal.SpecsLog, journal.AnswersLog, journal.StopsLog} {
 		for _, err := range r.cfg.Ledger.Read(ctx, run, log, 0) {
 			if err != nil {
 				return v, err
@@ -106,7 +106,7 @@ func (r *Runs) verifySpecs(ctx context.Context, s *journal.State) (spec.Missions
 // verifyBranch holds the repository's branch against the ledger, and counts its commits.
 func (r *Runs) verifyBranch(ctx context.Context, s *journal.State) (commits int, err error) {
 	d := s.Delivered
-	if s.Passed == nil || d.Units > s.Line.Floor || s.Line.At(d.Units) != d.Commit {
+	if s.Passed == nil || !s.DeliveredChecked {
 		return 0, unverified("the ledger shows no full check of the delivered commit %s", d.Commit.Short())
 	}
 	ws, err := r.openRepo(ctx, s)
@@ -120,18 +120,14 @@ func (r *Runs) verifyBranch(ctx context.Context, s *journal.State) (commits int,
 		return 0, err
 	case at == "":
 		return 0, unverified("the branch %s is gone; it was delivered at %s", d.Branch, d.Commit.Short())
+	case at != string(d.Commit) && s.Closed.Amended:
+		return 0, unverified("its successor %s has moved the branch %s: verify that run", s.Closed.Successor, d.Branch)
 	case at != string(d.Commit):
 		return 0, unverified("the branch %s is at %.12s, and was delivered at %s", d.Branch, at, d.Commit.Short())
 	}
-	changes := 0
-	for _, e := range s.Line.Entries[:d.Units] {
-		if !e.Empty() {
-			changes++
-		}
-	}
 	commits, err = ws.Count(ctx, string(s.Line.Base), at)
-	if err == nil && commits != changes {
-		err = unverified("the branch has %d commits on the base, for %d units", commits, changes)
+	if err == nil && commits != s.DeliveredCommits {
+		err = unverified("the branch has %d commits on the base, for %d units", commits, s.DeliveredCommits)
 	}
 	return commits, err
 }

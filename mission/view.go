@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/tier"
 )
@@ -13,7 +15,8 @@ func reportOf(s *journal.State) Report {
 	c := s.Created
 	r := Report{
 		Run: c.Run, Goal: c.Goal, Repo: c.Repo, Owner: c.Owner, Started: c.Created,
-		Base: string(c.Base), BaseRef: c.BaseRef, DefaultBranch: c.DefaultBranch, Successor: s.Successor,
+		Base: string(c.Base), BaseRef: c.BaseRef, DefaultBranch: c.DefaultBranch, Successor: s.Closed.Successor,
+		Contract: c.Contract, Inherits: c.Branch, Parent: c.Parent(), ResumeAt: s.ResumeAt, Reserved: s.Spending.Reserved(), Effects: effectsOf(s.Effects),
 		Status: s.Ended.Status, Origin: s.Ended.Origin, Cause: s.Ended.Cause, Error: s.Ended.Error, Ended: s.EndedAt,
 		Budget: s.Opened.Budget, Agent: s.Opened.Agent, Sandbox: s.Opened.Sandbox,
 		Branch: s.Delivered.Branch, Commit: string(s.Delivered.Commit), Passed: passedOf(s),
@@ -21,8 +24,8 @@ func reportOf(s *journal.State) Report {
 		Flaky: slices.Clone(s.Flaky), Warnings: slices.Clone(s.Warnings),
 		Units: make([]UnitReport, 0, len(s.Units)),
 	}
-	if n := len(c.Ancestors); n > 0 {
-		r.Parent = c.Ancestors[n-1]
+	for _, unit := range s.Uncarried() {
+		r.Uncarried = append(r.Uncarried, unit.Name())
 	}
 	if len(s.Spending.ByModel) > 0 {
 		r.CostByModel = map[string]tier.USD{}
@@ -33,7 +36,7 @@ func reportOf(s *journal.State) Report {
 		r.TokensByModel[model] = bill.Tokens
 	}
 	for _, m := range s.Missions {
-		view := MissionReport{ID: string(m.ID), Hash: m.Hash, Guards: m.Guards}
+		view := MissionReport{ID: string(m.ID), Hash: m.Hash, Guards: m.Guards, Dropped: m.Dropped}
 		if m.Finished != nil {
 			view.Commit = string(m.Finished.Commit)
 		}
@@ -68,7 +71,27 @@ func unitReportOf(u *journal.Unit) UnitReport {
 		Commit: string(u.Commit), Started: u.Started, Ended: u.Ended,
 		OwnTests: u.Vetted.OwnTests, Evidence: u.Vetted.Evidence, Edits: u.Vetted.Edits, LostTests: u.Vetted.LostTests,
 		Contested: u.Vetted.Contested, OldFailures: u.Vetted.Output, ReadByPerson: u.ReadByPerson,
+		Summary: u.Summary, Question: u.Question(), Tries: triesOf(u), ByHand: u.Latest.ByHand, Fate: u.Fate, Unread: u.Unread && u.Commit != "",
 	}
+}
+
+func triesOf(u *journal.Unit) []Try {
+	if len(u.Tries) == 1 && u.Tries[0].Failure == "" {
+		return nil
+	}
+	var tries []Try
+	for _, t := range u.Tries {
+		tries = append(tries, Try{Model: t.Model, Cost: t.Cost, Failure: text.FirstLine(t.Failure)})
+	}
+	return tries
+}
+
+func effectsOf(started []event.Effect) []Effect {
+	var effects []Effect
+	for _, e := range started {
+		effects = append(effects, Effect{Run: e.Run, Mission: string(e.Unit.Mission()), Unit: e.Unit.Name(), Command: e.Command, RanOn: string(e.RanOn)})
+	}
+	return effects
 }
 
 func passedOf(s *journal.State) []PassedProof {
@@ -87,6 +110,9 @@ func passedOf(s *journal.State) []PassedProof {
 func isStuck(s *journal.State, u *journal.Unit, known map[ids.Unit]bool) bool {
 	if u.Status != Pending || u.Step != "" {
 		return u.Status == Failed || u.Status == Rejected
+	}
+	if u.Waits && (s.Ended.Status == Failed || s.Ended.Status == Refused) {
+		return true
 	}
 	stuck, ok := known[u.ID]
 	if !ok {

@@ -3,6 +3,7 @@ package mission
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/fault"
@@ -44,6 +45,7 @@ type wireError struct {
 	Message   string
 	Origin    fault.Origin
 	Cause     fault.Cause
+	ResumeAt  time.Time
 	Sentinels []string
 	Mistakes  Mistakes
 	// Calls are the calls whose errors it wraps. The run still has those, and
@@ -60,7 +62,7 @@ func encodeError(err error) *wireError {
 	if err == nil {
 		return nil
 	}
-	w := &wireError{Message: err.Error(), Origin: fault.OriginOf(err), Cause: fault.CauseOf(err), Calls: callsIn(err)}
+	w := &wireError{Message: err.Error(), Origin: fault.OriginOf(err), Cause: fault.CauseOf(err), ResumeAt: fault.ResumeAt(err), Calls: callsIn(err)}
 	w.Mistakes, _ = errors.AsType[Mistakes](err)
 	for name, sentinel := range wireSentinels {
 		if errors.Is(err, sentinel) {
@@ -99,6 +101,9 @@ func (w *wireError) decode(chain ...error) error {
 	err := errors.New(w.Message)
 	if matches := errors.Join(chain...); matches != nil {
 		err = kindError{err, matches}
+	}
+	if !w.ResumeAt.IsZero() {
+		err = fault.LimitedUntil(w.ResumeAt, err)
 	}
 	return fault.Because(w.Cause, fault.Wrap(w.Origin, err))
 }

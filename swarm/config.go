@@ -27,6 +27,10 @@ type Config struct {
 	// KeepFailed leaves failed the tasks that ran out of attempts in an earlier
 	// Run, as suits a resume after a kill. Without it they get fresh attempts.
 	KeepFailed bool
+	// Ungated, if set, is asked when a gated task becomes ready, and must not block.
+	// True starts the task with no approval, as suits one that only has earlier work
+	// to take over. If it finds that it has more to do, it must return a [Hold].
+	Ungated func(task string) bool
 	// Checkpoint, if set, is called beside running tasks, never twice at once:
 	//
 	//   - When gated tasks become ready, with all that wait. Its result goes in

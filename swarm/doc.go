@@ -32,8 +32,8 @@
 // The state (state.go) is a fold over the run's events. A live run and a
 // resume both change it by applying events, so they cannot disagree.
 //
-// The scheduler (scheduler.go, gate.go, queue.go) takes results and decisions,
-// and returns a step: records to write, then calls to cancel and to start. It has
+// The scheduler (scheduler.go, setback.go, gate.go, queue.go) takes results and
+// decisions, and returns a step: records to write, then calls to cancel and to start. It has
 // no clock and no goroutine. The transcripts in testdata show its answers.
 //
 // The runner (runner.go) makes a step's records durable, and only then makes its

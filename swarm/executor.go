@@ -3,6 +3,7 @@ package swarm
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/muster/muster/fault"
 )
@@ -10,9 +11,9 @@ import (
 // Executor does the work of tasks. Execute is called from many goroutines, but
 // never twice at once for one task, and must return soon after ctx is done.
 //
-// A [*Redo], or several joined by [errors.Join], sends work back, and a [*Hold]
-// parks the task. Any other error, or a panic, fails the task at once with the
-// error's [fault.Origin]: the scheduler never retries by itself.
+// A [*Redo], or several joined by [errors.Join], sends work back, a [*Hold] parks
+// the task, and [ErrLater] puts it aside. Any other error, or a panic, fails the task
+// at once with the error's [fault.Origin]: the scheduler never retries by itself.
 type Executor interface {
 	Execute(ctx context.Context, a Attempt) (Outcome, error)
 }
@@ -49,6 +50,9 @@ type Attempt struct {
 	Previous Outcome `json:"previous,omitzero"`
 	// Approval is set for a gated task, and for one that was held.
 	Approval *Approval `json:"approval,omitempty"`
+	// Waited says that its last start ended with [ErrLater], and that all else
+	// that could run has run since.
+	Waited bool `json:"waited,omitempty"`
 }
 
 // Approval is what a person agreed to.
@@ -76,6 +80,8 @@ type Redo struct {
 	State    json.RawMessage
 	// Free spends no attempt, and revives a failed task for one more.
 	Free bool
+	// Final spends all the attempts that are left.
+	Final bool
 	// Serial, unless zero, drops the redo if Task has been reset since the
 	// attempt with that serial, so that one fault found twice costs once.
 	Serial int
@@ -93,6 +99,15 @@ func (r *Redo) Error() string { return "redo " + r.Task + ": " + r.Feedback }
 type Hold struct {
 	// Reason tells the person why, in a few words. It must not be empty.
 	Reason string
+	// Once makes the approval good for one start only.
+	Once bool
+	// Uncertain sets [Park.Uncertain].
+	Uncertain bool
 }
 
 func (h *Hold) Error() string { return "held: " + h.Reason }
+
+// ErrLater is the error by which a task lets other work go first. It starts again,
+// at no cost, once nothing else can run. If it then asks again, and no other task
+// has moved on either, it stays pending.
+var ErrLater = errors.New("the task waits for other work")

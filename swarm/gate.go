@@ -15,7 +15,7 @@ type gate struct {
 	digest  string // of the record that it last parked on
 	started bool   // ever
 	echoed  bool   // a tasklog.Rejected is its latest event
-	held    string // the reason of its [Hold], until it is reset
+	held    Hold   // its latest, until it is reset
 	asking  bool   // it has not started since that Hold
 
 	// From the park records and the decisions:
@@ -24,6 +24,7 @@ type gate struct {
 	approval  *Approval
 	rejection *Decision
 
+	waived    bool // by [Config.Ungated], until it is reset
 	listed    bool // in scheduler.waiting
 	inWave    bool // in the wave being checked, and not reset since
 	undecided bool // counted in scheduler.undecided
@@ -39,22 +40,24 @@ func (n *node) rejected() bool { return n.gate != nil && n.gate.rejection != nil
 
 // parkReason says why task i needs an approval to start, or returns "".
 func (s *state) parkReason(i int32) string {
-	if g := s.nodes[i].gate; g != nil {
-		return cmp.Or(g.held, s.spec.Tasks[i].gate())
+	g := s.nodes[i].gate
+	if g == nil || g.waived {
+		return ""
 	}
-	return ""
+	return cmp.Or(g.held.Reason, s.spec.Tasks[i].gate())
 }
 
 func (s *state) gated(i int32) bool { return s.parkReason(i) != "" }
 
 // holdForApproval gates task i until it is reset. No earlier approval counts.
-func (s *state) holdForApproval(i int32, reason string) {
+func (s *state) holdForApproval(i int32, hold Hold) {
 	n := &s.nodes[i]
 	if n.gate == nil {
 		n.gate = &gate{}
 		s.gates = append(s.gates, i)
 	}
-	n.gate.held = reason
+	n.gate.held = hold
+	n.gate.waived = false
 	n.gate.asking = true
 	n.gate.approval = nil
 }
@@ -66,9 +69,9 @@ func (s *state) approvalLasts(i int32) bool {
 	g := s.nodes[i].gate
 	mayRepeat := t.Repeatable
 	if t.gate() == "" {
-		mayRepeat = g.held != ""
+		mayRepeat = g.held.Reason != ""
 	}
-	return mayRepeat && g.started && !g.asking
+	return mayRepeat && !g.held.Once && g.started && !g.asking
 }
 
 func (s *state) revoke(i int32) {
@@ -82,6 +85,9 @@ func (s *state) revoke(i int32) {
 func (s *scheduler) reviewGate(i int32, ready bool) bool {
 	n := &s.nodes[i]
 	g := n.gate
+	if s.ungated != nil && s.needsWave(i) && g.held.Reason == "" && !g.listed && !g.inWave {
+		g.waived = s.ungated(s.spec.Tasks[i].ID)
+	}
 	closed := s.gated(i) && g.approval == nil && g.rejection == nil
 	if undecided := closed && n.phase == parked; undecided != g.undecided {
 		g.undecided = undecided
@@ -176,7 +182,7 @@ func (s *scheduler) park(wave []int32, checkpoint string) error {
 		g := s.nodes[i].gate
 		p := &Park{
 			Task: t.ID, Reason: s.parkReason(i), Spec: s.spec.Hash, Checkpoint: checkpoint,
-			Uncertain: g.started && !g.asking, Command: t.Command, Prompt: t.Prompt,
+			Uncertain: g.started && !g.asking || g.held.Uncertain, Command: t.Command, Prompt: t.Prompt,
 		}
 		var err error
 		p.Digest, err = s.setRecord(i, p)
@@ -261,6 +267,7 @@ func (s *scheduler) decide(decisions []Decision) {
 		case d.Digest == g.digest && d.Digest == g.record.Digest && (n.phase == parked || s.approvalLasts(i)):
 			g.approval = &Approval{Checkpoint: g.record.Checkpoint, Done: d.Done}
 			s.checked = false
+			s.movedOn = true
 		}
 		s.review(i)
 	}

@@ -14,7 +14,7 @@ type reader struct {
 	store ledger.Store
 	run   string
 
-	events, parked, approved, rejected uint64 // how many records it has read
+	events, parked, approved, rejected, steered uint64 // how many records it has read
 }
 
 func (r *reader) newParks(ctx context.Context) ([]Park, error) {
@@ -30,6 +30,10 @@ func (r *reader) newDecisions(ctx context.Context) ([]Decision, error) {
 	}
 	no, err := readLog(ctx, r, tasklog.RejectionsLog, &r.rejected, func(d *Decision, _ ledger.Record) { d.Approved = false })
 	return append(yes, no...), err
+}
+
+func (r *reader) newSteering(ctx context.Context) ([]tasklog.Steering, error) {
+	return readLog(ctx, r, tasklog.SteeringLog, &r.steered, func(s *tasklog.Steering, rec ledger.Record) { s.Seq = rec.Seq })
 }
 
 func readLog[T any](ctx context.Context, r *reader, log ledger.Log, seq *uint64, fill func(*T, ledger.Record)) ([]T, error) {
@@ -79,6 +83,15 @@ func (r *reader) restore(ctx context.Context, s *scheduler) error {
 			return fmt.Errorf("run %q: %w", r.run, err)
 		}
 	}
+	if err := r.open(ctx, s); err != nil {
+		return err
+	}
+	steering, err := r.newSteering(ctx)
+	s.steer(steering)
+	return err
+}
+
+func (r *reader) open(ctx context.Context, s *scheduler) error {
 	if len(s.gates) == 0 {
 		return s.open(nil, nil)
 	}

@@ -132,5 +132,8 @@ func (s *state) endError(r Report) error {
 	if t := first(Rejected); t != nil {
 		return fault.Errorf(fault.Policy, "task %q%s was %w%s", t.ID, others(r.Count(Rejected)), ErrRejected, strings.TrimPrefix(t.Error, "rejected"))
 	}
+	if t := first(Pending); t != nil {
+		return fmt.Errorf("task %q cannot go on: %w, and none is left", t.ID, ErrLater)
+	}
 	return nil
 }

@@ -83,6 +83,7 @@ func prepare(spec Spec, cfg *Config) (*scheduler, error) {
 	}
 	s := newScheduler(g, cfg.Parallel)
 	s.keepFailed = cfg.KeepFailed
+	s.ungated = cfg.Ungated
 	return s, nil
 }
 

@@ -8,10 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/ledger"
 )
 
-// pollInterval is how often decisions are read while a task is parked.
+// pollInterval is how often steering is read, and decisions while a task is parked.
 const pollInterval = 100 * time.Millisecond
 
 var errGoexit = errors.New("it called runtime.Goexit")
@@ -30,14 +31,13 @@ type runner struct {
 	abort   context.CancelFunc
 	calls   sync.WaitGroup
 	unbegun atomic.Int32  // calls whose goroutine has yet to run
-	wake    chan struct{} // the run may be idle, or have a task parked
+	wake    chan struct{} // the run may be idle
 
 	mu      sync.Mutex
 	s       *scheduler
 	cancels map[int32]context.CancelFunc
 	spare   step
 	driving bool // a goroutine is in drive, or about to be
-	polling bool
 	broken  bool // a write failed
 	err     error
 }
@@ -56,13 +56,14 @@ func newRunner(ctx context.Context, cfg Config, s *scheduler, lease ledger.Lease
 	return r
 }
 
-// run feeds decisions to the scheduler until the run is over.
+// run feeds decisions and steering to the scheduler until the run is over.
 func (r *runner) run(logs *reader) error {
 	defer r.abort()
 	defer r.calls.Wait()
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	var decisions []Decision
+	var steering []tasklog.Steering
 	var err error
 	lastLook := false
 	for first := true; ; first = false {
@@ -72,16 +73,17 @@ func (r *runner) run(logs *reader) error {
 			r.halt(err)
 		}
 		r.s.decide(decisions)
-		if first || len(decisions) > 0 {
+		r.s.steer(steering)
+		news := len(decisions)+len(steering) > 0
+		if first || news {
 			r.startDriver()
 		}
 		idle := !r.driving && r.s.idle()
 		stopping := r.s.stopping
 		finished := r.s.checked
-		polling := r.s.undecided > 0 && !stopping
-		r.polling = polling
+		undecided := r.s.undecided > 0
 		failure := r.err
-		waits := r.cfg.Wait && r.s.undecided > 0
+		waits := r.cfg.Wait && undecided
 		r.mu.Unlock()
 
 		switch {
@@ -89,10 +91,10 @@ func (r *runner) run(logs *reader) error {
 			return failure
 		case idle && stopping && (!finished || waits):
 			return r.caller.Err()
-		case idle && (!polling || !waits && lastLook && len(decisions) == 0):
+		case idle && (stopping || !waits && lastLook && !news):
 			return nil
-		case idle && !waits: // read the decisions once more before ending
-		case polling:
+		case idle && !waits: // read the logs once more before ending
+		case !stopping:
 			select {
 			case <-r.wake:
 			case <-ticker.C:
@@ -102,9 +104,13 @@ func (r *runner) run(logs *reader) error {
 			<-r.wake
 		}
 		decisions = nil
+		steering = nil
 		err = nil
 		lastLook = idle
-		if polling {
+		if !stopping {
+			steering, err = logs.newSteering(r.ctx)
+		}
+		if !stopping && undecided && err == nil {
 			decisions, err = logs.newDecisions(r.ctx)
 		}
 	}
@@ -158,7 +164,7 @@ func (r *runner) drive() (own call, ok bool) {
 		}
 		r.stopIfCancelled()
 		step := r.s.next(r.spare)
-		if step.empty() && r.s.idle() || r.s.undecided > 0 && !r.polling {
+		if step.empty() && r.s.idle() {
 			select {
 			case r.wake <- struct{}{}:
 			default:

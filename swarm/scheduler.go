@@ -3,10 +3,7 @@ package swarm
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
 
-	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/tasklog"
 )
 
@@ -29,7 +26,11 @@ type scheduler struct {
 	dropped  int    // Checkpoints in a row whose redos were all dropped
 	stopping bool
 
-	keepFailed bool // see [Config.KeepFailed]
+	later   []int32 // tasks that were put aside
+	movedOn bool    // some task has, since those last started
+
+	keepFailed bool                   // see [Config.KeepFailed]
+	ungated    func(task string) bool // see [Config.Ungated]
 }
 
 // step is what the runner must do, in the order of the fields.
@@ -78,7 +79,7 @@ const maxDropped = 100
 const maxStarts = 1024
 
 func newScheduler(g *graph, parallel int) *scheduler {
-	return &scheduler{state: newState(g), slots: parallel, slotted: newQueue(), unslotted: newQueue(), taskOfDigest: map[string]int32{}}
+	return &scheduler{state: newState(g), slots: parallel, slotted: newQueue(), unslotted: newQueue(), taskOfDigest: map[string]int32{}, movedOn: true}
 }
 
 // open ends the replay, and begins the live run.
@@ -102,12 +103,13 @@ func (s *scheduler) emit(kind string, i int32, e tasklog.Event) {
 	e.Reset = s.apply(kind, i, &e)
 	s.out.records = append(s.out.records, record{kind: kind, event: e})
 	s.checked = false
+	s.movedOn = s.movedOn || kind != tasklog.Started && kind != tasklog.Requeued
 }
 
 // review brings the queues and the counts in line with task i's state.
 func (s *scheduler) review(i int32) {
 	n := &s.nodes[i]
-	ready := n.unmet == 0 && !n.busy && (n.phase == pending || n.phase == parked)
+	ready := n.unmet == 0 && !n.busy && !n.later && (n.phase == pending || n.phase == parked)
 	if n.gate != nil {
 		ready = s.reviewGate(i, ready)
 	}
@@ -148,14 +150,34 @@ func (s *scheduler) next(spare step) step {
 	s.inactive = s.inactive[:0]
 	// A Checkpoint with no tasks was promised an idle run.
 	if !s.stopping && (s.checking == nil || len(s.checking.wave) > 0) {
-		for len(s.out.start) < maxStarts && (s.startFrom(s.unslotted) || s.slots > 0 && s.startFrom(s.slotted)) {
-			s.inFlight++
+		s.startReady()
+		if s.inFlight == 0 && s.movedOn && len(s.later) > 0 {
+			s.recall()
+			s.startReady()
 		}
 		s.beginCheck()
 	}
 	out := s.out
 	s.out = step{records: spare.records[:0], cancel: spare.cancel[:0], start: spare.start[:0]}
 	return out
+}
+
+func (s *scheduler) startReady() {
+	for len(s.out.start) < maxStarts && (s.startFrom(s.unslotted) || s.slots > 0 && s.startFrom(s.slotted)) {
+		s.inFlight++
+	}
+}
+
+// recall makes ready the tasks that were put aside.
+func (s *scheduler) recall() {
+	for _, i := range s.later {
+		n := &s.nodes[i]
+		n.waited = n.waited || n.later
+		n.later = false
+		s.review(i)
+	}
+	s.later = s.later[:0]
+	s.movedOn = false
 }
 
 func (s *scheduler) setHeld(locks *groupLocks, held bool) {
@@ -206,6 +228,7 @@ func (s *scheduler) startFrom(q *queue) bool {
 		e.Digest = n.gate.digest
 	}
 	n.busy = true
+	n.waited = false
 	s.emit(tasklog.Started, i, e)
 	s.out.start = append(s.out.start, start{i, a})
 	return true
@@ -213,7 +236,7 @@ func (s *scheduler) startFrom(q *queue) bool {
 
 func (s *scheduler) attempt(i int32) Attempt {
 	n := &s.nodes[i]
-	a := Attempt{Task: s.spec.Tasks[i], Number: s.groups[n.group].spent + 1, Serial: int(n.serial)}
+	a := Attempt{Task: s.spec.Tasks[i], Number: s.groups[n.group].spent + 1, Serial: int(n.serial), Waited: n.waited}
 	a.Task.Kind = cmp.Or(a.Task.Kind, KindWorker)
 	if len(a.Task.Needs) > 0 {
 		a.Inputs = make(map[string]Outcome, len(a.Task.Needs))
@@ -250,78 +273,6 @@ func (s *scheduler) finish(i int32, r result) {
 		s.setBack(i, r)
 	}
 	s.review(i)
-}
-
-func (s *scheduler) setBack(i int32, r result) {
-	n := &s.nodes[i]
-	if err := s.checkRedos(r.redos); err != nil {
-		r = result{err: err}
-	}
-	if hold, ok := errors.AsType[*Hold](r.err); ok && hold.Reason != "" {
-		s.emit(tasklog.Held, i, tasklog.Event{Attempt: int(n.number), Error: validText(hold.Reason)})
-	} else if r.err != nil {
-		s.fail(i, r.err)
-	}
-	applied := s.redo(r.redos)
-	if n.phase != running {
-		return
-	}
-	b := n.note()
-	b.dropped++
-	if applied {
-		b.dropped = 0
-	}
-	if b.dropped >= maxDropped {
-		b.dropped = 0
-		s.fail(i, errAllDropped(r.redos))
-		return
-	}
-	s.emit(tasklog.Requeued, i, tasklog.Event{Attempt: int(n.number)})
-}
-
-func errAllDropped(redos []Redo) error {
-	return fmt.Errorf("%d redos in a row were dropped, as stale or aimed at a failed task; the last was: %s", maxDropped, redos[len(redos)-1].Error())
-}
-
-func (s *scheduler) fail(i int32, err error) {
-	s.emit(tasklog.Failed, i, tasklog.Event{Attempt: int(s.nodes[i].number), Origin: fault.OriginOf(err), Cause: fault.CauseOf(err), Error: validText(err.Error())})
-}
-
-func (s *scheduler) checkRedos(redos []Redo) error {
-	for _, r := range redos {
-		if _, ok := s.index[r.Task]; !ok {
-			return fmt.Errorf("a redo names the task %q, which is not in the spec", r.Task)
-		}
-	}
-	return nil
-}
-
-// redo applies redos in turn, and reports whether any had an effect.
-func (s *scheduler) redo(redos []Redo) (applied bool) {
-	for _, r := range redos {
-		i := s.index[r.Task]
-		n := &s.nodes[i]
-		if r.Serial != 0 && r.Serial < int(n.resetAt) || n.phase == failed && !r.Free || n.rejected() {
-			continue
-		}
-		applied = true
-		group := &s.groups[n.group]
-		e := tasklog.Event{
-			Attempt: group.spent + 1, Origin: cmp.Or(r.Origin, fault.Code), Cause: r.Cause,
-			Error: validText(r.Feedback), State: r.State, Free: r.Free,
-		}
-		e.Exhausted = !r.Free && e.Attempt >= group.limit
-		kind := tasklog.Redo
-		if e.Exhausted {
-			kind = tasklog.Failed
-		}
-		s.emit(kind, i, e)
-		s.cancel(i)
-		for _, id := range s.out.records[len(s.out.records)-1].event.Reset {
-			s.cancel(s.index[id])
-		}
-	}
-	return applied
 }
 
 func (s *scheduler) cancel(i int32) {

@@ -19,6 +19,7 @@ type sim struct {
 	run      string
 
 	keepFailed bool
+	ungated    func(task string) bool
 
 	s        *scheduler // nil while the process is dead
 	logs     *reader
@@ -39,6 +40,7 @@ func (m *sim) restored() (*scheduler, *reader) {
 	require.NoError(m.t, err)
 	s, logs := newScheduler(g, m.parallel), &reader{store: m.store, run: m.run}
 	s.keepFailed = m.keepFailed
+	s.ungated = m.ungated
 	require.NoError(m.t, logs.restore(context.Background(), s))
 	return s, logs
 }
@@ -95,6 +97,9 @@ func (m *sim) poll() {
 	decisions, err := m.logs.newDecisions(context.Background())
 	require.NoError(m.t, err)
 	m.s.decide(decisions)
+	steering, err := m.logs.newSteering(context.Background())
+	require.NoError(m.t, err)
+	m.s.steer(steering)
 	m.advance()
 }
 

@@ -64,6 +64,8 @@ func drawStruct[T any](t *rapid.T, indent bool) (out T) {
 			v.SetBool(true)
 		case int, time.Duration:
 			v.SetInt(rapid.Int64Range(0, 1<<53).Draw(t, "int"))
+		case uint64:
+			v.SetUint(rapid.Uint64Range(0, 1<<53).Draw(t, "uint"))
 		default:
 			v.SetString(anyText.Draw(t, "text"))
 		}

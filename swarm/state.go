@@ -30,6 +30,7 @@ type state struct {
 
 	unsettled []int32 // tasks that started or failed since tasklog.Opened
 	failures  int
+	steered   uint64           // the Seq of the last steering that was applied
 	changed   func(task int32) // told of each task that may have become ready, or ceased to be
 }
 
@@ -40,6 +41,8 @@ type node struct {
 	busy   bool // Execute has not returned, even if its result will be dropped
 	queued bool // it can start
 	active bool // busy or queued
+	later  bool // it is put aside
+	waited bool // it was, and has not started since
 
 	group   int32
 	depth   int32 // the longest path from here or from a need in its group, in tasks that take a slot
@@ -213,9 +216,13 @@ func (s *state) apply(kind string, i int32, e *tasklog.Event) (reset []string) {
 		n.serial++
 	case tasklog.Held:
 		n.phase = pending
-		s.holdForApproval(i, e.Error)
+		s.holdForApproval(i, Hold{Reason: e.Error, Once: e.Once, Uncertain: e.Uncertain})
 	case tasklog.Redo:
 		reset = s.sendBack(i, e.Free)
+		s.steered = max(s.steered, e.Steering)
+		if e.Fresh {
+			s.groups[n.group].spent = 0
+		}
 		b := n.note()
 		b.feedback = e.Error
 		b.state = e.State
@@ -267,6 +274,7 @@ func (s *state) sendBack(target int32, free bool) (reset []string) {
 		}
 		n.phase = pending
 		n.used = false
+		n.later = false
 		n.resetAt = n.serial
 		if n.setback != nil {
 			n.setback.feedback = ""
@@ -274,7 +282,8 @@ func (s *state) sendBack(target int32, free bool) (reset []string) {
 		}
 		if n.gate != nil {
 			n.gate.inWave = false
-			n.gate.held = ""
+			n.gate.held = Hold{}
+			n.gate.waived = false
 			s.revoke(i)
 		}
 	}

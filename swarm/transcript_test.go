@@ -2,6 +2,7 @@ package swarm
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/tasklog"
+	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/tier"
 )
 
@@ -91,9 +93,24 @@ func (tr *transcript) do(command string, args []string) {
 	case "fail": // fail ID ORIGIN TEXT
 		tr.finish(args[0], result{err: fault.Errorf(fault.Origin(args[1]), "%s", args[2])})
 		tr.advance()
-	case "hold": // hold ID REASON
-		tr.finish(args[0], result{err: &Hold{Reason: args[1]}})
+	case "hold": // hold ID REASON [once] [uncertain]
+		tr.finish(args[0], result{err: &Hold{Reason: args[1], Once: opts["once"] != "", Uncertain: opts["uncertain"] != ""}})
 		tr.advance()
+	case "later":
+		tr.finish(args[0], result{err: ErrLater})
+		tr.advance()
+	case "ungated": // ungated ID ...; from the next run on
+		tr.ungated = func(task string) bool { return opts[task] != "" }
+	case "steer": // steer ID [state=JSON] [fresh]
+		data, err := json.Marshal(tasklog.Steering{Task: args[0], State: raw(opts["state"]), Fresh: opts["fresh"] != ""})
+		require.NoError(tr.t, err)
+		_, err = tr.store.Append(context.Background(), tr.run, ledger.Batch{Log: tasklog.SteeringLog, Entries: []ledger.Entry{{Type: tasklog.Steered, Data: data}}})
+		require.NoError(tr.t, err)
+		if tr.s != nil {
+			tr.poll()
+		}
+	case "kill":
+		tr.crash()
 	case "checked": // checked [RESULT]
 		tr.finishCheck(result{checkpoint: strings.Join(args, " ")})
 		tr.advance()
@@ -102,7 +119,7 @@ func (tr *transcript) do(command string, args []string) {
 		for _, text := range strings.Split(strings.Join(args, " "), " redo ")[1:] {
 			words := strings.Fields(text)
 			o := options(words)
-			r.redos = append(r.redos, Redo{Task: words[0], Feedback: o["feedback"], State: raw(o["state"]), Free: o["free"] != "", Serial: number(o["serial"]), Origin: fault.Origin(o["origin"])})
+			r.redos = append(r.redos, Redo{Task: words[0], Feedback: o["feedback"], State: raw(o["state"]), Free: o["free"] != "", Final: o["final"] != "", Serial: number(o["serial"]), Origin: fault.Origin(o["origin"])})
 		}
 		if args[0] == "checkpoint" {
 			tr.finishCheck(r)
@@ -176,7 +193,7 @@ func (tr *transcript) print(st step) {
 	}
 	for _, s := range st.start {
 		a := s.attempt
-		text := fields("number", a.Number, "serial", a.Serial, "feedback", a.Feedback, "state", string(a.State), "previous", string(a.Previous.Output))
+		text := fields("number", a.Number, "serial", a.Serial, "feedback", a.Feedback, "state", string(a.State), "previous", string(a.Previous.Output), "waited", a.Waited)
 		for _, need := range a.Task.Needs {
 			text += fields("input."+need, string(a.Inputs[need].Output))
 		}

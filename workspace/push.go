@@ -35,6 +35,23 @@ func (w *Workspace) Deliver(ctx context.Context, branch, commit string) error {
 	return nil
 }
 
+// Replace moves branch to commit, whatever that loses, but only from was. It fails
+// with [ErrMoved] if the branch is anywhere else, and otherwise as Deliver does.
+func (w *Workspace) Replace(ctx context.Context, branch, was, commit string) error {
+	if err := errors.Join(checkBranch(branch), w.checkCommits(ctx, was, commit)); err != nil {
+		return err
+	}
+	ref := "refs/heads/" + branch
+	conn, err := w.connect(ctx, w.origin, true)
+	if err == nil {
+		err = conn.update(ctx, []string{commit + ":" + ref}, "--force-with-lease="+ref+":"+was)
+	}
+	if err != nil {
+		return fmt.Errorf("replace %s: %w", branch, err)
+	}
+	return nil
+}
+
 // Branch returns the commit that the repository has at branch now, or "".
 func (w *Workspace) Branch(ctx context.Context, branch string) (string, error) {
 	if err := checkBranch(branch); err != nil {
@@ -131,10 +148,10 @@ func (w *Workspace) Unshare(ctx context.Context, run string) error {
 
 func sharedRefs(run string) string { return "refs/muster/" + run + "/" }
 
-// update pushes refspecs, never by force. The server compares and swaps each ref.
-func (conn connection) update(ctx context.Context, specs []string) error {
+// update pushes refspecs. The server compares and swaps each ref.
+func (conn connection) update(ctx context.Context, specs []string, flags ...string) error {
 	for chunk := range slices.Chunk(specs, 500) {
-		all := slices.Concat([]string{"push", "--porcelain", "--no-verify"}, conn.destination(), chunk)
+		all := slices.Concat([]string{"push", "--porcelain", "--no-verify"}, flags, conn.destination(), chunk)
 		_, err := conn.run(ctx, "", all...)
 		if errors.Is(err, errRefBusy) { // the rival may have pushed the same
 			conn.clearStaleLocks(chunk)

@@ -17,8 +17,6 @@ const (
 	NotStarted Kind = iota
 	// CommandFailed: the unit's command exited with a status that is not zero.
 	CommandFailed
-	// OutOfBudget: the agent was stopped before it had finished.
-	OutOfBudget
 	// NoSnapshot: what the agent left cannot all be committed. The outcome's change is what can.
 	NoSnapshot
 	// NothingChanged: the agent left the tree as it was.
@@ -64,7 +62,9 @@ type Outcome struct {
 // that costs its last attempt, it fails there with Origin, Cause and Feedback.
 type Next struct {
 	// Free says that no attempt is spent.
-	Free     bool
+	Free bool
+	// Final says that all the attempts that are left are spent.
+	Final    bool
 	Retry    event.Retry
 	Feedback string
 	Origin   fault.Origin
@@ -84,16 +84,14 @@ func After(u *spec.Unit, o Outcome) Next {
 		n.Cause = fault.Command
 		// It parks again, as uncertain, for a person to judge.
 		n.Free = u.Parks()
-	case OutOfBudget:
-		n.Cause = fault.Budget
-		n.Free = true
-		n.Retry.Marked = o.Marked
 	case NoSnapshot:
 		n.Cause = fault.NoChange
 	case NothingChanged:
 		n.Cause = fault.NoChange
 		n.Origin = fault.Model
-		n.Retry = event.Retry{}
+		if !c.Asks {
+			n.Retry = event.Retry{}
+		}
 	case MarkersLeft:
 		n.Cause = fault.Conflict
 		n.Retry.Marked = o.Marked
@@ -138,9 +136,26 @@ func After(u *spec.Unit, o Outcome) Next {
 		n.Free = true
 		n.Retry.Intact = true
 	}
-	if c.Cached && !n.Retry.Intact {
+	faulted := o.Kind != NotStarted && !n.Retry.Intact
+	switch {
+	case c.Cached && !n.Retry.Intact:
 		return dropCached(n)
+	case c.Early && faulted:
+		// It may only lack the work that it once came after, and now waits for that.
+		n.Free = true
+		n.Feedback = ""
+		n.Retry.Intact = true
+		n.Retry.Early = true
+		n.Retry.Hollow = c.Hollow
+	case c.OnTrial && (faulted || o.Kind == Conflict):
+		n.Free = false
+		n.Final = true
+		n.Retry.Intact = false
+	case c.Asks && faulted:
+		n.Free = true
+		n.Cause = fault.Question
 	}
+	n.Retry.Failed = !n.Free
 	return n
 }
 

@@ -16,16 +16,22 @@ type History struct {
 	// Spent is the setback that cost its last attempt, if a resume has since given
 	// it fresh ones and it has not used any.
 	Spent *event.Setback
-	// HandedOn is the change that its worker last handed on, if it was reset since.
-	HandedOn event.Change
 	// Latest is the last change on record from any of its attempts, failed ones too.
-	Latest event.Change
-	// Interrupted says that its worker had finished Latest when a kill or an
-	// outage ended the attempt.
-	Interrupted bool
+	// Newer says that it outdates Retry and Spent: its worker was stopped, a person
+	// sent it back, or it is from another line.
+	Latest event.Retry
+	Newer  bool
+	// OnLine says that it has its place on the line already, and HasLanded that it once had.
+	OnLine, HasLanded bool
+	// NeedsRedone says that a unit which it needs has made a new change since Latest.
+	NeedsRedone bool
 	// Approved is set if a person let it start, and Done if they also said that
-	// its command has had its effect.
-	Approved, Done bool
+	// its command has had its effect. Held says that its own worker asked for that.
+	Approved, Done, Held bool
+	// WasApproved says that its agent has worked in this run, under an approval if it needs one.
+	WasApproved bool
+	// MustPark says that its effect needs an approval, whatever the plan says.
+	MustPark bool
 }
 
 // Base is the commit that an attempt starts from.
@@ -48,6 +54,10 @@ type Action int
 const (
 	// Skip does nothing.
 	Skip Action = iota
+	// Keep hands on the entry that the unit has on the line.
+	Keep
+	// AskPerson parks the unit with its agent's question.
+	AskPerson
 	// TryCache uses the unit's cached patch, and asks the agent if there is none.
 	TryCache
 	// AskAgent has the agent go on from the kept change.
@@ -57,9 +67,14 @@ const (
 	ReuseOrAsk
 	// RunCommand runs the unit's command.
 	RunCommand
+	// ReuseOrRun uses the kept change as it is, or runs the command if that no longer applies.
+	ReuseOrRun
 	// ReuseEffect uses the kept change of an effect that has happened.
 	ReuseEffect
 )
+
+// Reuses reports whether the action begins with the kept change as it is.
+func (a Action) Reuses() bool { return a == ReuseOrAsk || a == ReuseOrRun || a == ReuseEffect }
 
 // Plan is how an attempt begins.
 type Plan struct {
@@ -67,6 +82,8 @@ type Plan struct {
 	Action Action
 	// Kept is what the attempt has to go on from.
 	Kept event.Retry
+	// Parks says that no agent and no command may start until a person approves.
+	Parks bool
 }
 
 // Begin says how the unit's next attempt begins.
@@ -76,46 +93,53 @@ func Begin(u *spec.Unit, h History) Plan {
 		// If only its proof or its landing failed, the effect has happened.
 		h.Retry.Intact = u.IsEffect() && h.Spent.Cause != fault.Command
 	}
-	var kept event.Retry
-	switch {
-	case h.Interrupted:
-		kept = event.Retry{Change: h.Latest, Intact: true}
-	case h.Retry != nil:
+	kept := h.Latest
+	if h.Retry != nil && !h.Newer {
 		kept = *h.Retry
-	case !h.HandedOn.Empty():
-		kept = event.Retry{Change: h.HandedOn, Intact: true}
-	}
-	if u.IsPrompt() {
-		return beginPrompt(h, kept)
 	}
 	switch {
+	case h.OnLine && kept.Intact:
+		return Plan{Action: Keep}
+	case u.IsPrompt():
+		return beginPrompt(u, h, kept)
 	case h.Done:
-		return Plan{Base: ApprovedCommit, Action: ReuseEffect, Kept: event.Retry{Change: h.Latest}}
+		return Plan{Base: ApprovedCommit, Action: ReuseEffect, Kept: event.Retry{Change: h.Latest.Change}}
 	case h.Approved:
 		return Plan{Base: ApprovedCommit, Action: RunCommand}
 	case u.IsEffect() && kept.Intact:
 		return Plan{Base: Tip, Action: ReuseEffect, Kept: kept}
 	case u.IsEffect():
-		return Plan{Base: CheckedTip, Action: RunCommand}
+		return Plan{Base: CheckedTip, Action: RunCommand, Parks: u.Parks() || h.MustPark}
+	case kept.Intact && (kept.ByHand || kept.SameTree && !h.NeedsRedone):
+		return Plan{Base: Tip, Action: ReuseOrRun, Kept: kept}
 	}
 	// A plain command is cheap and exact, so it runs again rather than have its
 	// old change merged.
-	return Plan{Base: Tip, Action: RunCommand, Kept: event.Retry{Change: event.Change{Breach: kept.Breach}, RunSetup: kept.RunSetup}}
+	return Plan{Base: Tip, Action: RunCommand, Kept: event.Retry{Change: event.Change{Breach: kept.Breach, Early: kept.Early}, RunSetup: kept.RunSetup}}
 }
 
-func beginPrompt(h History, kept event.Retry) Plan {
-	p := Plan{Base: Tip, Action: AskAgent, Kept: kept}
-	if h.Approved && h.Retry == nil {
+func beginPrompt(u *spec.Unit, h History, kept event.Retry) Plan {
+	p := Plan{Base: Tip, Action: AskAgent, Kept: kept, Parks: u.Parks() && !h.Approved && !h.WasApproved}
+	if h.Approved && h.Retry == nil && !h.Newer {
 		p.Base = ApprovedCommit
 	}
-	nothingAgainst := h.Retry == nil || kept.Intact
+	nothingAgainst := h.Retry == nil && kept.Steer == nil || kept.Intact
 	switch {
-	case h.Skipped && kept.Empty() && nothingAgainst:
+	case kept.Asks && !kept.Intact && (!h.Held || !h.Approved):
+		p.Action = AskPerson
+	case kept.Steer != nil && kept.Steer.Afresh:
+		p.Kept = event.Retry{}
+	case kept.Empty() && (h.Skipped && nothingAgainst || h.HasLanded && kept.Intact):
 		p.Action = Skip
 	case kept.Intact:
 		p.Action = ReuseOrAsk
-	case h.Retry == nil:
+	case nothingAgainst && kept.Empty() && !kept.Asks:
 		p.Action = TryCache
 	}
 	return p
 }
+
+// StartsAfresh reports whether an agent is given nothing of the kept change but a
+// note of what failed. The first repair goes on with what was learned. Another model
+// is better off without the mistakes of the last.
+func (p Plan) StartsAfresh(anotherModel bool) bool { return anotherModel && p.Kept.Failed }

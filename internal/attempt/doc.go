@@ -7,7 +7,7 @@
 // does the next attempt start with, what is it told, and does this cost one of
 // the unit's attempts?
 //
-// Three ideas run through the answers.
+// Four ideas run through the answers.
 //
 //   - An attempt is spent only by a fault of the unit's own. A conflict, a
 //     rewind of other work, or a stale patch from the cache is free.
@@ -16,6 +16,8 @@
 //     with no agent asked.
 //   - An effect, a command that parks or has access, is never run again for
 //     free. Its change moves instead.
+//   - A person's turn costs nothing. An agent that asks waits for its answer, and
+//     no agent is paid to mend a person's own commits.
 //
 // The files in testdata are these rules as transcripts.
 package attempt

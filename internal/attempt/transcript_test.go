@@ -31,7 +31,6 @@ var units = map[string]*spec.Unit{
 var kinds = map[string]Kind{
 	"the tip is unfit to start from": NotStarted,
 	"the command fails":              CommandFailed,
-	"the budget ends":                OutOfBudget,
 	"its files cannot be committed":  NoSnapshot,
 	"the agent changes nothing":      NothingChanged,
 	"conflict markers are left":      MarkersLeft,
@@ -102,10 +101,44 @@ func play(t *testing.T, u *spec.Unit, story []string, used map[Kind]bool) (cost 
 			change.Reused = true
 		case "a need is sent back":
 			h.Retry = nil
-			h.HandedOn = change
+			h.Latest = event.Retry{Change: change, Intact: true}
 		case "a kill comes after the work":
-			h.Latest = change
-			h.Interrupted = true
+			h.Latest = event.Retry{Change: change, Intact: true}
+			h.Newer = true
+		case "the budget, an outage or Ctrl-C stops its agent":
+			h.Latest = event.Retry{Change: change, Unfinished: true}
+			h.Newer = true
+		case "its agent asks":
+			change.Asks = true
+		case "a person approves the question":
+			h.Held = true
+			h.Approved = true
+		case "it is answered, or retried with a hint", "it is retried once it has landed":
+			h.Latest = event.Retry{Change: event.Change{From: change.From, Snapshot: change.Snapshot}, Steer: &event.Steer{Afresh: strings.HasSuffix(step, "landed")}}
+			h.Newer = true
+			h.Approved = false
+		case "a person hands in commits":
+			change.ByHand = true
+			change.OnTrial = true
+			h.Latest = event.Retry{Change: change, Intact: true, Steer: &event.Steer{}}
+			h.Newer = true
+		case "an amendment keeps it":
+			h.OnLine = true
+			fallthrough
+		case "an amendment has it proved again":
+			change.Reused = true
+			h.Latest = event.Retry{Change: change, Intact: true}
+			h.Newer = true
+			h.HasLanded = true
+			h.Approved = false
+		case "it ran on the same files":
+			h.Latest.SameTree = true
+		case "a need is redone":
+			h.NeedsRedone = true
+		case "it is early":
+			change.Early = true
+		case "an effect has started":
+			h.MustPark = true
 		case "that was its last attempt, and the run is resumed":
 			h.Spent = &event.Setback{Retry: *h.Retry, Cause: cause}
 			h.Retry = nil
@@ -124,20 +157,24 @@ func play(t *testing.T, u *spec.Unit, story []string, used map[Kind]bool) (cost 
 			n := After(u, Outcome{Kind: kind, Change: change, Feedback: step, Marked: []string{"file"}})
 			h.Retry = &n.Retry
 			cause = n.Cause
-			h.Latest = change
+			h.Latest = n.Retry
+			h.Newer = false
 			cost = map[bool]string{true: "no", false: "yes"}[n.Free]
+			if n.Final {
+				cost = "all"
+			}
 		}
 	}
 	return cmp.Or(cost, "no"), Begin(u, h)
 }
 
 func describe(p Plan) string {
-	if p.Action == Skip {
-		return "nothing runs"
+	if words, ok := map[Action]string{Skip: "nothing runs", Keep: "nothing runs: its commit stays", AskPerson: "nothing: it parks with its question"}[p.Action]; ok {
+		return words
 	}
 	action := map[Action]string{
 		TryCache: "its cached patch, or else the agent", AskAgent: "the agent, afresh", ReuseOrAsk: "its change as it is, or else the agent",
-		RunCommand: "the command", ReuseEffect: "its change as it is",
+		RunCommand: "the command", ReuseOrRun: "its change as it is, or else the command", ReuseEffect: "its change as it is",
 	}[p.Action]
 	switch {
 	case p.Kept.Empty() && p.Action == ReuseEffect:
@@ -149,6 +186,7 @@ func describe(p Plan) string {
 	for note, applies := range map[string]bool{
 		"to be contested if they pass alone again": p.Kept.Hollow, "to be contested": p.Kept.Breach != nil,
 		"with setup run again": p.Kept.RunSetup, "looking for markers": len(p.Kept.Marked) > 0, "as a miss": p.Kept.CacheMiss != "",
+		"after the work that it once came after": p.Kept.Early, "with new work only once it is approved": p.Parks,
 	} {
 		if applies {
 			parts = append(parts, note)

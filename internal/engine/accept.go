@@ -25,9 +25,9 @@ const (
 // accept readies a worker's change for its proofs, or sends it back.
 func (w *worker) accept(ctx context.Context, change event.Change) (event.Change, error) {
 	// What was paid for, or has had its effect, is recorded before setup runs on it.
-	costly := w.unit.IsEffect() || w.unit.IsPrompt() && !change.Reused
+	costly := (w.unit.IsEffect() || w.unit.IsPrompt()) && !change.Reused
 	if costly && !change.Empty() && len(w.x.mission.Setup.Commands) > 0 {
-		if err := w.recordWorked(ctx, change); err != nil {
+		if err := w.recordWorked(ctx, event.Worked{Change: change}); err != nil {
 			return change, err
 		}
 	}
@@ -38,11 +38,11 @@ func (w *worker) accept(ctx context.Context, change event.Change) (event.Change,
 	return change, err
 }
 
-func (w *worker) recordWorked(ctx context.Context, change event.Change) error {
-	if err := w.x.engine.keep(ctx, change.Snapshot); err != nil {
+func (w *worker) recordWorked(ctx context.Context, worked event.Worked) error {
+	if err := w.x.engine.keep(ctx, worked.Snapshot); err != nil {
 		return err
 	}
-	return w.x.engine.record(ctx, event.Worked{Change: change})
+	return w.x.engine.record(ctx, worked)
 }
 
 // screen holds a change against the rules, and adds to it the tracked files that
@@ -91,7 +91,9 @@ func (w *worker) holdToRules(ctx context.Context, own event.Change) (event.Chang
 		}
 		return own, forbidden(rest, "it changed what it may not, which was undone: ", found), nil
 	}
-	own.Accepted = len(found.Judges) > 0 && !w.unit.IsPrompt() // the plan's own command may change any test
+	if !own.ByHand {
+		own.Accepted = len(found.Judges) > 0 && !w.unit.IsPrompt() // the plan's own command may change any test
+	}
 	own.Unprotected = slices.ContainsFunc(found.Judges, func(e protect.Edit) bool { return e.Unprotected })
 	own.EditsJudges = slices.ContainsFunc(found.Judges, func(e protect.Edit) bool { return !e.Unprotected && !judge.OnlyAdds(e) })
 	return own, nil, nil

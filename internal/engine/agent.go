@@ -12,16 +12,20 @@ import (
 	"github.com/muster/muster/internal/attempt"
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
-	"github.com/muster/muster/model"
+	"github.com/muster/muster/swarm"
 	"github.com/muster/muster/swarm/job"
-	"github.com/muster/muster/tier"
 )
 
-// doPrompt gets a prompt unit's change: from the cache or an earlier attempt if
-// that will do, and otherwise from the agent.
+// maxSummary bounds the agent's account of its change.
+const maxSummary = 4000
+
+// doPrompt gets a prompt unit's change: from the cache if that will do, and
+// otherwise from the agent.
 func (w *worker) doPrompt(ctx context.Context) (event.Change, error) {
+	e := w.x.engine
 	w.cacheMiss = w.plan.Kept.CacheMiss
 	if w.plan.Action == attempt.TryCache {
 		change, hit, err := w.fromCache(ctx)
@@ -29,57 +33,55 @@ func (w *worker) doPrompt(ctx context.Context) (event.Change, error) {
 			return change, err
 		}
 	}
+	if w.unit.Local && e.profile.Remote {
+		return event.Change{}, fault.Errorf(fault.Policy, "the unit is local, and the agent %s may send it to a remote model", e.profile.Name)
+	}
+	ladder, err := w.ladder(ctx)
+	if err != nil {
+		return event.Change{}, err
+	}
+	n := w.task.Number
+	if w.plan.StartsAfresh(n > 1 && ladder.Model(n).ID != ladder.Model(n-1).ID) {
+		w.plan.Kept = event.Retry{}
+	}
 	kept, conflicts, err := w.rebaseKept(ctx)
 	if err != nil {
 		return kept, err
 	}
-	if w.plan.Action == attempt.ReuseOrAsk && len(conflicts) == 0 && !kept.Empty() {
-		kept.Reused = true
-		return w.accept(ctx, kept)
+	if len(conflicts) > 0 && w.early {
+		return kept, swarm.ErrLater
 	}
 	w.marked = spec.Union(w.plan.Kept.Marked, conflicts)
-	result, stopped := w.askAgent(ctx, kept, conflicts, "")
-	if stopped == nil && result.SetupFailed && !kept.Empty() {
-		sound, err := w.x.isSound(ctx, kept.From)
-		if err != nil {
-			return kept, err
-		}
-		if !sound {
-			return event.Change{}, w.notStarted()
-		}
-		// Only the agent can mend its change, so it starts without the setup.
-		result, stopped = w.askAgent(ctx, kept, conflicts, result.Failure+"\n"+result.Output)
+	turn := w.runAgents(ctx, ladder, kept, conflicts)
+	if turn.err != nil {
+		return event.Change{}, turn.err
 	}
-	if stopped != nil && !errors.Is(stopped, model.ErrBudget) {
-		return event.Change{}, stopped
-	}
-	change, err := w.changeOf(ctx, result)
-	if err != nil {
-		return change, err
-	}
-	o := attempt.Outcome{Change: change, Marked: w.marked}
-	switch {
-	case stopped != nil && (result.Tree == "" || change.Snapshot == kept.Snapshot):
-		return event.Change{}, stopped
-	case stopped != nil:
-		// The next attempt fails at once, and a resume goes on from this change.
-		o.Kind = attempt.OutOfBudget
-		o.Feedback = "You were stopped before you had finished."
-	case result.SetupFailed:
+	if turn.result.SetupFailed {
 		return event.Change{}, w.setupFailed(ctx)
+	}
+	said := event.Said{Unit: w.unit.ID, Summary: text.ClipMiddle(strings.TrimSpace(turn.result.Answer), maxSummary), Model: turn.model, StrongProof: ladder.StrongProof}
+	if err := e.record(ctx, said); err != nil {
+		return event.Change{}, err
+	}
+	return w.takeResult(ctx, turn.result, turn.kept)
+}
+
+// takeResult goes on with what an agent left, having started from kept.
+func (w *worker) takeResult(ctx context.Context, result job.Result, kept event.Change) (event.Change, error) {
+	change, err := w.changeOf(ctx, result)
+	switch {
+	case err != nil:
+		return change, err
 	case result.Failure != "" && result.Origin != fault.Model:
-		o.Kind = attempt.NoSnapshot
+		o := attempt.Outcome{Kind: attempt.NoSnapshot, Change: change, Marked: w.marked, Feedback: result.Failure + "\n" + result.Output, Origin: result.Origin}
 		if result.Tree == "" {
 			o.Change = kept
 		}
-		o.Feedback = result.Failure + "\n" + result.Output
-		o.Origin = result.Origin
+		return w.setback(ctx, o)
 	case change.Empty():
 		return w.nothingChanged(ctx, change, result)
-	default:
-		return w.accept(ctx, change)
 	}
-	return w.setback(ctx, o)
+	return w.accept(ctx, change)
 }
 
 // nothingChanged answers an agent that left the tree as it was. If the proofs
@@ -109,48 +111,15 @@ func (w *worker) nothingChanged(ctx context.Context, change event.Change, result
 	return change, nil
 }
 
-// askAgent runs the agent on the kept change. If setupFailure is set, it is told of
-// that, and setup does not run.
-func (w *worker) askAgent(ctx context.Context, kept event.Change, conflicts []string, setupFailure string) (job.Result, error) {
-	e := w.x.engine
-	if w.unit.Local && e.profile.Remote {
-		return job.Result{}, fault.Errorf(fault.Policy, "the unit is local, and the agent %s may send it to a remote model", e.profile.Name)
-	}
-	r, err := routeUnit(e.cfg.Models, w.unit, w.task.Number)
-	if err != nil {
-		return job.Result{}, err
-	}
-	prompt, err := w.instructions(ctx, kept, conflicts, setupFailure)
-	if err != nil {
-		return job.Result{}, err
-	}
-	return e.outages.withFallback(ctx, r, func(m tier.Model) (job.Result, error) {
-		if err := w.announce(ctx, m.ID); err != nil {
-			return job.Result{}, err
-		}
-		c := w.call(kept.Snapshot)
-		c.job.ID += "/" + m.ID
-		c.job.Agent = &job.AgentCall{Name: e.profile.Name, Model: m, Prompt: prompt, Proofs: w.unit.Proofs}
-		c.heading += " with " + m.ID
-		if setupFailure != "" {
-			c.job.ID += "/no-setup"
-			c.job.Setup = job.Setup{}
-		}
-		c.agent = e.cfg.Agent
-		c.check = w.answerCheck
-		return e.jobs.run(ctx, c)
-	})
-}
-
 // markersLeft returns an outcome if a file that had conflict markers still has one.
 func (w *worker) markersLeft(ctx context.Context, change event.Change) (*attempt.Outcome, error) {
 	var left []string
 	for _, path := range w.marked {
-		text, err := w.x.engine.cfg.Repo.ReadFile(ctx, change.Snapshot, path)
+		content, err := w.x.engine.cfg.Repo.ReadFile(ctx, change.Snapshot, path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		if bytes.Contains(append([]byte("\n"), text...), []byte("\n<<<<<<< ")) {
+		if bytes.Contains(append([]byte("\n"), content...), []byte("\n<<<<<<< ")) {
 			left = append(left, path)
 		}
 	}
@@ -163,10 +132,12 @@ func (w *worker) markersLeft(ctx context.Context, change event.Change) (*attempt
 // changeOf returns the change in an agent's snapshot.
 func (w *worker) changeOf(ctx context.Context, result job.Result) (event.Change, error) {
 	change, err := w.changeTo(ctx, ids.Tree(result.Tree))
-	change.Objection = strings.TrimSpace(result.Objection)
-	change.Ignored = result.Ignored
-	change.Breach = nil // it was of other work
-	return change, err
+	objection := strings.TrimSpace(result.Objection)
+	// Of what the kept change had, only this is true of the agent's.
+	return event.Change{
+		Unit: change.Unit, From: change.From, Snapshot: change.Snapshot, Serial: change.Serial, Epoch: change.Epoch, Joined: change.Joined, Hollow: change.Hollow,
+		Objection: objection, Asks: objection != "", Ignored: result.Ignored,
+	}, err
 }
 
 // ignoredText tells an agent whose proof failed of the files that never reached it.

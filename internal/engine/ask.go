@@ -44,7 +44,7 @@ func (e *Engine) Ask(ctx context.Context, q Question) (string, error) {
 	d.WriteString(briefing)
 	d.section(questionTitle, q.Prompt)
 	d.section(answerTitle, "Study the working directory as you need, and change nothing. Your last message is the answer.")
-	result, err := e.outages.withFallback(ctx, route{q.Model, q.Fallback}, func(m tier.Model) (job.Result, error) {
+	result, err := e.withFallback(ctx, ids.Questions, route{q.Model, q.Fallback}, func(m tier.Model) (job.Result, error) {
 		return e.consult(ctx, ids.Questions, q.Commit, e.cfg.Agent, job.AgentCall{Model: m, Prompt: d.String(), Schema: q.Schema}, q.Local)
 	})
 	return result.Answer, err

@@ -93,6 +93,9 @@ func (p *prover) checkBaseline(ctx context.Context, queue *land.Queue, m *spec.M
 	if failure != nil {
 		return nil, p.redGuard(ctx, failure, base)
 	}
+	if err := p.checkRaces(ctx, m, base); err != nil {
+		return nil, err
+	}
 	asked := slices.DeleteFunc(slices.Clone(m.Units), func(u *spec.Unit) bool {
 		return !u.IsPrompt() || u.Parks() || u.AlreadyPassing != spec.Skip && !slices.Contains(strict, u.AlreadyPassing)
 	})
@@ -111,6 +114,25 @@ func (p *prover) checkBaseline(ctx context.Context, queue *land.Queue, m *spec.M
 			"add a proof that fails today, or set already_passing to skip or run", strings.Join(refused, ", ")))
 	}
 	return passing, nil
+}
+
+// checkRaces refuses a unit with candidates that has no red proof to tell them apart by.
+func (p *prover) checkRaces(ctx context.Context, m *spec.Mission, base ids.Commit) error {
+	for _, u := range m.Units {
+		red := u.Candidates < 2 || u.Parks() || u.AlreadyPassing == spec.Skip
+		for i := 0; i < len(u.Proofs) && !red; i++ {
+			run, err := p.observe(ctx, land.Run{Proof: u.Proof(u.Proofs[i]), Owner: u.ID, Commit: base})
+			if err != nil {
+				return err
+			}
+			red = run.Red()
+		}
+		if !red {
+			return baselineError(fmt.Errorf("%s has candidates, and no proof that fails before any work, so the one that did least would win: "+
+				"add a test that fails today, or drop candidates", u.ID.Name()))
+		}
+	}
+	return nil
 }
 
 // maxSkipRounds bounds the search for a guard that passes. A test that crashes

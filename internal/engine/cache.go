@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/muster/muster/cache"
 	"github.com/muster/muster/internal/attempt"
@@ -25,8 +26,8 @@ const patchFormat = "muster patch 1"
 type patchCache struct {
 	engine  *Engine
 	mission *spec.Mission
-	// stored is how many entries of the line have been looked at for storing.
-	stored int
+	// failed says that a patch could not be stored, after which none is.
+	failed atomic.Bool
 
 	mu       sync.Mutex
 	lineages map[ids.Commit]lineage // by a unit's commit on the line
@@ -42,8 +43,8 @@ type keyParts map[string]string
 // patchKey is where a unit's patch is cached. The parts of its latest key are
 // kept as well, under its name alone, to explain a miss.
 type patchKey struct {
-	parts         keyParts
-	patch, latest string
+	parts                  keyParts
+	patch, summary, latest string
 }
 
 // lineage digests a landed unit's own patch, and all the patches that it needs
@@ -74,6 +75,7 @@ func (c *patchCache) key(ctx context.Context, u *spec.Unit) (k patchKey, err err
 	}
 	scope.Parts = k.parts
 	k.patch, err = cache.Key(patchFormat, scope)
+	k.summary = spec.Sum([]byte("the summary of " + k.patch))
 	return k, err
 }
 
@@ -168,6 +170,12 @@ func (w *worker) fromCache(ctx context.Context) (change event.Change, hit bool, 
 		refused.Change.Cached = true
 		return miss(attempt.After(w.unit, *refused).Retry.CacheMiss)
 	}
+	if err != nil {
+		return change, false, err
+	}
+	if summary, _, _ := cfg.Cache.Get(ctx, key.summary); len(summary) > 0 { // the patch serves without it
+		err = w.x.engine.record(ctx, event.Said{Unit: w.unit.ID, Summary: string(summary)})
+	}
 	return change, err == nil, err
 }
 
@@ -185,29 +193,18 @@ func (c *patchCache) whyMissed(ctx context.Context, key patchKey) string {
 	return "changed since it was last delivered: " + strings.Join(names, ", ")
 }
 
-// storeChecked stores the patches of the prompt units that a full check has
-// covered. It is for one goroutine at a time.
-func (c *patchCache) storeChecked(ctx context.Context) error {
-	if c.engine.cfg.Cache == nil {
+// storeLanded stores the patch of a prompt unit that has just landed. Should a full
+// check fault it, a later run loses only the time to find that out again.
+func (c *patchCache) storeLanded(ctx context.Context, u *spec.Unit) error {
+	entry, landed := c.engine.queue.Entry(u.ID)
+	if c.engine.cfg.Cache == nil || !landed || !u.IsPrompt() || entry.Cached || entry.Empty() || c.failed.Load() {
 		return nil
 	}
-	line := c.engine.queue.Line()
-	entries := line.Entries[c.stored:line.Floor]
-	c.stored = line.Floor
-	for _, entry := range entries {
-		u := c.mission.Unit(entry.Unit)
-		if u == nil || !u.IsPrompt() || entry.Cached || entry.Empty() {
-			continue
-		}
-		err := c.store(ctx, u, entry.Change)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if err != nil {
-			return c.engine.record(ctx, event.Warning{Message: fmt.Sprintf("the patch of %s, and those after it, were not cached: %v", u.ID.Name(), err)})
-		}
+	err := c.store(ctx, u, entry.Change)
+	if err == nil || c.failed.Swap(true) {
+		return nil
 	}
-	return nil
+	return c.engine.record(ctx, event.Warning{Message: fmt.Sprintf("the patch of %s, and those after it, were not cached: %v", u.ID.Name(), err)})
 }
 
 // store caches the agent's own part of a change. Setup adds its part again on a hit.
@@ -230,6 +227,11 @@ func (c *patchCache) store(ctx context.Context, u *spec.Unit, change event.Chang
 	patch, err := cfg.Repo.Patch(ctx, change.From, change.Snapshot)
 	if err != nil {
 		return err
+	}
+	if state := c.engine.stateOf(u); state.Summary != "" || state.Retried {
+		if err := cfg.Cache.Put(ctx, key.summary, []byte(state.Summary)); err != nil {
+			return err
+		}
 	}
 	if err := cfg.Cache.Put(ctx, key.patch, patch); err != nil {
 		return err

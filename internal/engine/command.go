@@ -12,11 +12,14 @@ import (
 
 func (w *worker) runCommand(ctx context.Context) (event.Change, error) {
 	e := w.x.engine
-	if e.cfg.Attaches {
+	if e.cfg.Attaches || w.unit.IsEffect() {
 		if err := w.announce(ctx, ""); err != nil {
 			return event.Change{}, err
 		}
 	}
+	// Nothing of an earlier change carries over, but what was held against it.
+	w.plan.Kept.Change = event.Change{Breach: w.plan.Kept.Breach}
+	w.start.Early = w.early && !w.unit.IsEffect()
 	c := w.call(w.start.From)
 	c.job.Command = w.unit.Command
 	if w.task.Approval != nil {
@@ -24,7 +27,7 @@ func (w *worker) runCommand(ctx context.Context) (event.Change, error) {
 		c.job.ID += "/" + w.start.From.Short()
 	}
 	result, err := e.jobs.run(ctx, c)
-	if err != nil && w.unit.Parks() && result.Tree != "" {
+	if err != nil && (w.unit.Parks() || w.task.Approval != nil) && result.Tree != "" {
 		err = errors.Join(err, w.recordStopped(context.WithoutCancel(ctx), ids.Tree(result.Tree)))
 	}
 	if err != nil {
@@ -63,7 +66,7 @@ func (w *worker) recordStopped(ctx context.Context, tree ids.Tree) error {
 	if err != nil || change.Empty() {
 		return err
 	}
-	return w.recordWorked(ctx, change)
+	return w.recordWorked(ctx, event.Worked{Change: change, Unfinished: true})
 }
 
 // setupMayHaveDoneIt reports whether the command found nothing to do in a
@@ -71,18 +74,4 @@ func (w *worker) recordStopped(ctx context.Context, tree ids.Tree) error {
 // just that change, as `cargo update` is for a stale lockfile.
 func (w *worker) setupMayHaveDoneIt(result job.Result) bool {
 	return result.Failure == "" && ids.Commit(result.Commit) == w.start.From && len(result.Rewritten) > 0 && !w.unit.IsEffect()
-}
-
-// reuseEffect hands on the change of a command that has had its effect.
-func (w *worker) reuseEffect(ctx context.Context) (event.Change, error) {
-	change, conflicts, err := w.rebaseKept(ctx)
-	if err != nil {
-		return change, err
-	}
-	if len(conflicts) > 0 {
-		kept := w.plan.Kept.Change
-		kept.Serial = w.start.Serial
-		return w.setback(ctx, attempt.Outcome{Kind: attempt.Conflict, Change: kept, Feedback: conflictText(conflicts)})
-	}
-	return w.accept(ctx, change)
 }

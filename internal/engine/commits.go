@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/internal/repo"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
 )
 
@@ -32,19 +33,24 @@ type commitKey struct {
 
 // of returns the unit's commit of a tree.
 func (c *commits) of(ctx context.Context, u *spec.Unit, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
-	return c.make(ctx, commitKey{u.ID, tree, parent}, func() string { return c.message(u) })
+	return c.once(commitKey{u.ID, tree, parent}, func() (ids.Commit, error) { return c.repo.Commit(ctx, tree, parent, c.message(u)) })
 }
 
 // scratch returns a commit that is only to run proofs on.
 func (c *commits) scratch(ctx context.Context, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
-	return c.make(ctx, commitKey{"", tree, parent}, func() string { return "Try with other tests\n" })
+	return c.once(commitKey{"", tree, parent}, func() (ids.Commit, error) { return c.repo.Commit(ctx, tree, parent, "Try with other tests\n") })
 }
 
-func (c *commits) make(ctx context.Context, key commitKey, message func() string) (ids.Commit, error) {
+// like returns a person's commit, on another parent if need be.
+func (c *commits) like(ctx context.Context, guest event.Change, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
+	return c.once(commitKey{guest.Unit, tree, parent}, func() (ids.Commit, error) { return c.repo.Recommit(ctx, guest.Snapshot, tree, parent) })
+}
+
+func (c *commits) once(key commitKey, write func() (ids.Commit, error)) (ids.Commit, error) {
 	if commit, ok := c.made.Load(key); ok {
 		return commit.(ids.Commit), nil
 	}
-	commit, err := c.repo.Commit(ctx, key.tree, key.parent, message())
+	commit, err := write()
 	if err != nil {
 		return "", err
 	}

@@ -40,13 +40,22 @@ func (e *Engine) voteOnSpec(ctx context.Context, m *spec.Mission) error {
 }
 
 // reviewDiff has a diff read before it lands, if it is contested, of a T3 unit or
-// of a T4 prompt: by the council, or by a person if that has no seat that can.
+// of a T4 prompt: by the council, or by a person if that has no seat that can. One
+// that was made under another contract is read too, or else marked as unread.
 func (x *execution) reviewDiff(ctx context.Context, u *spec.Unit, change event.Change, vetted event.Vetted, approved bool) error {
 	contested := len(vetted.Contested) > 0
-	if !contested && u.Tier != tier.T3 && (u.Tier != tier.T4 || !u.IsPrompt()) {
-		return nil
-	}
 	e := x.engine
+	byTier := !change.ByHand && (u.Tier == tier.T3 || u.Tier == tier.T4 && u.IsPrompt())
+	otherContract := change.Reused && e.stateOf(u).Unread
+	switch {
+	case !contested && !byTier && !otherContract:
+		return nil
+	case contested && change.OnTrial && !approved: // a person's commits cost nothing
+		return holdForContested(vetted)
+	case change.OnTrial:
+		person := council.Decision{Verdict: council.Go, Votes: []council.Vote{approvedByPerson}}
+		return e.rule(ctx, event.Ruling{Mission: x.mission.ID, Unit: u.ID.Name(), Subject: string(change.Snapshot), ByPerson: true}, person)
+	}
 	diff, err := e.cfg.Repo.Diff(ctx, change.From, change.Snapshot)
 	if err != nil {
 		return err
@@ -55,7 +64,7 @@ func (x *execution) reviewDiff(ctx context.Context, u *spec.Unit, change event.C
 	ruling := event.Ruling{Mission: x.mission.ID, Unit: u.ID.Name(), Subject: subject}
 	// The rules do not read a diff. A user can choose to go by them alone, but not for a contested one.
 	unread := func(d council.Decision) bool {
-		return d.Verdict == council.Go && len(d.Votes) == 1 && (contested || !e.cfg.RulesAlone)
+		return d.Verdict == council.Go && len(d.Votes) == 1 && (contested || byTier && !e.cfg.RulesAlone)
 	}
 	decision, ruled := e.pastDecision(subject)
 	if !ruled || unread(decision) {
@@ -68,11 +77,12 @@ func (x *execution) reviewDiff(ctx context.Context, u *spec.Unit, change event.C
 			return err
 		}
 		ruling.ByPerson = unread(decision)
+		ruling.Unread = otherContract && !ruling.ByPerson && len(decision.Votes) == 1
 		switch {
 		case ruling.ByPerson && approved:
-			decision.Votes = append(decision.Votes, council.Vote{Member: "a person", Verdict: council.Go, Reason: "approved this change"})
+			decision.Votes = append(decision.Votes, approvedByPerson)
 		case ruling.ByPerson && contested:
-			return &swarm.Hold{Reason: "contested: " + strings.Join(vetted.Contested[:min(len(vetted.Contested), 3)], "; ")}
+			return holdForContested(vetted)
 		case ruling.ByPerson:
 			return &swarm.Hold{Reason: fmt.Sprintf("tier %s, and no seat of the council can read its diff", u.Tier)}
 		}
@@ -84,6 +94,12 @@ func (x *execution) reviewDiff(ctx context.Context, u *spec.Unit, change event.C
 		return x.redo(u, attempt.Outcome{Kind: attempt.Vetoed, Change: change, Feedback: "the council said NO_GO to its diff: " + decision.Reasons()})
 	}
 	return nil
+}
+
+var approvedByPerson = council.Vote{Member: "a person", Verdict: council.Go, Reason: "approved this change"}
+
+func holdForContested(v event.Vetted) error {
+	return &swarm.Hold{Reason: "contested: " + strings.Join(v.Contested[:min(len(v.Contested), 3)], "; ")}
 }
 
 // pastDecision returns the recorded decision on a subject. One for which too few

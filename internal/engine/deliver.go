@@ -10,14 +10,15 @@ import (
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
+	"github.com/muster/muster/workspace"
 )
 
-// Branch returns the name of a run's branch.
-func Branch(run string) string { return "muster/" + run }
+// replaceTries is how often a branch that moves while it is being replaced is read again.
+const replaceTries = 3
 
 // fullCheck runs every obligation on the tip, and returns the commit on which all hold.
-func (x *execution) fullCheck(ctx context.Context) (ids.Commit, error) {
-	commit, err := x.engine.queue.Check(ctx)
+func (e *Engine) fullCheck(ctx context.Context) (ids.Commit, error) {
+	commit, err := e.queue.Check(ctx)
 	if errors.Is(err, land.ErrRed) {
 		err = fault.Wrap(fault.Code, err)
 	}
@@ -27,10 +28,11 @@ func (x *execution) fullCheck(ctx context.Context) (ids.Commit, error) {
 // checkpoint checks the whole tip and delivers it. The scheduler calls it
 // before a wave of parking, and whenever nothing else is left to do.
 func (x *execution) checkpoint(ctx context.Context, wave []swarm.Task) (string, error) {
-	commit, err := x.fullCheck(ctx)
+	e := x.engine
+	commit, err := e.fullCheck(ctx)
 	if errors.Is(err, land.ErrRed) {
 		// What passed the last full check is still good.
-		return "", errors.Join(err, x.engine.Deliver(ctx, false))
+		return "", errors.Join(err, e.deliverUnlessEarly(ctx, false))
 	}
 	if err != nil {
 		return "", err
@@ -43,22 +45,82 @@ func (x *execution) checkpoint(ctx context.Context, wave []swarm.Task) (string, 
 			return "", err
 		}
 	}
-	if err := x.engine.Deliver(ctx, len(wave) > 0); err != nil {
+	err = e.deliverUnlessEarly(ctx, len(wave) > 0)
+	// A guest that cannot be carried yet is no reason to stop the work.
+	if err != nil && (len(wave) == 0 || fault.CauseOf(err) != fault.Conflict) {
 		return "", err
 	}
-	return string(commit), x.patches.storeChecked(ctx)
+	return string(commit), x.evictions()
 }
 
-// Deliver moves the run's branch to the last full check. A run that has
-// changed nothing gets a branch only if always is set.
-func (e *Engine) Deliver(ctx context.Context, always bool) error {
-	line := e.queue.Line()
-	next := event.Delivered{Branch: Branch(e.cfg.Run.Run), Commit: line.Checked(), Units: line.Floor}
-	last := journal.View(e.cfg.Journal, func(s *journal.State) event.Delivered { return s.Delivered })
-	if next == last || next.Commit == line.Base && !always && last.Branch == "" {
+// awaitsMissions reports whether the branch has work of missions that the amended plan has not got to.
+func (e *Engine) awaitsMissions() bool {
+	amends := e.cfg.Run.Amends
+	return amends != nil && len(e.missions()) < amends.Missions
+}
+
+func (e *Engine) deliverUnlessEarly(ctx context.Context, always bool) error {
+	if e.awaitsMissions() {
 		return nil
 	}
-	if err := e.cfg.Repo.Deliver(ctx, next.Branch, next.Commit); err != nil {
+	return e.Deliver(ctx, always)
+}
+
+// Deliver moves the run's branch to the last full check, unless that lacks a unit
+// which the branch has. A run that has changed nothing gets a branch only if always is set.
+func (e *Engine) Deliver(ctx context.Context, always bool) error {
+	next, due := e.nextDelivery(always)
+	if !due {
+		return nil
+	}
+	err := e.cfg.Repo.Deliver(ctx, next.Branch, next.Commit)
+	if err == nil {
+		return e.record(ctx, next)
+	}
+	replaces := journal.View(e.cfg.Journal, func(s *journal.State) bool { return s.Replaces })
+	for try := 0; replaces && try < replaceTries && errors.Is(err, workspace.ErrMoved); try++ {
+		err = e.replaceBranch(ctx)
+	}
+	return err
+}
+
+func (e *Engine) nextDelivery(always bool) (next event.Delivered, due bool) {
+	due = journal.View(e.cfg.Journal, func(s *journal.State) bool {
+		next = event.Delivered{Branch: e.cfg.Run.BranchName(), Commit: s.Line.Checked(), Units: s.Line.Floor}
+		needless := next.Commit == s.Line.Base && !always && s.Delivered.Branch == ""
+		return next != s.Delivered && !needless && len(s.Uncarried()) == 0
+	})
+	return next, due
+}
+
+// replaceBranch carries the branch's guests along, and swaps it for the checked line.
+func (e *Engine) replaceBranch(ctx context.Context) error {
+	at, guests, err := e.readBranch(ctx)
+	if err != nil {
+		return err
+	}
+	if at == "" {
+		return e.Deliver(ctx, true)
+	}
+	guests, err = e.landGuests(ctx, guests)
+	if err != nil {
+		return err
+	}
+	if len(e.missions()) > 0 {
+		if _, err := e.fullCheck(ctx); err != nil {
+			return err
+		}
+	}
+	for _, g := range guests {
+		if _, stays := e.queue.Entry(g.Unit); !stays {
+			return e.cannotCarry(g.Snapshot, "with it a guard or a proof fails, as the logs show. Mend it, or take it off the branch, and resume")
+		}
+	}
+	next, due := e.nextDelivery(true)
+	if !due {
+		return nil
+	}
+	if err := e.cfg.Repo.Store.Replace(ctx, next.Branch, string(at), string(next.Commit)); err != nil {
 		return err
 	}
 	return e.record(ctx, next)

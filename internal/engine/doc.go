@@ -8,9 +8,10 @@
 //	mission.go    the steps of a mission, and which file does each task
 //	council.go    the vote on the spec; later, on a contested or a T3 unit's diff
 //	baseline.go   the guards and proofs before any work
-//	work.go       a worker's attempt, by way of one of
+//	work.go       a worker's attempt, which may wait for others (order.go) or a person (person.go), by way of one of
+//	  reuse.go      its kept change
 //	  cache.go      a cached patch
-//	  agent.go      an agent (prompt.go, route.go), which can ask for a verdict (workercheck.go)
+//	  agent.go      an agent's turn (turn.go, prompt.go) on a model (route.go, outage.go), with its checks (workercheck.go)
 //	  command.go    a command
 //	accept.go     what the change may touch, and what setup adds to it (rewrites.go)
 //	prove.go      its proofs
@@ -18,7 +19,7 @@
 //	grade.go      how strong its evidence is, and tests that pass without its code
 //	landing.go    the line; milestones
 //	setback.go    the way back to the worker, from any step
-//	deliver.go    the full check (basejudges.go, stretch.go), and the branch
+//	deliver.go    the full check (basejudges.go, stretch.go), and the branch (guests.go)
 //
 // jobs.go runs every command and agent for them, prover.go makes a job of a proof,
 // observe.go keeps what such runs said of each test, and commits.go makes the commits.

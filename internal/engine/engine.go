@@ -3,11 +3,13 @@ package engine
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/cache"
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/history"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/internal/protect"
@@ -39,7 +41,23 @@ type Config struct {
 	// RulesAlone says that the user chose a council in which no seat reads a diff.
 	RulesAlone bool
 
+	// History is nil if no outcomes are kept. Learned routes by it.
+	History *history.Store
+	Learned bool
+	// OutageWait is how long a model that has answered before is waited for.
+	OutageWait time.Duration
+
+	// Earlier is set in a run that amends others.
+	Earlier Earlier
+
 	Notify func(ctx context.Context, u *spec.Unit, commit ids.Commit, diff string) error
+}
+
+// Earlier tells the commits of the runs that were amended from those that people made.
+type Earlier struct {
+	Bases []ids.Commit
+	// Commits has the unit of each commit that was on one of their lines.
+	Commits map[ids.Commit]ids.Unit
 }
 
 // Engine runs the missions of one run, one at a time.
@@ -75,9 +93,7 @@ func New(cfg Config) *Engine {
 		Git: cfg.Repo, Parallel: cfg.Parallel, Missions: e.missions, Prove: e.runForQueue, Record: e.recordLine,
 		// Version 1 forbade edits of judges, and did not record those that a plan allowed.
 		BaseJudges: cfg.Run.Version > 1,
-		Commit: func(ctx context.Context, unit ids.Unit, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
-			return e.commits.of(ctx, e.missions().Unit(unit), tree, parent)
-		},
+		Commit:     e.commitOf,
 	}, state.Line)
 	return e
 }
@@ -99,6 +115,14 @@ func (e *Engine) currentRules() *protect.Rules {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.rules
+}
+
+// commitOf returns the commit with which a change lands.
+func (e *Engine) commitOf(ctx context.Context, c event.Change, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
+	if c.Unit.IsGuest() {
+		return e.commits.like(ctx, c, tree, parent)
+	}
+	return e.commits.of(ctx, e.missions().Unit(c.Unit), tree, parent)
 }
 
 // runForQueue does whichever kind of run the queue asks for.

@@ -20,7 +20,6 @@ import (
 	"github.com/muster/muster/internal/rundir"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
-	"github.com/muster/muster/model"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/workspace"
 )
@@ -34,7 +33,7 @@ type Site struct {
 	Parallel int
 	// Dir gets the logs. Empty keeps none.
 	Dir rundir.Run
-	// Activity, if set, is told what a unit's job is doing.
+	// Activity, if set, is told what a job is doing. The unit of a guard or a question is empty.
 	Activity func(unit ids.Unit, action string)
 }
 
@@ -62,8 +61,10 @@ type call struct {
 	job     job.Job
 	task    ids.Task
 	heading string
-	agent   agent.Agent
-	check   func(context.Context, job.Result) (job.Verdict, error)
+	// logSuffix gives a job that runs beside others of its task a log of its own.
+	logSuffix string
+	agent     agent.Agent
+	check     func(context.Context, job.Result) (job.Verdict, error)
 }
 
 // newID returns a job id that no process has used.
@@ -87,7 +88,9 @@ func (j *jobs) run(ctx context.Context, c call) (job.Result, error) {
 		if err == nil && result.SetupFailed {
 			result, err = j.judgeSetup(ctx, starts, result)
 		}
-		if err != nil && !mayStartAgain(c.job, err) {
+		// An agent that has got somewhere is started again by its worker, from there.
+		gotSomewhere := c.job.Agent != nil && result.Tree != "" && result.Commit != result.From
+		if err != nil && (gotSomewhere || !mayStartAgain(c.job, err)) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
@@ -98,7 +101,7 @@ func (j *jobs) run(ctx context.Context, c call) (job.Result, error) {
 
 func mayStartAgain(j job.Job, err error) bool {
 	// The model client has its own retries, and a panic would only repeat.
-	if fault.OriginOf(err) != fault.Infra || errors.Is(err, model.ErrUnavailable) || errors.Is(err, fault.ErrPanic) {
+	if fault.OriginOf(err) != fault.Infra || isUnavailable(err) || errors.Is(err, fault.ErrPanic) {
 		return false
 	}
 	// An effect may have happened, unless it never got past its setup.
@@ -129,7 +132,7 @@ func (s *starts) next(ctx context.Context) (job.Result, error) {
 	}
 }
 
-func (j *jobs) start(ctx context.Context, c call) (_ job.Result, err error) {
+func (j *jobs) start(ctx context.Context, c call) (result job.Result, err error) {
 	defer fault.Recover(&err, "the job runner")
 	hooks := job.Hooks{Agent: c.agent, Check: c.check}
 	if j.book != nil {
@@ -138,12 +141,19 @@ func (j *jobs) start(ctx context.Context, c call) (_ job.Result, err error) {
 		hooks.Meter = account
 	}
 	if j.site.Dir != "" {
-		log := j.site.Dir.Log(string(c.task), c.heading)
+		log := j.site.Dir.Log(string(c.task)+c.logSuffix, c.heading)
 		defer log.Close()
+		defer func() {
+			// That an agent has ended says nothing of its work.
+			if err == nil && (result.Failure != "" || c.job.Kind == job.KindProof) {
+				log.End(result.Failure)
+			}
+		}()
 		hooks.Log = log
 	}
-	if unit := c.task.Unit(); unit != "" && j.site.Activity != nil {
-		hooks.Progress = func(action string) { j.site.Activity(unit, action) }
+	if tell := j.site.Activity; tell != nil {
+		unit := c.task.Unit()
+		hooks.Progress = func(action string) { tell(unit, action) }
 	}
 	return j.site.Runner.Run(ctx, c.job, hooks)
 }

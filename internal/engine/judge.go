@@ -140,7 +140,11 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 	verdict := judge.Weigh(j.found.Judges, usable)
 	verdict.WeighRewrites(j.found.Judges, j.change.Joined)
 	verdict.WeighSensing(j.found.Sensing)
-	if j.change.Objection != "" {
+	v.Disputed = len(verdict.Softened) > 0
+	switch {
+	case j.change.ByHand:
+		verdict.Object("a person's commits are built on the agent's edits")
+	case j.change.Objection != "":
 		verdict.Object("the agent says: " + j.change.Objection)
 	}
 	if len(verdict.Softened) > 0 {

@@ -39,6 +39,9 @@ func (x *execution) land(ctx context.Context, u *spec.Unit, a swarm.Attempt, cha
 	case rejection != nil:
 		return errors.Join(x.evictions(), x.redoRejected(u, *rejection))
 	}
+	if err := x.patches.storeLanded(context.WithoutCancel(ctx), u); err != nil {
+		return err
+	}
 	return x.notify(ctx, u, change)
 }
 
@@ -53,11 +56,12 @@ func (x *execution) clear(ctx context.Context, u *spec.Unit, change event.Change
 		}
 		return change, &swarm.Hold{Reason: reason}
 	case change.Empty():
+		change.Asks = false
 		return change, nil
 	}
 	// An approval is for the judgement that the person was shown.
 	vetted := x.engine.stateOf(u).Vetted
-	if vetted.Snapshot != change.Snapshot && (u.IsPrompt() || change.Breach != nil) {
+	if vetted.Snapshot != change.Snapshot && (isAgents(u, change) || change.Breach != nil) {
 		var back *attempt.Outcome
 		var err error
 		vetted, back, err = x.vet(ctx, u, change)
@@ -68,14 +72,21 @@ func (x *execution) clear(ctx context.Context, u *spec.Unit, change event.Change
 			return change, x.redo(u, *back)
 		}
 	}
+	if change.Asks && !vetted.Disputed && !approved {
+		return change, holdForQuestion(change)
+	}
+	change.Asks = false
 	change.Accepted = change.Accepted || len(vetted.Contested) > 0
 	return change, x.reviewDiff(ctx, u, change, vetted, approved)
 }
 
+// isAgents reports whether a change answers to the old judges.
+func isAgents(u *spec.Unit, c event.Change) bool { return u.IsPrompt() && (!c.ByHand || !c.Accepted) }
+
 // vet judges a change and records that, unless it must go back.
 func (x *execution) vet(ctx context.Context, u *spec.Unit, change event.Change) (v event.Vetted, back *attempt.Outcome, err error) {
 	v = event.Vetted{Unit: u.ID, Snapshot: change.Snapshot}
-	if u.IsPrompt() {
+	if isAgents(u, change) {
 		v, back, err = x.newJudging(u, change).judge(ctx)
 		if back != nil || err != nil {
 			return v, back, err
@@ -85,6 +96,7 @@ func (x *execution) vet(ctx context.Context, u *spec.Unit, change event.Change) 
 		reason := "`" + b.Proof.Command + "`: " + b.Reason
 		if change.Objection != "" {
 			reason += "; the agent says: " + change.Objection
+			v.Disputed = true
 		}
 		v.Contested = append(v.Contested, reason)
 		v.Output = cmp.Or(v.Output, b.Output)
@@ -111,7 +123,8 @@ func (x *execution) notify(ctx context.Context, u *spec.Unit, change event.Chang
 		return nil
 	}
 	state := e.stateOf(u)
-	if slices.Contains(state.Notified, change.Snapshot) {
+	told := event.Notified{Unit: u.ID, Snapshot: change.Snapshot}
+	if slices.Contains(state.Notified, told) || state.Fate == event.Kept && change.Reused {
 		return nil
 	}
 	diff, err := e.cfg.Repo.Diff(ctx, change.From, change.Snapshot)
@@ -125,5 +138,5 @@ func (x *execution) notify(ctx context.Context, u *spec.Unit, change event.Chang
 	case err != nil:
 		return e.record(ctx, event.Warning{Message: fmt.Sprintf("the reviewer of %s was not notified: %v", u.ID.Name(), err)})
 	}
-	return e.record(ctx, event.Notified{Unit: u.ID, Snapshot: change.Snapshot})
+	return e.record(ctx, told)
 }

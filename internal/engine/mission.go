@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
+	"github.com/muster/muster/tier"
 )
 
 // execution is the scheduler's executor for one mission.
@@ -27,13 +29,23 @@ type execution struct {
 	// briefing is what every agent is told first. It is the same for all, so
 	// that a provider can cache it.
 	briefing func() (string, error)
+	// order makes units wait for the work that they once came after.
+	order *order
+	// history is what the models had cost and delivered when the mission began.
+	history tier.History
 }
 
 // Run takes an added mission through the council, the baseline and its work,
-// and delivers what passed. Its error is that of [swarm.Run], if it got so far.
-func (e *Engine) Run(ctx context.Context, m *spec.Mission) error {
+// and delivers what passed. With keepFailed, a unit that has run out of attempts gets
+// no more. The error is that of [swarm.Run], if it got so far.
+func (e *Engine) Run(ctx context.Context, m *spec.Mission, keepFailed bool) error {
 	if err := e.voteOnSpec(ctx, m); err != nil {
 		return err
+	}
+	if kept := journal.View(e.cfg.Journal, func(s *journal.State) []event.Change { return s.Mission(m.ID).Kept }); len(kept) > 0 {
+		if err := e.queue.Adopt(ctx, kept); err != nil {
+			return err
+		}
 	}
 	skipped, err := e.baseline(ctx, m)
 	if err != nil {
@@ -47,14 +59,27 @@ func (e *Engine) Run(ctx context.Context, m *spec.Mission) error {
 		engine: e, mission: m, skipped: skipped, hasPrompts: slices.ContainsFunc(m.Units, (*spec.Unit).IsPrompt),
 		rules:    e.currentRules(),
 		patches:  newPatchCache(e, m),
+		order:    newOrder(e, m),
 		briefing: sync.OnceValues(func() (string, error) { return e.brief(ctx, start) }),
 	}
+	x.history, err = e.readHistory(ctx)
+	if err != nil {
+		return err
+	}
 	_, err = swarm.Run(ctx, m.Graph, swarm.Config{
-		Executor: x, Checkpoint: x.checkpoint, Parallel: e.cfg.Parallel, Wait: e.cfg.Wait,
+		Executor: x, Checkpoint: x.checkpoint, Ungated: x.ungated, Parallel: e.cfg.Parallel, Wait: e.cfg.Wait,
 		Ledger: e.cfg.Ledger, Run: e.cfg.Run.Run, Lease: e.cfg.Journal,
-		KeepFailed: journal.View(e.cfg.Journal, func(s *journal.State) bool { return !s.FreshAttempts }),
+		KeepFailed: keepFailed,
 	})
-	return err
+	return cmp.Or(e.addToHistory(ctx, m), err)
+}
+
+// ungated lets a unit that parks start unasked if it may only have earlier work to
+// take over. Its worker parks it if there is more to do.
+func (x *execution) ungated(task string) bool {
+	u := x.mission.Unit(ids.Task(task).Unit())
+	state := x.engine.stateOf(u)
+	return state.HasPast() || u.IsPrompt() && state.Working.Task != ""
 }
 
 // adoptVersion1 gives a place on the line, and so obligations, to the units and

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/spec"
-	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
 )
 
@@ -20,8 +19,14 @@ You may edit tests, and what else judges the work, where the task calls for it. 
 - A test or a check that fails now must pass as it is written. If it is itself wrong, mend it, and say why in the file named by $MUSTER_ASK.
 - If you contradict, remove or skip a test that passes now, or change the CI configuration, somebody reads your change before it lands.
 - A new test should fail without your code.
+`
 
-If nothing needs changing, change nothing, and say why in the file named by $MUSTER_ASK.
+const endingRules = `
+If you cannot go on without a decision that is not yours to make, or the task itself is wrong, write your question to the file named by $MUSTER_ASK, and stop. That is no failure: your files are kept, and you go on from them once a person has answered. Leave that file empty otherwise, as the work waits for them.
+
+If nothing needs changing, change nothing, and say why in your last message.
+
+Your last message goes to whoever reviews the change. Say in a few sentences what you did, and what you assumed, could not check or left undone.
 `
 
 // document is a prompt in the making.
@@ -60,7 +65,8 @@ func (e *Engine) brief(ctx context.Context, commit ids.Commit) (string, error) {
 }
 
 // instructions is the whole prompt of an attempt.
-func (w *worker) instructions(ctx context.Context, kept event.Change, conflicts []string, setupFailure string) (string, error) {
+func (t *turn) instructions(ctx context.Context) (string, error) {
+	w := t.w
 	briefing, err := w.x.briefing()
 	if err != nil {
 		return "", err
@@ -89,27 +95,60 @@ func (w *worker) instructions(ctx context.Context, kept event.Change, conflicts 
 	if len(protected) > 0 {
 		d.section("What you may not change", "- "+strings.Join(protected, "\n- "))
 	}
-	if w.task.Feedback != "" {
-		state := "The working directory holds nothing of it."
-		if !kept.Empty() {
-			state = fmt.Sprintf("Its change is in the working directory; `git diff %s` shows it.", kept.From.Short())
-		}
-		d.section("Your previous attempt was not accepted", state+"\n\n"+fenced(w.task.Feedback))
-	}
-	if setupFailure != "" {
+	d.section("How to end", endingRules)
+	t.addPast(&d)
+	if t.setupFailure != "" {
 		d.section("Setup has not run", "The project's setup fails with your change as it stands, so what it installs is missing here. "+
-			"Mend that; \"$MUSTER_CHECK\" runs the setup.\n\n"+fenced(setupFailure))
+			"Mend that; \"$MUSTER_CHECK\" runs the setup.\n\n"+fenced(t.setupFailure))
 	}
-	if len(conflicts) > 0 {
-		rivals, err := w.rivals(ctx, w.plan.Kept.From, conflicts)
+	if len(t.conflicts) > 0 {
+		rivals, err := w.rivals(ctx, w.plan.Kept.From, t.conflicts)
 		if err != nil {
 			return "", err
 		}
 		d.section("Conflicts to resolve", fmt.Sprintf("Other work landed meanwhile. Both sides are between conflict markers in: %s. "+
 			"The first is what landed, and the second is yours. Keep the intent of both, and remove the markers.\n\n%s",
-			strings.Join(conflicts, ", "), rivals))
+			strings.Join(t.conflicts, ", "), rivals))
 	}
 	return d.String(), nil
+}
+
+// addPast tells the agent of the unit's earlier attempts, and of what people have said.
+func (t *turn) addPast(d *document) {
+	state := t.w.state
+	if !t.kept.Empty() {
+		text := fmt.Sprintf("The working directory holds a change for this task; `git diff %s` shows it. Go on from there.\n", t.kept.From.Short())
+		if t.unfinished {
+			text += "You were stopped before you had finished.\n"
+		}
+		if state.Summary != "" {
+			text += "\nThe last report on it was:\n\n" + fenced(state.Summary)
+		}
+		d.section("Your work so far", text)
+	}
+	if state.Feedback != "" {
+		text := fenced(state.Feedback)
+		if t.kept.Empty() {
+			text = "The working directory holds nothing of it.\n\n" + text
+		}
+		if t.kept.Empty() && state.Summary != "" {
+			text += "\nThis is how it was described. Consider another way.\n\n" + fenced(state.Summary)
+		}
+		d.section("Your previous attempt was not accepted", text)
+	}
+	var said strings.Builder
+	for _, steer := range state.Advice {
+		switch {
+		case steer.Question != "":
+			fmt.Fprintf(&said, "You asked:\n\n%s\nThe answer is:\n\n%s\n", fenced(steer.Question), fenced(steer.Text))
+		case steer.Text != "":
+			fmt.Fprintf(&said, "A hint:\n\n%s\n", fenced(steer.Text))
+		}
+	}
+	if kept := t.w.plan.Kept; kept.Asks && !kept.Intact {
+		fmt.Fprintf(&said, "You asked:\n\n%s\nThey leave that to your judgement. Say in your last message what you chose.\n", fenced(kept.Objection))
+	}
+	d.section("From the person who runs this, which outranks the task where they differ", said.String())
 }
 
 // rivals states the intent of the latest units, landed since from, that

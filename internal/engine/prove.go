@@ -13,7 +13,9 @@ import (
 
 // proveChange is a unit's proof task: one of its proofs, on its snapshot.
 func (x *execution) proveChange(ctx context.Context, u *spec.Unit, command string, change event.Change) error {
-	if change.Skipped {
+	// One that an amendment kept has its proofs run by the full check.
+	entry, landed := x.engine.queue.Entry(u.ID)
+	if change.Skipped || landed && entry.Snapshot == change.Snapshot || u.IsEffect() && change.RanOn != "" {
 		return nil
 	}
 	run := land.Run{Proof: u.Proof(command), Owner: u.ID, Commit: change.Snapshot}

@@ -82,8 +82,12 @@ func (p *prover) runJob(ctx context.Context, r land.Run) (job.Result, error) {
 	defer p.slots.Release(1)
 	s := p.missions().Setting(r.Proof)
 	task := p.taskOf(r)
+	where := r.Commit.Short()
+	if r.Commit == p.jobs.site.Run.Base {
+		where = "the base, " + where
+	}
 	c := call{
-		task: task, heading: fmt.Sprintf("%s (on %s)", text.FirstLine(r.Proof.Command), r.Commit.Short()),
+		task: task, heading: fmt.Sprintf("%s (on %s)", text.FirstLine(r.Proof.Command), where),
 		job: job.Job{
 			ID: p.jobs.newID(task), Kind: job.KindProof, Commit: string(r.Commit), Command: r.Proof.Command,
 			Setup: s.Setup, Constants: s.Env, Access: s.Access, Timeout: s.Timeout, Local: s.Local,
@@ -93,7 +97,7 @@ func (p *prover) runJob(ctx context.Context, r land.Run) (job.Result, error) {
 	}
 	if r.Proof.Command == "" {
 		c.job.Kind = job.KindSetup
-		c.heading = "setup (on " + r.Commit.Short() + ")"
+		c.heading = "setup (on " + where + ")"
 	}
 	result, err := p.jobs.run(ctx, c)
 	result.Clean = result.Clean || c.job.Clean

@@ -2,42 +2,58 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"sync"
-	"time"
 
+	"github.com/muster/muster/internal/history"
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/internal/spec"
-	"github.com/muster/muster/model"
-	"github.com/muster/muster/swarm/job"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/tier"
 )
 
-// downFor is how long a model that was unavailable is passed over.
-const downFor = 5 * time.Minute
-
-// route is the model that work starts with, and how it may change.
+// route is the model that work starts with, and those that may stand in for it.
 type route struct {
 	model  tier.Model
-	models tier.Registry // to fall back on; none if pinned
+	models tier.Registry // none if it is pinned
 }
 
-// routeUnit returns the route of a unit's attempt. Every second failure moves
-// it up a tier.
-func routeUnit(models tier.Registry, u *spec.Unit, attempt int) (route, error) {
+func routeOf(ladder tier.Ladder, m tier.Model) route {
+	switch {
+	case ladder.Pinned:
+		return route{model: m}
+	case ladder.Local:
+		return route{m, ladder.Models.LocalOnly()}
+	}
+	return route{m, ladder.Models}
+}
+
+// ladder returns what says which model each of the unit's attempts gets.
+func (w *worker) ladder(ctx context.Context) (l tier.Ladder, err error) {
+	e := w.x.engine
+	u := w.unit
+	l = tier.Ladder{Models: e.cfg.Models, Tier: u.Tier, Pinned: u.Pinned, Local: u.Local, Learned: e.cfg.Learned, Attempts: u.Attempts, History: w.x.history}
+	models := e.cfg.Models
 	if u.Local {
 		models = models.LocalOnly()
 	}
-	m, err := firstModel(models, u)
-	if err != nil || u.Pinned {
-		return route{model: m}, err
+	l.First, err = firstModel(models, u)
+	if pin := pinnedBy(w.state.Advice); pin != "" {
+		l.Pinned = true
+		l.First, err = pinnedModel(models, pin)
 	}
-	for range (attempt - 1) / 2 {
-		if above, ok := models.Above(m.Tier); ok {
-			m = above
+	if err != nil {
+		return l, err
+	}
+	for _, try := range w.state.Tries {
+		if try.Attempt <= w.task.Number {
+			l.Tried = append(l.Tried[:min(len(l.Tried), try.Attempt-1)], try.Model)
 		}
 	}
-	return route{m, models}, nil
+	if u.Candidates > 1 || e.keepsHistory() {
+		l.StrongProof, err = w.hasStrongProof(ctx)
+	}
+	return l, err
 }
 
 // firstModel returns the model that the unit was compiled with. A run that was
@@ -50,56 +66,90 @@ func firstModel(models tier.Registry, u *spec.Unit) (tier.Model, error) {
 	if m, err := models.Route(u.Tier); err == nil && !u.Pinned {
 		return m, nil
 	}
-	if m, ok := u.Mission.Models.Find(u.Model); ok {
-		return m, nil
+	return pinnedModel(u.Mission.Models, u.Model)
+}
+
+func pinnedModel(models tier.Registry, id string) (tier.Model, error) {
+	m, ok := models.Find(id)
+	if !ok {
+		return m, fmt.Errorf("the model %s is not among those that the unit may use", id)
 	}
-	return tier.Model{}, fmt.Errorf("the model %s is not among the run's models", u.Model)
+	return m, nil
 }
 
-// outages remembers which models were unavailable, and when.
-type outages struct {
-	mu   sync.Mutex
-	down map[string]time.Time
-}
-
-// candidates lists the models to try in turn, those that were down last.
-func (o *outages) candidates(r route) []tier.Model {
-	all := []tier.Model{r.model}
-	for _, m := range r.models.Ranked(r.model.Tier) {
-		if m.ID != r.model.ID {
-			all = append(all, m)
+// pinnedBy returns the model that a person last asked for, or "".
+func pinnedBy(advice []event.Steer) (model string) {
+	for _, steer := range advice {
+		if steer.Model != "" {
+			model = steer.Model
 		}
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	var up, down []tier.Model
-	for _, m := range all {
-		if time.Since(o.down[m.ID]) < downFor {
-			down = append(down, m)
-		} else {
-			up = append(up, m)
-		}
-	}
-	return append(up, down...)
+	return model
 }
 
-// withFallback calls try with each candidate until one is available.
-func (o *outages) withFallback(ctx context.Context, r route, try func(tier.Model) (job.Result, error)) (result job.Result, err error) {
-	for _, m := range o.candidates(r) {
-		result, err = try(m)
-		if !errors.Is(err, model.ErrUnavailable) || ctx.Err() != nil {
-			break
+// hasStrongProof reports whether a proof that is there already fails on the attempt's
+// starting commit. Grading the change would run them there in any case.
+func (w *worker) hasStrongProof(ctx context.Context) (bool, error) {
+	for _, command := range w.unit.Proofs {
+		run, err := w.x.engine.prover.observe(ctx, land.Run{Proof: w.unit.Proof(command), Owner: w.unit.ID, Commit: w.start.From})
+		if err != nil {
+			return false, err
 		}
-		o.note(m)
+		_, lacksScript, err := w.x.rules.Executes(ctx, command, w.start.From)
+		if err != nil || run.Red() && !lacksScript {
+			return err == nil, err
+		}
 	}
-	return result, err
+	return false, nil
 }
 
-func (o *outages) note(m tier.Model) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.down == nil {
-		o.down = map[string]time.Time{}
+// keepsHistory reports whether there is a choice of models, and a cost to choose by.
+func (e *Engine) keepsHistory() bool {
+	return e.cfg.History != nil && !e.profile.Unmetered && len(e.cfg.Models) > 1
+}
+
+// readHistory returns none, with a warning, if it cannot be read.
+func (e *Engine) readHistory(ctx context.Context) (tier.History, error) {
+	if !e.cfg.Learned || !e.keepsHistory() {
+		return nil, nil
 	}
-	o.down[m.ID] = time.Now()
+	h, err := e.cfg.History.Read()
+	if err != nil {
+		return nil, e.record(ctx, event.Warning{Message: err.Error()})
+	}
+	return h, nil
+}
+
+// addToHistory stores how each try at the mission's units has ended. A resume does
+// so again, under the same keys.
+func (e *Engine) addToHistory(ctx context.Context, m *spec.Mission) error {
+	if !e.keepsHistory() {
+		return nil
+	}
+	run := e.cfg.Run.Run
+	if e.cfg.Run.IsProposal() { // it has its parent's tries too
+		run = e.cfg.Run.Parent()
+	}
+	outcomes := journal.View(e.cfg.Journal, func(s *journal.State) (list []history.Entry) {
+		for _, u := range m.Units {
+			state := s.Unit(u.ID)
+			for i, try := range state.Tries {
+				delivered := try.Failure == "" && i == len(state.Tries)-1 && state.Commit != "" && !state.Latest.ByHand
+				if delivered || try.Failure != "" {
+					list = append(list, history.Entry{
+						Key:     history.Key{Run: run, Unit: string(u.ID), Attempt: i + 1},
+						Outcome: tier.Outcome{Model: try.Model, Cost: try.Cost, Delivered: delivered, StrongProof: try.StrongProof},
+					})
+				}
+			}
+		}
+		return list
+	})
+	if len(outcomes) == 0 {
+		return nil
+	}
+	if err := e.cfg.History.Record(context.WithoutCancel(ctx), outcomes...); err != nil {
+		return e.record(ctx, event.Warning{Message: err.Error()})
+	}
+	return nil
 }

@@ -19,7 +19,7 @@ func (x *execution) redo(u *spec.Unit, o attempt.Outcome) error {
 	next := attempt.After(u, o)
 	return &swarm.Redo{
 		Task: string(u.ID.Work()), Serial: o.Change.Serial, State: spec.Marshal(next.Retry),
-		Free: next.Free, Feedback: next.Feedback, Origin: next.Origin, Cause: next.Cause,
+		Free: next.Free, Final: next.Final, Feedback: next.Feedback, Origin: next.Origin, Cause: next.Cause,
 	}
 }
 
@@ -27,7 +27,7 @@ func (x *execution) redo(u *spec.Unit, o attempt.Outcome) error {
 // explain. An agent is not paid again until that commit has had a full check. A
 // command costs nothing, and is pardoned later if need be.
 func (x *execution) redoUnlessUndermined(ctx context.Context, u *spec.Unit, o attempt.Outcome) error {
-	if !u.IsPrompt() {
+	if !u.IsPrompt() || o.Change.Early {
 		return x.redo(u, o)
 	}
 	sound, err := x.isSound(ctx, o.Change.From)
@@ -44,7 +44,7 @@ func (x *execution) redoUnlessUndermined(ctx context.Context, u *spec.Unit, o at
 func (x *execution) isSound(ctx context.Context, commit ids.Commit) (bool, error) {
 	queue := x.engine.queue
 	if queue.Line().IsProvisional(commit) {
-		if _, err := x.fullCheck(ctx); err != nil {
+		if _, err := x.engine.fullCheck(ctx); err != nil {
 			return false, err
 		}
 	}
@@ -118,8 +118,8 @@ func (x *execution) pardons() error {
 	var redos []error
 	for _, state := range exhausted {
 		u := x.mission.Unit(state.ID)
-		if u != nil && attempt.MayBePardoned(u, state.Cause) && !line.Has(state.Change.From) {
-			redos = append(redos, x.redo(u, attempt.Outcome{Kind: attempt.Undermined, Change: state.Change}))
+		if u != nil && attempt.MayBePardoned(u, state.Cause) && !line.Has(state.Latest.From) {
+			redos = append(redos, x.redo(u, attempt.Outcome{Kind: attempt.Undermined, Change: state.Latest.Change}))
 		}
 	}
 	return errors.Join(redos...)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
@@ -17,11 +18,15 @@ import (
 type worker struct {
 	x    *execution
 	unit *spec.Unit
-	// task is the scheduler's word on the attempt: its number, its feedback and its approval.
+	// task is the scheduler's word on the attempt: its number and its approval.
 	task swarm.Attempt
-	plan attempt.Plan
+	// state is the unit's, when the attempt began.
+	state journal.Unit
+	plan  attempt.Plan
 	// start is the attempt's change before any work: empty, on its starting commit.
 	start event.Change
+	// early says that work which the unit once came after has yet to land again.
+	early bool
 	// cacheMiss says why no cached patch is used.
 	cacheMiss string
 	// marked are the files that were handed to the agent with conflict markers.
@@ -29,52 +34,80 @@ type worker struct {
 }
 
 // work is a unit's worker task. It returns a change that is ready for its
-// proofs, or a redo.
+// proofs, or a redo, a hold or a wait.
 func (x *execution) work(ctx context.Context, u *spec.Unit, a swarm.Attempt) (event.Change, error) {
-	history, err := x.history(u, a)
+	if err := x.withdrawIfRetried(ctx, u); err != nil {
+		return event.Change{}, err
+	}
+	w := &worker{x: x, unit: u, task: a, state: x.engine.stateOf(u)}
+	history, err := w.history()
 	if err != nil {
 		return event.Change{}, err
 	}
-	if history.Retry == nil && history.Spent != nil {
-		a.Feedback = history.Spent.Error
-	}
-	w := &worker{x: x, unit: u, task: a, plan: attempt.Begin(u, history)}
-	if w.plan.Action == attempt.Skip {
-		return x.engine.skippedChange(u, a.Serial), nil
-	}
-	if err := w.findStart(ctx); err != nil {
-		return event.Change{}, err
-	}
-	var change event.Change
+	w.plan = attempt.Begin(u, history)
 	switch w.plan.Action {
-	case attempt.RunCommand:
-		change, err = w.runCommand(ctx)
-	case attempt.ReuseEffect:
-		change, err = w.reuseEffect(ctx)
-	default:
-		change, err = w.doPrompt(ctx)
+	case attempt.Skip:
+		return x.engine.skippedChange(u, a.Serial), nil
+	case attempt.Keep:
+		entry, _ := x.engine.queue.Entry(u.ID)
+		return entry.Change, nil
+	case attempt.AskPerson:
+		return event.Change{}, holdForQuestion(w.plan.Kept.Change)
 	}
+	change, err := w.makeChange(ctx)
 	if err == nil && !change.Empty() {
 		err = x.engine.keep(ctx, change.Snapshot)
 	}
 	return change, err
 }
 
-func (x *execution) history(u *spec.Unit, a swarm.Attempt) (attempt.History, error) {
-	state := x.engine.stateOf(u)
-	h := attempt.History{Skipped: x.skipped[u.ID], Spent: state.Spent, Latest: state.Change, Interrupted: state.Interrupted}
-	if a.Approval != nil {
+// makeChange reuses the kept change if it can, and otherwise has the work done.
+func (w *worker) makeChange(ctx context.Context) (event.Change, error) {
+	w.early = w.task.Approval == nil && w.state.HasPast() && w.x.order.isEarly(w.unit)
+	if w.early && w.plan.Kept.Early {
+		return event.Change{}, swarm.ErrLater
+	}
+	if w.plan.Action.Reuses() {
+		change, reused, err := w.reuse(ctx)
+		if reused || err != nil {
+			return change, err
+		}
+	}
+	if w.task.Approval == nil {
+		if err := w.x.order.letKeptWorkLand(ctx, w.task); err != nil {
+			return event.Change{}, err
+		}
+	}
+	if w.plan.Parks && !w.approvalStands() {
+		return event.Change{}, w.holdForApproval()
+	}
+	if err := w.findStart(ctx); err != nil {
+		return event.Change{}, err
+	}
+	if w.unit.IsPrompt() {
+		return w.doPrompt(ctx)
+	}
+	return w.runCommand(ctx)
+}
+
+func (w *worker) history() (attempt.History, error) {
+	e := w.x.engine
+	state := w.state
+	h := attempt.History{
+		Skipped: w.x.skipped[w.unit.ID], Spent: state.Spent, Latest: state.Latest, Newer: state.Newer, HasLanded: state.HasLanded,
+		Held: state.Held, WasApproved: state.Working.Task != "", MustPark: state.MustPark || state.Retried && e.anyEffectStarted(),
+	}
+	_, h.OnLine = e.queue.Entry(w.unit.ID)
+	h.NeedsRedone = state.Latest.SameTree && e.needsRedone(w.unit, map[*spec.Unit]bool{})
+	if approval := w.task.Approval; approval != nil {
 		h.Approved = true
-		h.Done = a.Approval.Done
+		h.Done = approval.Done
 	}
-	retry, err := decode[event.Retry](a.State)
-	if err != nil {
-		return h, err
-	}
-	if a.State != nil {
+	retry, err := decode[event.Retry](w.task.State)
+	// What a person said is in the journal, which also knows whether it has been acted on.
+	if w.task.State != nil && retry.Steer == nil {
 		h.Retry = &retry
 	}
-	h.HandedOn, err = decode[event.Change](a.Previous.Output)
 	return h, err
 }
 
@@ -84,7 +117,7 @@ func (w *worker) findStart(ctx context.Context) error {
 	w.start = event.Change{Unit: w.unit.ID, Serial: w.task.Serial}
 	// A job that an earlier process left running started from that process's tip.
 	// An approved command is another matter, as each approval names its commit.
-	earlier := e.stateOf(w.unit).Working
+	earlier := w.state.Working
 	attach := e.cfg.Attaches && earlier.Serial == w.task.Serial && (w.task.Approval == nil || w.unit.IsPrompt())
 	if w.plan.Base == attempt.CheckedTip && !attach {
 		if err := w.checkTip(ctx); err != nil {
@@ -97,6 +130,11 @@ func (w *worker) findStart(ctx context.Context) error {
 	case attach:
 		w.start.From = earlier.From
 		w.start.Epoch = earlier.Epoch
+	case w.plan.Parks && w.state.ApprovedOn != "":
+		if !w.approvalStands() { // the check has rewound it
+			return w.holdForApproval()
+		}
+		w.start.From = w.state.ApprovedOn
 	case w.plan.Base == attempt.ApprovedCommit:
 		w.start.From = ids.Commit(w.task.Approval.Checkpoint)
 	case w.plan.Base == attempt.CheckedTip:
@@ -111,7 +149,7 @@ func (w *worker) findStart(ctx context.Context) error {
 // checkTip runs a full check. It returns redos if that took a need of the unit
 // off the line.
 func (w *worker) checkTip(ctx context.Context) error {
-	if _, err := w.x.fullCheck(ctx); err != nil {
+	if _, err := w.x.engine.fullCheck(ctx); err != nil {
 		return err
 	}
 	if w.x.engine.queue.Undermined(w.unit) {
@@ -121,7 +159,7 @@ func (w *worker) checkTip(ctx context.Context) error {
 }
 
 func (w *worker) notStarted() error {
-	o := attempt.Outcome{Kind: attempt.NotStarted, Change: w.plan.Kept.Change, Feedback: w.task.Feedback, Marked: w.plan.Kept.Marked}
+	o := attempt.Outcome{Kind: attempt.NotStarted, Change: w.plan.Kept.Change, Feedback: w.state.Feedback, Marked: w.plan.Kept.Marked}
 	o.Change.Serial = w.start.Serial
 	return errors.Join(w.x.evictions(), w.x.redo(w.unit, o))
 }
@@ -129,7 +167,7 @@ func (w *worker) notStarted() error {
 // setupFailed answers a setup that fails on the attempt's starting commit and
 // not on the last checked one. Some landed unit broke it, and a check finds which.
 func (w *worker) setupFailed(ctx context.Context) error {
-	if _, err := w.x.fullCheck(ctx); err != nil {
+	if _, err := w.x.engine.fullCheck(ctx); err != nil {
 		return err
 	}
 	return w.notStarted()
@@ -154,10 +192,14 @@ func (w *worker) call(commit ids.Commit) call {
 // announce records that the attempt's job is about to start.
 func (w *worker) announce(ctx context.Context, model string) error {
 	e := w.x.engine
-	return e.record(ctx, event.Working{
+	working := event.Working{
 		Task: w.unit.ID.Work(), Change: event.Change{From: w.start.From, Serial: w.start.Serial, Epoch: w.start.Epoch},
 		Model: model, CacheMiss: w.cacheMiss, Unmetered: model != "" && e.profile.Unmetered,
-	})
+	}
+	if w.unit.IsEffect() {
+		working.Effect = w.unit.Command
+	}
+	return e.record(ctx, working)
 }
 
 // changeTo returns the attempt's change that ends in the tree. Its snapshot is the
@@ -171,20 +213,6 @@ func (w *worker) changeTo(ctx context.Context, tree ids.Tree) (event.Change, err
 	}
 	change.Snapshot, err = e.commits.of(ctx, w.unit, tree, change.From)
 	return change, err
-}
-
-// rebaseKept puts the kept change on the attempt's starting commit.
-func (w *worker) rebaseKept(ctx context.Context) (change event.Change, conflicts []string, err error) {
-	kept := w.plan.Kept
-	if kept.Empty() {
-		return w.start, nil, nil
-	}
-	tree, conflicts, err := w.x.engine.cfg.Repo.Merge(ctx, w.start.From, kept.From, kept.Snapshot)
-	if err != nil {
-		return change, nil, err
-	}
-	change, err = w.changeTo(ctx, tree)
-	return change, conflicts, err
 }
 
 // setback ends the attempt with an outcome, whose change is made durable first.

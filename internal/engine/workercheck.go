@@ -21,9 +21,21 @@ func (w *worker) answerCheck(ctx context.Context, snapshot job.Result) (job.Verd
 	if err != nil {
 		return job.Verdict{}, err
 	}
+	// A kill leaves no snapshot but this. A job on another machine outlives the kill.
+	if !change.Empty() && !w.x.engine.cfg.Attaches && w.unit.Candidates < 2 {
+		if err := w.recordUnfinished(ctx, change); err != nil {
+			return job.Verdict{}, err
+		}
+	}
+	return w.check(ctx, change, w.x.mission.CheckWithAccess)
+}
+
+// check takes a change through the gates. Without withAccess, it leaves out what has
+// more access than the agent.
+func (w *worker) check(ctx context.Context, change event.Change, withAccess bool) (job.Verdict, error) {
 	// Setup runs the agent's code too, and the agent would read what came of that.
 	setup := w.x.mission.Setup.Access
-	setupWithheld := len(setup.Env)+len(setup.Files) > 0 && !w.x.mission.CheckWithAccess
+	setupWithheld := len(setup.Env)+len(setup.Files) > 0 && !withAccess
 	screen := w.screen
 	if setupWithheld {
 		screen = w.holdToRules
@@ -41,7 +53,7 @@ func (w *worker) answerCheck(ctx context.Context, snapshot job.Result) (job.Verd
 	var notes []string
 	for _, runs := range []*[]land.Run{&j.proofs, &j.guards, &needs} {
 		*runs = slices.DeleteFunc(*runs, func(r land.Run) bool {
-			withheld := setupWithheld || !w.mayCheck(r.Proof)
+			withheld := setupWithheld || !withAccess && w.needsMoreAccess(r.Proof)
 			if withheld {
 				notes = append(notes, fmt.Sprintf("Not run here, as it needs access that the plan keeps from you: `%s`", r.Proof.Command))
 			}
@@ -97,12 +109,11 @@ func (w *worker) proofsOfNeeds() []land.Run {
 	return runs
 }
 
-// mayCheck reports whether the agent may have a proof run for it. The proof runs
-// the agent's code, which would have the proof's access.
-func (w *worker) mayCheck(p event.Proof) bool {
+// needsMoreAccess reports whether a proof has access that the agent lacks. The proof
+// runs the agent's code, which would then have it.
+func (w *worker) needsMoreAccess(p event.Proof) bool {
 	a := w.x.engine.missions().Setting(p).Access
-	needsMore := len(a.Env)+len(a.Files) > 0 || a.Network && !w.unit.Access.Network
-	return !needsMore || w.x.mission.CheckWithAccess
+	return len(a.Env)+len(a.Files) > 0 || a.Network && !w.unit.Access.Network
 }
 
 // probe runs the proofs and guards on the change, and words each failure.

@@ -21,15 +21,15 @@ type file struct {
 	// Owner is for a person who looks for an owner's file.
 	Owner string `json:"owner,omitempty"`
 	// Outcomes are oldest first.
-	Outcomes []entry `json:"outcomes"`
+	Outcomes []Entry `json:"outcomes"`
 }
 
-type entry struct {
+type Entry struct {
 	Key
 	tier.Outcome
 }
 
-func (e entry) validate() error {
+func (e Entry) validate() error {
 	switch {
 	case e.Run == "" || e.Unit == "" || e.Model == "":
 		return errors.New("an outcome needs a run, a unit and a model")
@@ -39,12 +39,12 @@ func (e entry) validate() error {
 	return nil
 }
 
-func encode(owner string, entries []entry) ([]byte, error) {
+func encode(owner string, entries []Entry) ([]byte, error) {
 	data, err := json.Marshal(file{version, owner, entries})
 	return append(data, '\n'), err
 }
 
-func decode(data []byte) ([]entry, error) {
+func decode(data []byte) ([]Entry, error) {
 	var f file
 	// Read apart, as the rest of a newer file may not parse.
 	var header struct {

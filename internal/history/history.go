@@ -58,19 +58,22 @@ func (s Store) Read() (tier.History, error) {
 	return h, nil
 }
 
-// Record stores an outcome durably. It replaces one with the same key and model,
+// Record stores outcomes durably. Each replaces one with the same key and model,
 // so a resume may repeat the call, and a later verdict on the attempt corrects an
 // earlier one. A file that cannot be read is an error, and is left as it is.
-func (s Store) Record(ctx context.Context, key Key, o tier.Outcome) error {
-	if err := s.record(ctx, entry{key, o}); err != nil {
+func (s Store) Record(ctx context.Context, outcomes ...Entry) error {
+	if err := s.record(ctx, outcomes); err != nil {
 		return fmt.Errorf("adding to the history of models: %w", err)
 	}
 	return nil
 }
 
-func (s Store) record(ctx context.Context, e entry) (err error) {
-	if err := e.validate(); err != nil {
-		return err
+func (s Store) record(ctx context.Context, outcomes []Entry) (err error) {
+	outcomes = outcomes[max(0, len(outcomes)-Kept):]
+	for _, e := range outcomes {
+		if err := e.validate(); err != nil {
+			return err
+		}
 	}
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return err
@@ -85,14 +88,12 @@ func (s Store) record(ctx context.Context, e entry) (err error) {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(entries, func(old entry) bool { return old.Key == e.Key && old.Model == e.Model })
-	switch {
-	case i < 0:
-		entries = append(entries, e)
-	case entries[i] == e:
-		return nil
-	default:
-		entries[i] = e
+	for _, e := range outcomes {
+		if i := slices.IndexFunc(entries, func(old Entry) bool { return old.Key == e.Key && old.Model == e.Model }); i >= 0 {
+			entries[i] = e
+		} else {
+			entries = append(entries, e)
+		}
 	}
 	data, err := encode(s.owner, entries[max(0, len(entries)-Kept):])
 	if err != nil {
@@ -101,7 +102,7 @@ func (s Store) record(ctx context.Context, e entry) (err error) {
 	return disk.ReplaceDurably(s.path, s.path+".tmp", data, 0o600)
 }
 
-func (s Store) load() ([]entry, error) {
+func (s Store) load() ([]Entry, error) {
 	data, err := os.ReadFile(s.path)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil

@@ -48,9 +48,9 @@ func TestVersion1(t *testing.T) {
 	const run = "20270102-131008-w5d4bk"
 	dir := t.TempDir()
 	s := Open(dir, "ann")
-	require.NoError(t, s.Record(t.Context(), Key{run, "mission-1/parse", 1}, outcome("small", 0.0125, false)))
-	require.NoError(t, s.Record(t.Context(), Key{run, "mission-1/parse", 2}, outcome("large", 0.75, true)))
-	require.NoError(t, s.Record(t.Context(), Key{run, "mission-1/docs", 1}, tier.Outcome{Model: "small", Cost: tier.Dollars(0.01), Delivered: true}))
+	require.NoError(t, s.Record(t.Context(), Entry{Key{run, "mission-1/parse", 1}, outcome("small", 0.0125, false)}))
+	require.NoError(t, s.Record(t.Context(), Entry{Key{run, "mission-1/parse", 2}, outcome("large", 0.75, true)}))
+	require.NoError(t, s.Record(t.Context(), Entry{Key{run, "mission-1/docs", 1}, tier.Outcome{Model: "small", Cost: tier.Dollars(0.01), Delivered: true}}))
 	written, err := os.ReadFile(dir + "/history/49915e0d7d4b402e3017d010bc1c0e83cac6c797d6c16e66340fe3268693a6a1.json")
 	require.NoError(t, err)
 	assert.Equal(t, string(fixture), string(written))
@@ -60,7 +60,7 @@ func TestAnAttemptCountsOnceForEachModel(t *testing.T) {
 	s := Open(t.TempDir(), "")
 	key := Key{"run", "unit", 1}
 	for _, o := range []tier.Outcome{outcome("a", 1, true), outcome("a", 1, true), outcome("b", 2, true), outcome("a", 1.5, false)} {
-		require.NoError(t, s.Record(t.Context(), key, o))
+		require.NoError(t, s.Record(t.Context(), Entry{key, o}))
 	}
 	assert.Equal(t, tier.History{tally("a", 1, 0, 1.5), tally("b", 1, 1, 2)}, read(t, s))
 }
@@ -70,20 +70,20 @@ func TestOwnersShareNothing(t *testing.T) {
 	for _, owner := range []string{"", "ann", "Ann", "../ann"} {
 		s := Open(dir, owner)
 		assert.Empty(t, read(t, s))
-		require.NoError(t, s.Record(t.Context(), Key{"run", "unit", 1}, outcome("a", 1, true)))
+		require.NoError(t, s.Record(t.Context(), Entry{Key{"run", "unit", 1}, outcome("a", 1, true)}))
 		assert.Equal(t, filepath.Join(dir, "history"), filepath.Dir(s.path))
 	}
 }
 
 func TestOnlyTheLatestAreKept(t *testing.T) {
-	entries := []entry{{Key{"run", "unit", 0}, outcome("old", 1, true)}}
+	entries := []Entry{{Key{"run", "unit", 0}, outcome("old", 1, true)}}
 	for n := 1; n < Kept; n++ {
-		entries = append(entries, entry{Key{"run", "unit", n}, outcome("new", 1, true)})
+		entries = append(entries, Entry{Key{"run", "unit", n}, outcome("new", 1, true)})
 	}
 	data, err := encode("ann", entries)
 	require.NoError(t, err)
 	s := holding(t, data)
-	require.NoError(t, s.Record(t.Context(), Key{"run", "unit", Kept}, outcome("new", 1, true)))
+	require.NoError(t, s.Record(t.Context(), Entry{Key{"run", "unit", Kept}, outcome("new", 1, true)}))
 	assert.Equal(t, tier.History{tally("new", Kept, Kept, Kept)}, read(t, s))
 }
 
@@ -100,7 +100,7 @@ func TestAFileThatCannotBeReadIsLeftAlone(t *testing.T) {
 		_, err := s.Read()
 		assert.ErrorIs(t, err, want, text)
 		assert.ErrorContains(t, err, s.path)
-		assert.ErrorIs(t, s.Record(t.Context(), Key{"run", "unit", 1}, outcome("a", 1, true)), want, text)
+		assert.ErrorIs(t, s.Record(t.Context(), Entry{Key{"run", "unit", 1}, outcome("a", 1, true)}), want, text)
 		after, err := os.ReadFile(s.path)
 		require.NoError(t, err)
 		assert.Equal(t, text, string(after))
@@ -109,8 +109,8 @@ func TestAFileThatCannotBeReadIsLeftAlone(t *testing.T) {
 
 func TestBadOutcomesAreRefused(t *testing.T) {
 	s := Open(t.TempDir(), "")
-	assert.ErrorContains(t, s.Record(t.Context(), Key{}, outcome("a", 1, true)), "needs a run")
-	assert.ErrorContains(t, s.Record(t.Context(), Key{"run", "unit", 1}, outcome("a", -1, true)), "cannot cost -$1.00")
+	assert.ErrorContains(t, s.Record(t.Context(), Entry{Key{}, outcome("a", 1, true)}), "needs a run")
+	assert.ErrorContains(t, s.Record(t.Context(), Entry{Key{"run", "unit", 1}, outcome("a", -1, true)}), "cannot cost -$1.00")
 	assert.Empty(t, read(t, s))
 }
 
@@ -121,7 +121,7 @@ func TestWaitingForTheLockEndsWithTheContext(t *testing.T) {
 	defer lock.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	go cancel()
-	assert.ErrorIs(t, s.Record(ctx, Key{"run", "unit", 1}, outcome("a", 1, true)), context.Canceled)
+	assert.ErrorIs(t, s.Record(ctx, Entry{Key{"run", "unit", 1}, outcome("a", 1, true)}), context.Canceled)
 }
 
 // TestMain turns the test binary into a writer that records until it is killed,
@@ -133,7 +133,7 @@ func TestMain(m *testing.M) {
 	}
 	model := os.Getenv("HISTORY_TEST_MODEL")
 	for n := 1; ; n++ {
-		if err := Open(dir, "").Record(context.Background(), Key{"run", "unit", n}, outcome(model, 1, true)); err != nil {
+		if err := Open(dir, "").Record(context.Background(), Entry{Key{"run", "unit", n}, outcome(model, 1, true)}); err != nil {
 			panic(err)
 		}
 		fmt.Println(n)
@@ -183,5 +183,5 @@ func TestKilledWritersLoseNothingThatWasStored(t *testing.T) {
 	for i, n := range stored {
 		assert.Contains(t, []int{n, n + 1}, attempts[fmt.Sprint(i)])
 	}
-	assert.NoError(t, s.Record(t.Context(), Key{"run", "unit", 1}, outcome("next", 1, true)))
+	assert.NoError(t, s.Record(t.Context(), Entry{Key{"run", "unit", 1}, outcome("next", 1, true)}))
 }

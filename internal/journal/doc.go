@@ -4,6 +4,6 @@
 // as it commits it, so the state of a live run is exactly what a reader of the
 // ledger would arrive at.
 //
-// The events themselves are public, in package event. The two logs that are not
-// events, the specs and the answers, have their records here.
+// The events themselves are public, in package event. The logs that are not
+// events, of specs, answers and stops, have their records here.
 package journal

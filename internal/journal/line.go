@@ -9,6 +9,12 @@ import (
 )
 
 func (s *State) move(m event.Moved) {
+	if m.Withdrawal {
+		s.withdraw(m)
+	}
+	if n := len(s.Missions); n > 0 {
+		s.Missions[n-1].Kept = nil
+	}
 	keep := min(m.Keep, len(s.Line.Entries))
 	for _, e := range s.Line.Entries[keep:] {
 		if u := s.Unit(e.Unit); u != nil {
@@ -16,22 +22,27 @@ func (s *State) move(m event.Moved) {
 		}
 	}
 	for _, e := range m.Landed {
+		if !e.Empty() {
+			put(&s.Commits, e.Commit, e.Unit)
+		}
 		u := s.Unit(e.Unit)
 		if u == nil {
 			continue
 		}
 		u.OffLine = false
+		u.HasLanded = true
 		if !e.Empty() {
 			u.Commit = e.Commit
 		}
 	}
 	for _, r := range m.Evicted {
-		if u := s.Unit(r.Unit); u != nil {
+		// The scheduler has no need to hear of one that it has reset already.
+		if u := s.Unit(r.Unit); u != nil && !u.undone {
 			u.Step = ""
+			s.Evicted = append(s.Evicted, r)
 		}
 	}
 	s.Line.Move(m)
-	s.Evicted = append(s.Evicted, m.Evicted...)
 }
 
 func (s *State) check(c event.Checked) {
@@ -46,6 +57,13 @@ func (s *State) check(c event.Checked) {
 
 func (s *State) deliver(d event.Delivered) {
 	s.Delivered = d
+	s.DeliveredChecked = d.Units <= s.Line.Floor && s.Line.At(d.Units) == d.Commit
+	s.DeliveredCommits = 0
+	for _, e := range s.Line.Entries[:min(d.Units, len(s.Line.Entries))] {
+		if !e.Empty() {
+			s.DeliveredCommits++
+		}
+	}
 	if s.Passed == nil && s.Line.Floor == 0 {
 		// Version 1 delivered the base with no check, as the baseline had run the guards.
 		s.Passed = s.passedInVersion1()
@@ -63,8 +81,11 @@ func (s *State) settleChecks() {
 		}
 		for ; s.settled < c.Floor; s.settled++ {
 			e := s.Line.Entries[s.settled]
-			if u := s.Unit(e.Unit); u != nil && !e.Skipped {
+			if u := s.Unit(e.Unit); u != nil && !e.Skipped && !u.undone {
 				u.setStatus(event.StatusDelivered)
+			}
+			if u := s.Unit(e.Unit); u != nil {
+				u.OnBranch = !e.Empty()
 			}
 		}
 		if s.Delivered.Commit != "" {

@@ -27,6 +27,7 @@ func CheckVersion(c event.Created) error {
 const (
 	SpecsLog   ledger.Log = "specs"
 	AnswersLog ledger.Log = "answers"
+	StopsLog   ledger.Log = "stops"
 )
 
 // Spec is a stored mission, in [SpecsLog].
@@ -47,11 +48,18 @@ type Answer struct {
 	Answer string `json:"answer"`
 }
 
+// Stop asks the process that has the run to end, in [StopsLog].
+type Stop struct {
+	// Opening says which start or resume is meant, counting from 1.
+	Opening int `json:"opening"`
+}
+
+func (Stop) Type() string   { return "stop" }
 func (Spec) Type() string   { return "spec" }
 func (Answer) Type() string { return "answer" }
 
 // ReadAll decodes every record of one of those logs.
-func ReadAll[T Spec | Answer](ctx context.Context, store ledger.Store, run string, log ledger.Log) ([]T, error) {
+func ReadAll[T Spec | Answer | Stop](ctx context.Context, store ledger.Store, run string, log ledger.Log) ([]T, error) {
 	var list []T
 	for r, err := range store.Read(ctx, run, log, 0) {
 		if err != nil {

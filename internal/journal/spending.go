@@ -2,25 +2,19 @@ package journal
 
 import (
 	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/tier"
 )
 
-// Bill is what some requests cost. One that was never settled counts at its
-// worst case, and with no tokens.
-type Bill struct {
-	Cost   tier.USD
-	Tokens tier.Usage
-}
-
-func (b Bill) plus(more Bill) Bill { return Bill{b.Cost.Add(more.Cost), b.Tokens.Add(more.Tokens)} }
-
 // Spending is what a run's requests have cost.
 type Spending struct {
-	Bill
-	ByModel map[string]Bill
+	event.Bill
+	ByModel map[string]event.Bill
 	// Requests is the highest id that a request has had.
 	Requests int
 	open     map[int]event.Reserved
+	// abandoned is the highest id of the requests whose process is gone.
+	abandoned int
 }
 
 // OpenGrants returns the grants that were never settled, by name.
@@ -37,7 +31,7 @@ func (s *Spending) OpenGrants() map[string]event.Reserved {
 func (s *State) reserve(r event.Reserved) {
 	put(&s.Spending.open, r.ID, r)
 	s.Spending.Requests = max(s.Spending.Requests, r.ID)
-	s.charge(r, Bill{Cost: r.Worst})
+	s.charge(r, event.Bill{Cost: r.Worst})
 }
 
 func (s *State) settle(c event.Settled) {
@@ -46,14 +40,33 @@ func (s *State) settle(c event.Settled) {
 		return
 	}
 	delete(s.Spending.open, c.ID)
-	s.charge(r, Bill{Cost: c.Cost.Sub(r.Worst), Tokens: c.Usage})
+	s.charge(r, event.Bill{Cost: c.Cost.Sub(r.Worst), Tokens: c.Usage})
 }
 
-func (s *State) charge(r event.Reserved, amount Bill) {
-	s.Spending.Bill = s.Spending.plus(amount)
-	put(&s.Spending.ByModel, r.Model, s.Spending.ByModel[r.Model].plus(amount))
-	if u := s.Unit(r.Task.Unit()); u != nil {
-		u.Bill = u.Bill.plus(amount)
+// Reserved returns the part of Cost that is only the worst case of requests that are open.
+func (s *Spending) Reserved() (sum tier.USD) {
+	for _, r := range s.open {
+		if r.ID > s.abandoned {
+			sum = sum.Add(r.Worst)
+		}
+	}
+	return sum
+}
+
+func (s *Spending) add(model string, amount event.Bill) {
+	s.Bill = s.Plus(amount)
+	put(&s.ByModel, model, s.ByModel[model].Plus(amount))
+}
+
+func (s *State) charge(r event.Reserved, amount event.Bill) {
+	s.Spending.add(r.Model, amount)
+	u := s.Unit(r.Task.Unit())
+	if u == nil {
+		return
+	}
+	u.Bill = u.Bill.Plus(amount)
+	if r.Task.Step() == ids.WorkStep {
+		put(&u.unassigned, r.Model, u.unassigned[r.Model].Add(amount.Cost))
 	}
 }
 

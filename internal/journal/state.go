@@ -26,8 +26,12 @@ type State struct {
 	// FreshAttempts says that the run has ended by itself since the scheduler
 	// last ran. Its failed units then get fresh attempts; after a kill they do not.
 	FreshAttempts bool
-	Successor     string
-	Inherited     bool
+	// Openings counts its starts and resumes.
+	Openings int
+	// ResumeAt is when the usage limit that stopped it ends.
+	ResumeAt  time.Time
+	Closed    event.Closed
+	Inherited bool
 
 	Missions []*Mission
 	// Units are those of all missions, milestones too, in order.
@@ -37,8 +41,22 @@ type State struct {
 	Line land.Line
 	// Evicted are the units that were taken off the line, until the scheduler
 	// has reset them.
-	Evicted   []event.Rejection
+	Evicted []event.Rejection
+	// Order is that in which units had landed before an amendment or a withdrawal.
+	Order []ids.Unit
+	// Replaces says that the branch may hold commits that are no longer on the line.
+	Replaces bool
+	// Commits has the unit of each commit that was ever on the line.
+	Commits   map[ids.Commit]ids.Unit
 	Delivered event.Delivered
+	// DeliveredChecked says that a full check had covered that commit, and
+	// DeliveredCommits how many it has on the base.
+	DeliveredChecked bool
+	DeliveredCommits int
+	// Effects are those that have started, in the runs that this one amends too.
+	Effects []event.Effect
+	// Parks counts the times that a task has parked.
+	Parks int
 	// Passed is what the full check of the delivered commit found to hold.
 	Passed []event.Obligation
 	// Flaky are the commands that both failed and passed on one commit.
@@ -51,6 +69,8 @@ type State struct {
 
 	units     map[ids.Unit]*Unit
 	decisions map[string]council.Decision
+	// steered has the number of each steering record that has been applied.
+	steered map[uint64]bool
 	// undelivered are the full checks from that of the branch's commit on. Each
 	// has obligations, whatever the version of its record.
 	undelivered []event.Checked
@@ -66,6 +86,12 @@ type Mission struct {
 	// Baseline and Finished are nil until they are recorded.
 	Baseline *event.Baseline
 	Finished *event.Finished
+	// Reopened says that a person has sent one of its units back since it finished.
+	Reopened bool
+	// Kept are the changes that it takes over as they are, until they are on the line.
+	Kept []event.Change
+	// Dropped names the units that it had before an amendment, and has no more.
+	Dropped []string
 }
 
 // Mission returns the stored mission with this id, or nil.
@@ -94,18 +120,26 @@ func (s *State) Apply(r ledger.Record) (event.Payload, error) {
 	case event.Created:
 		s.Created = e
 		s.Line.Base = e.Base
+		s.amend(e.Amends)
 		err = CheckVersion(e)
 	case event.Opened:
 		s.Opened = e
 		s.Ended = event.Ended{Status: event.StatusRunning}
 		s.EndedAt = time.Time{}
+		s.ResumeAt = time.Time{}
+		s.Openings++
+		s.Spending.abandoned = s.Spending.Requests
 	case event.Ended:
 		s.Ended = e
 		s.EndedAt = r.Time
 		s.FreshAttempts = s.FreshAttempts || e.Status != event.StatusInterrupted
-		s.stopUnits()
+		s.stop()
 	case event.Closed:
-		s.Successor = e.Successor
+		s.Closed = e
+	case event.Waiting:
+		if e.Stops && e.Until.After(s.ResumeAt) {
+			s.ResumeAt = e.Until
+		}
 	case event.Inherited:
 		s.Inherited = true
 		s.FreshAttempts = true
@@ -124,12 +158,14 @@ func (s *State) Apply(r ledger.Record) (event.Payload, error) {
 	case event.Finished:
 		if m := s.Mission(e.Mission); m != nil {
 			m.Finished = &e
+			m.Reopened = false
 		}
 	case event.Ruling:
 		put(&s.decisions, e.Subject, e.Decision)
 		s.Rulings = append(s.Rulings, e)
 		if u := s.Unit(e.Mission.Unit(e.Unit)); u != nil {
 			u.ReadByPerson = e.ByPerson
+			u.Unread = u.Unread && (e.Unread || e.Decision.Unreached)
 		}
 	case event.Moved:
 		s.move(e)
@@ -155,8 +191,13 @@ func (s *State) Apply(r ledger.Record) (event.Payload, error) {
 func (s *State) Interrupt() {
 	if s.Ended.Status == event.StatusRunning || s.Ended.Status == "" {
 		s.Ended.Status = event.StatusInterrupted
-		s.stopUnits()
+		s.stop()
 	}
+}
+
+func (s *State) stop() {
+	s.stopUnits()
+	s.Spending.abandoned = s.Spending.Requests
 }
 
 func (s *State) store(e event.MissionStored) {
@@ -165,6 +206,9 @@ func (s *State) store(e event.MissionStored) {
 		u := &Unit{ID: e.Mission.Unit(outline.Name), Outline: outline, Status: event.StatusPending, Model: outline.Model}
 		s.Units = append(s.Units, u)
 		put(&s.units, u.ID, u)
+	}
+	if e.Carried != nil {
+		s.carry(s.Mission(e.Mission), *e.Carried)
 	}
 }
 

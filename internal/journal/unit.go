@@ -1,13 +1,12 @@
 package journal
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
+	"github.com/muster/muster/tier"
 )
 
 // Step is how far a pending unit has come.
@@ -43,208 +42,76 @@ type Unit struct {
 	HasParked      bool
 	Started, Ended time.Time
 
+	// Held says that one of its tasks has asked for a person since it was last reset.
+	Held bool
+	// Waits says that its worker has let other units go first.
+	Waits bool
+
 	// Working is the record of its worker's latest job, if that wrote one.
 	Working   event.Working
 	Model     string
 	CacheMiss string
-	Bill      Bill
+	Bill      event.Bill
+	// Tries are the changes that agents have finished for it in this run.
+	Tries []Try
+	// Summary is the agent's account of its latest change.
+	Summary string
 
-	// Change is the last on record from any of its attempts, failed ones too.
-	Change event.Change
-	// Interrupted says that the worker made Change, and was stopped before it
-	// could hand that on.
-	Interrupted bool
+	// Latest is the last change on record from any of its attempts, failed ones
+	// too, and Feedback is what was held against that. Newer says that the
+	// scheduler knows only of an earlier one.
+	Latest   event.Retry
+	Feedback string
+	Newer    bool
 	// Cached says that the change that it is handing on came from the cache.
 	Cached bool
 	// Vetted is the judgement of that change, once there is one. ReadByPerson
 	// says that a person has approved it.
 	Vetted       event.Vetted
 	ReadByPerson bool
-	// Notified are the snapshots that a reviewer has been told of.
-	Notified []ids.Commit
+	// Notified are the snapshots and park records that a reviewer has been told of.
+	Notified []event.Notified
+
+	// Advice is all that people have told it, and Retried says that some is of this run.
+	Advice  []event.Steer
+	Retried bool
+	// These are as in [event.Past], and go on from there.
+	Fate                event.Fate
+	HasLanded, OnBranch bool
+	Unread              bool
+	MustPark            bool
+	HasStarted          bool
+	ApprovedOn          ids.Commit
 
 	// Commit is its own commit on the line, if it has one.
 	Commit ids.Commit
+
+	// undone says that the scheduler has reset it, and its worker has handed on nothing since.
+	undone bool
+	// unassigned is what its agent has spent on each model since that finished a change.
+	unassigned map[string]tier.USD
 }
 
-// applyToUnit folds in an event of one of a unit's tasks.
-func (s *State) applyToUnit(payload event.Payload, at time.Time) {
-	with := func(id ids.Unit, change func(*Unit)) {
-		if u := s.Unit(id); u != nil {
-			change(u)
-		}
+// Try is a change that an agent finished.
+type Try struct {
+	event.Said
+	// Attempt is the attempt's number, which starts again with each retry.
+	Attempt int
+	Cost    tier.USD
+	Change  event.Change
+	// Failure is why it cost an attempt, if it did.
+	Failure string
+}
+
+// HasPast reports whether it has had work accepted, or has taken some over.
+func (u *Unit) HasPast() bool {
+	return u.HasLanded || u.Fate != "" && u.Fate != event.New || u.ApprovedOn != ""
+}
+
+// Question returns what its agent waits to hear about, or "".
+func (u *Unit) Question() string {
+	if u.Status != event.StatusParked || !u.Held {
+		return ""
 	}
-	switch e := payload.(type) {
-	case event.TaskStarted:
-		with(e.Task.Unit(), func(u *Unit) { u.start(e, at) })
-	case event.Working:
-		s.Unmetered = s.Unmetered || e.Unmetered
-		with(e.Task.Unit(), func(u *Unit) { u.work(e) })
-	case event.Worked:
-		with(e.Unit, func(u *Unit) { u.worked(e) })
-	case event.TaskDone:
-		with(e.Task.Unit(), func(u *Unit) { u.done(e, at) })
-	case event.Vetted:
-		with(e.Unit, func(u *Unit) { u.Vetted = e })
-	case event.Notified:
-		with(e.Unit, func(u *Unit) { u.Notified = append(u.Notified, e.Snapshot) })
-	case event.TaskRedo:
-		s.undo(e.Setback)
-		with(e.Task.Unit(), func(u *Unit) { u.sendBack(e.Setback) })
-	case event.TaskFailed:
-		s.undo(e.Setback)
-		with(e.Task.Unit(), func(u *Unit) { u.fail(e, at) })
-	case event.TaskParked:
-		with(e.Task.Unit(), (*Unit).park)
-	case event.TaskRejected:
-		with(e.Task.Unit(), func(u *Unit) { u.reject(e) })
-	}
-}
-
-// undo resets the units that a setback took with it. The scheduler has now
-// heard of their eviction, and of that of the setback's own.
-func (s *State) undo(e event.Setback) {
-	heard := map[ids.Task]bool{e.Task: true}
-	for _, task := range e.Reset {
-		heard[task] = true
-		if u := s.Unit(task.Unit()); u != nil {
-			u.reset()
-		}
-	}
-	s.Evicted = slices.DeleteFunc(slices.Clone(s.Evicted), func(r event.Rejection) bool { return heard[r.Unit.Work()] })
-}
-
-// reopen follows the scheduler, for which what failed is pending again on a resume.
-func (s *State) reopen(e event.MissionOpened) {
-	s.stopUnits()
-	for _, u := range s.Units {
-		staysFailed := u.Exhausted && e.KeepFailed
-		if u.ID.Mission() == e.Mission && u.Status == event.StatusFailed && !staysFailed {
-			u.setStatus(event.StatusPending)
-			u.Error = ""
-		}
-	}
-}
-
-// stopUnits notes that nothing is in flight.
-func (s *State) stopUnits() {
-	for _, u := range s.Units {
-		if u.Step != Landed {
-			u.Step = ""
-		}
-	}
-}
-
-// setStatus also clears what only a failure or a step in flight has.
-func (u *Unit) setStatus(status event.Status) {
-	u.Status = status
-	u.Step = ""
-	u.Origin = ""
-	u.Cause = ""
-	u.Exhausted = false
-}
-
-func (u *Unit) reset() {
-	u.setStatus(event.StatusPending)
-	u.Cached = false
-	u.Interrupted = false
-	u.Spent = nil
-	u.OffLine = false
-	u.Vetted = event.Vetted{}
-	u.Ended = time.Time{}
-}
-
-func (u *Unit) start(e event.TaskStarted, at time.Time) {
-	if u.Started.IsZero() {
-		u.Started = at
-	}
-	if u.Status == event.StatusFailed || u.Status == event.StatusDelivered || u.Status == event.StatusSkipped {
-		return // another of its tasks has settled that
-	}
-	u.setStatus(event.StatusPending)
-	switch e.Task.Step() {
-	case ids.WorkStep:
-		u.Step = Working
-		u.Attempts = e.Attempt
-	case ids.ProofStep:
-		u.Step = Proving
-	default:
-		u.Step = Landing
-	}
-}
-
-func (u *Unit) work(e event.Working) {
-	u.Working = e
-	u.Model = e.Model
-	u.CacheMiss = cmp.Or(e.CacheMiss, u.CacheMiss)
-}
-
-func (u *Unit) worked(e event.Worked) {
-	u.Change = e.Change
-	u.Interrupted = true
-}
-
-func (u *Unit) done(e event.TaskDone, at time.Time) {
-	u.Interrupted = false
-	u.Spent = nil
-	if !u.IsLastTask(e.Task) {
-		if e.Task.Step() == ids.WorkStep {
-			u.Change = e.Change
-			u.Cached = e.Change.Cached
-		}
-		return
-	}
-	u.Error = ""
-	u.Ended = at
-	u.OffLine = e.Change.Empty() && e.Change.Unit == ""
-	switch {
-	case e.Change.Skipped:
-		u.setStatus(event.StatusSkipped)
-		u.Attempts = 0
-	case u.OffLine:
-		u.setStatus(event.StatusDelivered)
-	case u.Status == event.StatusPending:
-		u.Step = Landed
-	}
-}
-
-// IsLastTask reports whether the task is the one that completes the unit.
-func (u *Unit) IsLastTask(task ids.Task) bool {
-	return u.Outline.Milestone || task.Step() == ids.LandStep
-}
-
-func (u *Unit) sendBack(e event.Setback) {
-	u.reset()
-	u.note(e)
-}
-
-func (u *Unit) fail(e event.TaskFailed, at time.Time) {
-	u.setStatus(event.StatusFailed)
-	u.note(e.Setback)
-	u.Origin = e.Origin
-	u.Cause = e.Cause
-	u.Exhausted = e.Exhausted
-	if e.Exhausted {
-		u.Spent = &e.Setback
-	}
-	u.Interrupted = u.Interrupted && !e.Exhausted
-	u.Ended = at
-}
-
-func (u *Unit) note(e event.Setback) {
-	u.Error = e.Error
-	if e.Retry.Snapshot != "" {
-		u.Change = e.Retry.Change
-	}
-}
-
-func (u *Unit) park() {
-	u.setStatus(event.StatusParked)
-	u.HasParked = true
-}
-
-func (u *Unit) reject(e event.TaskRejected) {
-	u.setStatus(event.StatusRejected)
-	u.Origin = fault.Policy
-	u.Error = e.Reason
+	return u.Latest.Objection
 }

@@ -23,7 +23,8 @@
 // (queue.go, extend.go). When a batch or a check fails, blame.go bisects for the
 // entry on which the proof turned red. If that one is on the line, the line is
 // rewound past it and the later entries land again (check.go). The floor is how
-// far the last full check reached, and the line never rewinds below it.
+// far the last full check reached, and only a person's retry takes the line
+// back below it (withdraw.go).
 //
 // Every move of the line is one record, written before anyone can see it, so a
 // crash leaves either the old line or the new one.

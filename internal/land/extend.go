@@ -119,7 +119,7 @@ func (x *extension) merge(ctx context.Context, c event.Change, onto ids.Commit) 
 	if err != nil || len(conflicts) > 0 {
 		return "", conflicts, err
 	}
-	commit, err := x.cfg.Commit(ctx, c.Unit, tree, onto)
+	commit, err := x.cfg.Commit(ctx, c, tree, onto)
 	return commit, nil, err
 }
 

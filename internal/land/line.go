@@ -1,6 +1,7 @@
 package land
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster/muster/mission/event"
@@ -28,6 +29,10 @@ func (l *Line) Move(m event.Moved) {
 		l.Entries = slices.Clip(l.Entries[:m.Keep])
 	}
 	l.Entries = append(l.Entries, m.Landed...)
+	if m.Withdrawal {
+		l.Floor = m.Floor
+		l.Obligations = nil
+	}
 	if len(m.Evicted) == 0 {
 		return
 	}
@@ -49,6 +54,27 @@ func (l *Line) Check(c event.Checked) {
 
 // At returns the commit after n entries.
 func (l Line) At(n int) ids.Commit { return span{l.Base, l.Entries}.at(n) }
+
+// ChangeAt returns the change of entry i as it stands on the line, for use on
+// another. It names only commits of the line, which outlast the worker's own.
+func (l Line) ChangeAt(i int) event.Change {
+	e := l.Entries[i]
+	c := e.Change
+	if c.Empty() {
+		c.RanOn = cmp.Or(c.RanOn, c.Snapshot)
+	}
+	c.Clean = c.Clean && c.Snapshot == e.Commit
+	c.From = l.At(i)
+	c.Snapshot = e.Commit
+	c.OnTrial = false
+	c.Early = false
+	return c
+}
+
+// Index returns a unit's place on the line, or -1.
+func (l Line) Index(unit ids.Unit) int {
+	return slices.IndexFunc(l.Entries, func(e event.Entry) bool { return e.Unit == unit })
+}
 
 // Tip returns the newest commit.
 func (l Line) Tip() ids.Commit { return l.At(len(l.Entries)) }

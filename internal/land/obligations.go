@@ -1,6 +1,7 @@
 package land
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -132,7 +133,7 @@ func obligations(missions spec.Missions, entries []event.Entry) []event.Obligati
 			}
 			o := event.Obligation{Mission: m.ID, Unit: u.ID.Name(), Commands: u.Proofs}
 			if ranOnce(u, change) {
-				o.RanOn = change.Snapshot
+				o.RanOn = cmp.Or(change.RanOn, change.Snapshot)
 			}
 			list = append(list, o)
 		}

@@ -24,8 +24,8 @@ type Config struct {
 	Parallel int
 	// Missions returns the run's missions so far. The last is the one under way.
 	Missions func() spec.Missions
-	// Commit returns the unit's commit of a tree. Asked twice, it gives the same.
-	Commit func(ctx context.Context, unit ids.Unit, tree ids.Tree, parent ids.Commit) (ids.Commit, error)
+	// Commit returns a change's commit of a tree. Asked twice, it gives the same.
+	Commit func(ctx context.Context, c event.Change, tree ids.Tree, parent ids.Commit) (ids.Commit, error)
 	// BaseJudges says that the full check also holds agents' code against the base's judges.
 	BaseJudges bool
 	// Prove runs a proof afresh.
@@ -157,7 +157,7 @@ func (q *Queue) Land(ctx context.Context, c event.Change) (*event.Rejection, err
 	}
 }
 
-// Adopt puts units that are done, and changed nothing, on the line without proving
+// Adopt puts changes that are stacked on the tip already on the line, without proving
 // them. Their proofs are due from the next full check on.
 func (q *Queue) Adopt(ctx context.Context, changes []event.Change) error {
 	if err := q.takeTurn(ctx); err != nil {
@@ -242,7 +242,10 @@ func (q *Queue) takeWaiting() []*request {
 	return open
 }
 
-func sameWork(a, b event.Change) bool { return a.Snapshot == b.Snapshot || a.Empty() && b.Empty() }
+func sameWork(a, b event.Change) bool {
+	// A withdrawal gives the later entries other snapshots, and leaves their serials.
+	return a.Snapshot == b.Snapshot || a.Empty() && b.Empty() || a.Early && a.Serial == b.Serial
+}
 
 // landWaiting runs one batch on behalf of all who wait. If its own caller is
 // cancelled, the others go back to the queue.

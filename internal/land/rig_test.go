@@ -118,7 +118,8 @@ func (r *rig) Merge(_ context.Context, onto, from, to ids.Commit) (tree ids.Tree
 	return treeOf(r.files(onto), added), conflicts, nil
 }
 
-func (r *rig) commit(_ context.Context, unit ids.Unit, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
+func (r *rig) commit(_ context.Context, c event.Change, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
+	unit := c.Unit
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	commit := ids.Commit(fmt.Sprintf("%s+%s(%s)", parent, unit.Name(), tree))
@@ -156,7 +157,7 @@ func (r *rig) work(name string, files ...string) event.Change {
 	line := r.queue.Line()
 	c := event.Change{Unit: r.mission.ID.Unit(name), From: line.Tip(), Snapshot: line.Tip(), Epoch: line.Epoch()}
 	if len(files) > 0 {
-		c.Snapshot, _ = r.commit(r.t.Context(), c.Unit, treeOf(r.files(c.From), files), c.From)
+		c.Snapshot, _ = r.commit(r.t.Context(), c, treeOf(r.files(c.From), files), c.From)
 	}
 	return c
 }

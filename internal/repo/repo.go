@@ -35,6 +35,9 @@ type Objects interface {
 	Pick(ctx context.Context, from, to ids.Commit, paths []string) (ids.Tree, error)
 	Write(ctx context.Context, onto ids.Commit, files []objects.File) (ids.Tree, error)
 	Commit(ctx context.Context, tree ids.Tree, parent ids.Commit, message string) (ids.Commit, error)
+	Recommit(ctx context.Context, original ids.Commit, tree ids.Tree, parent ids.Commit) (ids.Commit, error)
+	Log(ctx context.Context, tip ids.Commit, others ...ids.Commit) ([]objects.Logged, error)
+	IsPlainMerge(ctx context.Context, c objects.Logged) (bool, error)
 }
 
 // Store is what a run needs of a [workspace.Workspace], which names commits by
@@ -50,6 +53,7 @@ type Store interface {
 	Unshare(ctx context.Context, run string) error
 	CheckBranch(ctx context.Context, branch string) error
 	Deliver(ctx context.Context, branch, commit string) error
+	Replace(ctx context.Context, branch, was, commit string) error
 }
 
 // Has reports whether the commit is on this machine.

@@ -25,6 +25,7 @@ type Log struct {
 	file          *os.File
 	room          int64
 	opened        bool
+	midLine       bool
 }
 
 // Log returns a writer for one job, which puts heading before its output. The
@@ -40,6 +41,9 @@ func (l *Log) Write(p []byte) (int, error) {
 		l.opened = true
 		l.open()
 		l.write([]byte("--- " + l.heading + "\n"))
+	}
+	if len(p) > 0 {
+		l.midLine = p[len(p)-1] != '\n'
 	}
 	l.write(p)
 	return len(p), nil
@@ -70,6 +74,23 @@ func (l *Log) write(p []byte) {
 	if _, err := l.file.Write(p); err != nil {
 		l.room = 0
 	}
+}
+
+// End says how the job ended. One that passed in silence is logged only after others of its task.
+func (l *Log) End(failure string) {
+	if failure == "" && !l.opened {
+		if _, err := os.Stat(l.path); err != nil {
+			return
+		}
+	}
+	line := "=== passed\n"
+	if failure != "" {
+		line = "=== failed: " + failure + "\n"
+	}
+	if l.midLine {
+		line = "\n" + line
+	}
+	_, _ = l.Write([]byte(line))
 }
 
 // Close ends the job's part of the log.

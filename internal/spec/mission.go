@@ -50,8 +50,14 @@ type Setting struct {
 	Env     map[string]string `json:",omitempty"`
 }
 
-// Unit returns the unit or milestone with this id, or nil.
-func (m *Mission) Unit(id ids.Unit) *Unit { return m.byID[id] }
+// Unit returns the unit or milestone with this id, or nil. A person's commit on the
+// line counts as a command that has no proofs.
+func (m *Mission) Unit(id ids.Unit) *Unit {
+	if id.IsGuest() {
+		return &Unit{ID: id, Mission: m, Command: "a commit that a person added to the branch"}
+	}
+	return m.byID[id]
+}
 
 // Guard returns the mission's guard with this command.
 func (m *Mission) Guard(command string) event.Proof {

@@ -44,6 +44,7 @@ type Settings struct {
 	Paths          []string       `json:"paths,omitempty"`
 	Unprotect      []string       `json:"unprotect,omitempty"`
 	AlreadyPassing AlreadyPassing `json:"already_passing,omitempty"`
+	Candidates     int            `json:"candidates,omitempty"`
 	Supersedes     []ids.Unit     `json:"supersedes,omitempty"`
 	// Timeout bounds each job, and not the wait for a turn to run it, as the
 	// task's own time-out would.
@@ -142,10 +143,11 @@ func (u *Unit) PatchInputs() map[string]string {
 	}
 }
 
-// lastingSettings leaves out the time limit, which shapes no change.
+// lastingSettings leaves out the time limit and the racers, which shape no change.
 func (u *Unit) lastingSettings() Settings {
 	settings := u.Settings
 	settings.Timeout = 0
+	settings.Candidates = 0
 	return settings
 }
 

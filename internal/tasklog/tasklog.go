@@ -20,6 +20,8 @@ const (
 	// RejectionsLog holds each swarm.Decision that rejects. It is their only
 	// source: in a copy of a run without it, rejected tasks are parked again.
 	RejectionsLog ledger.Log = "rejections"
+	// SteeringLog holds each [Steering].
+	SteeringLog ledger.Log = "steering"
 )
 
 // The types of the records that swarm.Run appends to [EventsLog].
@@ -47,6 +49,20 @@ const (
 // Approved is the type of the records in [ApprovalsLog].
 const Approved = "task.approved"
 
+// Steered is the type of the records in [SteeringLog].
+const Steered = "task.steered"
+
+// Steering is a free redo that a person asks for, from any process. The scheduler
+// applies it once, as a [Redo] that names it.
+type Steering struct {
+	Task  string          `json:"task_id"`
+	State json.RawMessage `json:"state,omitempty"`
+	// Fresh gives the task's group all of its attempts again.
+	Fresh bool `json:"fresh,omitempty"`
+	// Seq is that of its record.
+	Seq uint64 `json:"-"`
+}
+
 // Event is the data of a record in [EventsLog].
 type Event struct {
 	Task string `json:"task,omitempty"`
@@ -69,8 +85,13 @@ type Event struct {
 	Exhausted bool `json:"exhausted,omitempty"`
 	// Digest names the swarm.Park that a gated task parked on or started under.
 	Digest string `json:"digest,omitempty"`
-	// Uncertain is that of the swarm.Park, in Parked.
+	// Uncertain is that of the swarm.Park, in Parked. It and Once are those of the
+	// swarm.Hold, in Held.
 	Uncertain bool `json:"uncertain,omitempty"`
+	Once      bool `json:"once,omitempty"`
+	// Steering and Fresh are the Seq and the Fresh of the [Steering] that a Redo applies.
+	Steering uint64 `json:"steering,omitempty"`
+	Fresh    bool   `json:"fresh,omitempty"`
 	// Spec, Hash and Version, the format of the records, are set in Opened.
 	Spec    string `json:"spec,omitempty"`
 	Hash    string `json:"hash,omitempty"`

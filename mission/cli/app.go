@@ -107,7 +107,7 @@ func (a *app) onRun(cmd *cobra.Command, more int, f func(ctx context.Context, ru
 		return cobra.MaximumNArgs(1+more)(cmd, args)
 	}
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if len(args) > more {
+		if len(args) > min(more, 1) {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		return a.complete(cmd, args, typed)

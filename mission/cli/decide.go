@@ -33,7 +33,7 @@ func (a *app) decision(cmd *cobra.Command, d *mission.Decision, verb string, dec
 	flags.StringArrayVar(&tasks, "task-id", nil, "the parked task's or unit's `id`")
 	flags.StringVar(&d.Reason, "reason", "", "why, as `text` for the record")
 	flags.StringVar(&d.Digest, "digest", "", "decide only if the task is still parked under this `digest`, as status showed it")
-	flags.StringVar(&d.By, "by", "", "the `name` to record (default your user name)")
+	addByFlag(cmd, &d.By)
 	_ = cmd.MarkFlagRequired("task-id")
 	_ = cmd.RegisterFlagCompletionFunc("task-id", a.complete)
 	return a.onRun(cmd, 0, func(ctx context.Context, runs *mission.Runs, run string, _ []string) error {

@@ -12,7 +12,6 @@ import (
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/mission/gobuild"
-	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/tier"
 )
 
@@ -32,24 +31,9 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 			add("Take them", shellWords("git", "-C", r.Repo, "merge", r.Branch))
 		}
 	}
-	with := func(status mission.Status) int {
-		return slices.IndexFunc(r.Units, func(u mission.UnitReport) bool { return u.Status == status })
-	}
-	if i := with(mission.Failed); i >= 0 {
-		add("Read the output", a.command("logs", r.Run, words.Name(r.Report, r.Units[i])))
-	}
-	undecided := slices.IndexFunc(r.Parked, func(p mission.ParkedUnit) bool { return !p.Approved })
-	if undecided >= 0 && r.Successor == "" {
-		p := r.Parked[undecided]
-		if p.Landing {
-			add("Read its change", a.command("diff", r.Run, words.Name(r.Report, mission.UnitReport{Mission: p.Mission, ID: p.Unit})))
-		}
-		add("Approve", a.command("approve", r.Run, "--task-id", p.Task))
-		if p.Uncertain {
-			add("or, if it is done", a.command("approve", r.Run, "--task-id", p.Task, "--done"))
-		}
-		add("or reject", a.command("reject", r.Run, "--task-id", p.Task))
-	}
+	a.addUnitSteps(r, add)
+	undecided := slices.ContainsFunc(r.Parked, func(p mission.ParkedUnit) bool { return !p.Approved })
+	rejected := slices.ContainsFunc(r.Units, func(u mission.UnitReport) bool { return u.Status == mission.Rejected })
 	switch refused := r.Status == mission.Refused; {
 	case r.Successor != "":
 		add("Its successor", a.command("status", r.Successor))
@@ -62,11 +46,11 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 			raised = tier.Dollars(1)
 		}
 		add("Raise the budget", r.Resume+" --budget "+strings.TrimPrefix(raised.String(), "$"))
-	case refused && with(mission.Rejected) >= 0:
+	case refused && rejected:
 		add("Ask again", a.command("propose", r.Run))
-	case refused && len(r.Parked) == 0:
-		// The same plan would be refused again.
-	case undecided >= 0:
+	case refused && len(r.Parked) == 0: // the same plan would be refused again
+		add("Mend it, then", a.command("amend", r.Run))
+	case undecided:
 		add("Then resume", r.Resume)
 	case r.Status == mission.Failed && r.Origin != fault.Infra:
 		add("Try again", r.Resume)

@@ -66,7 +66,7 @@ func (a *app) saveFlags(cmd *cobra.Command, run string) error {
 			if dir, err := filepath.Abs(values[0]); err == nil && isDir(dir) {
 				saved.Flags[f.Name] = []string{dir}
 			}
-		case "agent", "agent-env", "council", "sandbox", "parallel", "broker", "project", "pr", "temporal", "temporal-namespace", "temporal-queue", "temporal-tls":
+		case "agent", "agent-env", "council", "sandbox", "parallel", "route", "outage-wait", "broker", "project", "pr", "temporal", "temporal-namespace", "temporal-queue", "temporal-tls":
 			saved.Flags[f.Name] = values
 		}
 	})
@@ -102,9 +102,9 @@ func (a *app) readFlags(run string) (saved savedFlags, ok bool) {
 	return saved, ok
 }
 
-// recallFlags settles which run --resume names. If it came with neither goal
+// settleResume settles which run --resume names. If it came with neither goal
 // nor plan, the flags that were not given take the values that the run had.
-func (a *app) recallFlags(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
+func (a *app) settleResume(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 	if cmd.Flag("resume").Changed && f.resume == "" {
 		return usagef("--resume is empty: name a run, or say `latest`")
 	}
@@ -127,6 +127,11 @@ func (a *app) recallFlags(ctx context.Context, cmd *cobra.Command, f *runFlags) 
 		}
 		return usagef("this state dir does not have the flags of run %s: give its --goal and --plan again", f.resume)
 	}
+	return a.recallFlags(cmd, f, f.resume, saved)
+}
+
+// recallFlags gives the flags that were not given the values that a run had.
+func (a *app) recallFlags(cmd *cobra.Command, f *runFlags, run string, saved savedFlags) error {
 	if a.Plan != nil && os.Getenv(builtVar) == "" && filepath.Ext(first(saved.Flags["plan"])) == ".go" {
 		delete(saved.Flags, "plan") // this program is the plan
 	}
@@ -146,7 +151,7 @@ func (a *app) recallFlags(ctx context.Context, cmd *cobra.Command, f *runFlags) 
 		}
 	}
 	if saved.Notified && f.notify == "" && os.Getenv(setup.NotifyVar) == "" {
-		return usagef("run %s posted to a webhook, whose URL is not stored: give --notify again, or --notify none", f.resume)
+		return usagef("run %s posted to a webhook, whose URL is not stored: give --notify again, or --notify none", run)
 	}
 	return nil
 }
@@ -162,7 +167,7 @@ func checkBase(ctx context.Context, cfg mission.Config, base string) error {
 	}
 	err = runs.CheckBase(ctx, cfg.Resume, base)
 	if errors.Is(err, mission.ErrInvalid) && !errors.Is(err, mission.ErrUnknownRun) {
-		return fmt.Errorf("--base: %w. Drop --base to go on from the stored base, or drop --resume to start a new run", err)
+		return fmt.Errorf("--base: %w. Drop --base to go on from the stored base, or use `amend %s --base`", err, cfg.Resume)
 	}
 	return err
 }
@@ -188,7 +193,7 @@ func (a *app) fullResume(cmd *cobra.Command, run string) string {
 	notify := ""
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		switch {
-		case !f.Changed || slices.Contains([]string{"resume", "base", "budget", "no-cache", "state-dir", "ledger"}, f.Name):
+		case !f.Changed || slices.Contains([]string{"resume", "base", "budget", "no-cache", "state-dir", "ledger", "review", "drop"}, f.Name):
 		case f.Name == "notify" && f.Value.String() != setup.NoWebhook:
 			notify = ` --notify "$` + setup.NotifyVar + `"`
 		case f.Name == "repo":

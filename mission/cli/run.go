@@ -1,22 +1,19 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
-	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/mission/pullrequest"
 	"github.com/muster/muster/mission/setup"
@@ -25,8 +22,13 @@ import (
 type runFlags struct {
 	missionFlags
 	fleet                 setup.Fleet
-	plan, notify          string
+	plan, notify, route   string
+	outageWait            time.Duration
 	yes, dryRun, wait, pr bool
+	// These are for amend.
+	amend  string
+	review bool
+	drop   []string
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -40,25 +42,38 @@ Exit codes: 0 delivered, 1 failed, 2 bad input, 3 parked, 4 refused,
 5 failure of infrastructure, 130 interrupted.`,
 		Example: fmt.Sprintf("  %s run --goal GOAL.md --plan plan.yaml\n  %[1]s run --resume latest", a.Name),
 		Args:    cobra.NoArgs,
-		RunE:    a.action(func(ctx context.Context, cmd *cobra.Command, _ []string) error { return a.run(ctx, cmd, &f) }),
+		RunE: a.action(func(ctx context.Context, cmd *cobra.Command, _ []string) error {
+			if err := a.settleResume(ctx, cmd, &f); err != nil {
+				return err
+			}
+			return a.run(ctx, cmd, &f)
+		}),
 	}
 	if a.Plan != nil {
 		cmd.Use = "run --goal FILE"
 		cmd.Example = ""
 	}
+	a.addRunFlags(cmd, &f)
+	cmd.Flags().StringVar(&f.resume, "resume", "", "go on with this `run`; with no --goal or --plan, with the flags that it last had")
+	_ = cmd.RegisterFlagCompletionFunc("resume", a.complete)
+	return cmd
+}
+
+// addRunFlags adds the flags that run and amend share.
+func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.plan, "plan", "", "the plan: a Go, YAML or JSON `file`")
 	a.addMissionFlags(cmd, &f.missionFlags)
-	flags.StringVar(&f.resume, "resume", "", "go on with this `run`; with no --goal or --plan, with the flags that it last had")
+	flags.StringVar(&f.route, "route", string(mission.RouteCheapest), "`order` of a unit's models: cheapest, or learned from your history")
+	flags.DurationVar(&f.outageWait, "outage-wait", 15*time.Minute, "`time` to wait for a model that goes down and has no fallback")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "start without asking; this approves no parked work")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would run, and stop")
-	flags.BoolVar(&f.wait, "wait", false, "wait for decisions on parked work instead of ending")
+	flags.BoolVar(&f.wait, "wait", false, "wait for answers, decisions and the end of a usage limit, instead of ending")
 	flags.BoolVar(&f.pr, "pr", false, "open or update a pull request on GitHub")
-	flags.StringVar(&f.notify, "notify", "", "post each T2 unit's diff to this webhook `URL` (default $"+setup.NotifyVar+")")
+	flags.StringVar(&f.notify, "notify", "", "post each question, park and T2 diff to this webhook `URL` (default $"+setup.NotifyVar+")")
 	addFleetFlags(cmd, &f.fleet, "run the jobs on the workers of the Temporal server at this `host:port`")
+	choices(cmd, "route", string(mission.RouteCheapest), string(mission.RouteLearned))
 	_ = cmd.MarkFlagFilename("plan", "go", "yaml", "yml", "json")
-	_ = cmd.RegisterFlagCompletionFunc("resume", a.complete)
-	return cmd
 }
 
 // runResult is what `run` and `status` print as JSON.
@@ -68,12 +83,13 @@ type runResult struct {
 	PullRequest string `json:"pull_request,omitempty"`
 	// Resume is the command that goes on with a run that is not finished.
 	Resume string `json:"resume,omitempty"`
+	// Next has a step for each unit that needs one.
+	Next []unitStep `json:"next,omitempty"`
+	// Answered are the review threads that have just been told of their commits.
+	Answered []pullrequest.Answer `json:"answered,omitempty"`
 }
 
 func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
-	if err := a.recallFlags(ctx, cmd, f); err != nil {
-		return err
-	}
 	plan, err := a.loadPlan(ctx, f.plan)
 	if err != nil {
 		return err
@@ -101,6 +117,15 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 			a.log.Printf("With --pr the run starts from %s on %s, not from the checkout.", cmp.Or(cfg.Base, "the default branch"), pulls.Remote)
 		}
 	}
+	if cfg.Amend != nil {
+		cfg.Amend.Drop = f.drop
+	}
+	if f.review {
+		cfg.Amend.Add, err = a.readReview(ctx, cfg, pulls)
+		if err != nil {
+			return err
+		}
+	}
 	if a.json && a.source != "" {
 		// What a plan file prints must not come between a reader and the JSON.
 		defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
@@ -123,6 +148,9 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 		return err
 	}
 	result := runResult{Report: report}
+	if errors.Is(err, mission.ErrAmended) { // the run and its pull request are the successor's now
+		return a.finish(ctx, cfg, result, err, nil)
+	}
 	if report.Status != mission.Delivered {
 		result.Resume = a.fullResume(cmd, report.Run)
 	}
@@ -133,6 +161,7 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 func (a *app) runConfig(ctx context.Context, cmd *cobra.Command, f *runFlags, progress *termview.Progress) (mission.Config, error) {
 	o := a.setupOptions(f.missionFlags)
 	o.Notify = f.notify
+	o.Amend = f.amend
 	if !f.dryRun {
 		o.Fleet = f.fleet
 	}
@@ -144,6 +173,8 @@ func (a *app) runConfig(ctx context.Context, cmd *cobra.Command, f *runFlags, pr
 		return cfg, err
 	}
 	cfg.Wait = f.wait
+	cfg.Route = mission.Route(f.route)
+	cfg.OutageWait = cmp.Or(f.outageWait, -1)
 	cfg.Confirm = confirmer(progress, cmd.InOrStdin(), f.yes)
 	cfg.Activity = progress.Activity
 	cfg.Observe = a.observer(cmd, progress, f.wait)
@@ -163,6 +194,11 @@ func (a *app) runConfig(ctx context.Context, cmd *cobra.Command, f *runFlags, pr
 func publish(ctx context.Context, pulls *pullrequest.Publisher, r *runResult, runErr error, resume string) error {
 	published, err := pulls.Publish(ctx, r.Report)
 	r.PullRequest = published.URL
+	lacks := "has no pull request yet"
+	if err == nil {
+		lacks = "its review is not answered yet"
+		r.Answered, err = pulls.Answer(ctx, r.Report)
+	}
 	switch {
 	case err == nil:
 		return runErr
@@ -172,7 +208,7 @@ func publish(ctx context.Context, pulls *pullrequest.Publisher, r *runResult, ru
 	}
 	r.Status = mission.Failed
 	r.Origin = fault.Infra
-	r.Error = "the branch is delivered, but has no pull request yet: " + err.Error()
+	r.Error = "the branch is delivered, but " + lacks + ": " + err.Error()
 	r.Resume = resume
 	return err
 }
@@ -199,9 +235,13 @@ func (a *app) finish(ctx context.Context, cfg mission.Config, r runResult, err e
 	if r.Status == mission.Interrupted {
 		err = errInterrupted
 	}
+	r.Next = a.unitSteps(r.Report)
 	if printErr := a.print(r, func() {
 		a.log.Printf("")
 		a.out.Summary(r.Report)
+		for _, answer := range r.Answered {
+			a.out.Printf("Answered %s with %s", answer.URL, cmp.Or(words.Short(answer.Commit), "no change"))
+		}
 		a.printNext(a.out, r)
 	}); printErr != nil {
 		return printErr
@@ -216,61 +256,7 @@ func (a *app) finish(ctx context.Context, cfg mission.Config, r runResult, err e
 // explain adds to an error what only the command line can advise.
 func explain(err error, cfg mission.Config) error {
 	if fault.CauseOf(err) == fault.NoModel && len(cfg.Models) == 0 {
-		return fmt.Errorf("%w\nNo model is set up. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, log in to Claude Code or Codex, or give --models or --agent", err)
+		return fmt.Errorf("%w\nNo model is set up. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY; or CLAUDE_CODE_OAUTH_TOKEN, from `claude setup-token`; or log in to Codex; or give --models or --agent", err)
 	}
 	return err
-}
-
-// observer shows a run's events, and saves its flags once it has a folder.
-func (a *app) observer(cmd *cobra.Command, progress *termview.Progress, wait bool) func(mission.Event) {
-	return func(e mission.Event) {
-		fresh := progress.Fresh(e)
-		if fresh && e.Type == (event.Opened{}).Type() {
-			if err := a.saveFlags(cmd, e.Run); err != nil {
-				progress.Printf("A resume will need this run's flags again: %v", err)
-			}
-			progress.Printf("Run %s", e.Run)
-		}
-		progress.Observe(e)
-		if fresh && wait && e.Type == (event.TaskParked{}).Type() {
-			wait = false
-			progress.Printf("To decide, from another terminal: %s", a.command("status", e.Run))
-		}
-	}
-}
-
-func confirmer(progress *termview.Progress, in io.Reader, yes bool) func(context.Context, mission.Preview) (bool, error) {
-	answers := bufio.NewReader(in)
-	return func(ctx context.Context, p mission.Preview) (ok bool, err error) {
-		if yes {
-			if changes := termview.Uncommitted(p.Uncommitted); changes != "" {
-				progress.Printf("The run will not see %s.", changes)
-			}
-			for _, warning := range p.Warnings {
-				progress.Printf("Warning: %s", warning)
-			}
-			return true, nil
-		}
-		if file, isFile := in.(*os.File); !isFile || !term.IsTerminal(int(file.Fd())) {
-			return false, usagef("there is no terminal to confirm the run on: see what it would do with --dry-run, then give --yes")
-		}
-		progress.Aside(func(s termview.Screen) {
-			s.Preview(p, false)
-			fmt.Fprint(s.W, "\nRun it? [y/N] ")
-			// A read of a terminal cannot be cancelled, so Ctrl-C leaves it behind.
-			answer := make(chan string, 1)
-			go func() {
-				line, _ := answers.ReadString('\n')
-				answer <- strings.ToLower(strings.TrimSpace(line))
-			}()
-			select {
-			case word := <-answer:
-				ok = word == "y" || word == "yes"
-			case <-ctx.Done():
-				err = ctx.Err()
-			}
-			s.Printf("")
-		})
-		return ok, err
-	}
 }

@@ -23,6 +23,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if r.Status != mission.Delivered && r.Status != mission.Running && r.Successor == "" {
 			r.Resume = a.resumeCommand(run)
 		}
+		r.Next = a.unitSteps(report)
 		return a.print(r, func() {
 			a.out.Status(r.Report)
 			a.printNext(a.out, r)

@@ -62,6 +62,8 @@ var decoders = map[string]func([]byte) (Payload, error){
 	TaskRejected{}.Type():  decodeAs[TaskRejected],
 	Working{}.Type():       decodeAs[Working],
 	Worked{}.Type():        decodeAs[Worked],
+	Said{}.Type():          decodeAs[Said],
+	Waiting{}.Type():       decodeAs[Waiting],
 	Vetted{}.Type():        decodeAs[Vetted],
 	Notified{}.Type():      decodeAs[Notified],
 	Moved{}.Type():         decodeAs[Moved],
@@ -93,6 +95,8 @@ func (TaskParked) Type() string    { return tasklog.Parked }
 func (TaskRejected) Type() string  { return tasklog.Rejected }
 func (Working) Type() string       { return "unit.working" }
 func (Worked) Type() string        { return "unit.worked" }
+func (Said) Type() string          { return "unit.said" }
+func (Waiting) Type() string       { return "model.waiting" }
 func (Vetted) Type() string        { return "unit.vetted" }
 func (Notified) Type() string      { return "unit.notified" }
 func (Moved) Type() string         { return "tip.moved" }

@@ -12,6 +12,10 @@ type Moved struct {
 	Keep    int         `json:"keep"`
 	Landed  []Entry     `json:"landed,omitempty"`
 	Evicted []Rejection `json:"evicted,omitempty"`
+	// Withdrawal marks a rewind that a person asked for. It may go below the last
+	// full check, and Floor is then the entries that an earlier one covered.
+	Withdrawal bool `json:"withdrawal,omitempty"`
+	Floor      int  `json:"floor,omitempty"`
 }
 
 // Entry is a unit's or a milestone's place on the line. From there on, its

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/muster/muster/council"
@@ -43,8 +44,27 @@ type Created struct {
 	BaseBranch    string    `json:"base_branch,omitempty"`
 	DefaultBranch string    `json:"default_branch,omitempty"`
 	Created       time.Time `json:"created"`
-	// Ancestors are the runs that this one was proposed from, oldest first.
+	// Ancestors are the runs that this one was proposed or amended from, oldest first.
 	Ancestors []string `json:"ancestors,omitempty"`
+	// Amends and Branch are set from the first amendment on.
+	Amends *Amendment `json:"amends,omitempty"`
+	Branch string     `json:"branch,omitempty"`
+}
+
+// BranchName returns the name of the run's branch.
+func (c Created) BranchName() string { return cmp.Or(c.Branch, "muster/"+c.Run) }
+
+// Parent returns the run that this one follows, or "".
+func (c Created) Parent() string {
+	if len(c.Ancestors) == 0 {
+		return ""
+	}
+	return c.Ancestors[len(c.Ancestors)-1]
+}
+
+// IsProposal reports whether the run began as a copy of its parent.
+func (c Created) IsProposal() bool {
+	return c.Parent() != "" && (c.Amends == nil || c.Amends.From != c.Parent())
 }
 
 // Opened starts a run or a resume.
@@ -52,6 +72,8 @@ type Opened struct {
 	Budget  tier.USD `json:"budget_usd"`
 	Agent   string   `json:"agent"`
 	Sandbox string   `json:"sandbox"`
+	// Models are the ids of those that the agent can use.
+	Models []string `json:"models,omitempty"`
 	// Portable says that each commit the ledger names is on the remote, and
 	// Shares that the run has any refs there beside its branch.
 	Portable bool `json:"portable,omitempty"`
@@ -66,9 +88,10 @@ type Ended struct {
 	Error  string       `json:"error,omitempty"`
 }
 
-// Closed hands the run over to a proposal.
+// Closed hands the run over to a proposal, or to an amendment.
 type Closed struct {
 	Successor string `json:"successor"`
+	Amended   bool   `json:"amended,omitempty"`
 }
 
 // Inherited says that a proposal has all the records of its parent.
@@ -94,6 +117,8 @@ type MissionStored struct {
 	Hash    string      `json:"hash"`
 	Guards  []string    `json:"guards,omitempty"`
 	Units   []Outline   `json:"units"`
+	// Carried is set in a run that amends another.
+	Carried *Carried `json:"carried,omitempty"`
 }
 
 // Outline is a unit or a milestone, as a report shows it.
@@ -143,4 +168,6 @@ type Ruling struct {
 	Decision council.Decision `json:"decision"`
 	// ByPerson says that no seat could read the diff, and a person approved it.
 	ByPerson bool `json:"by_person,omitempty"`
+	// Unread says that nobody could read it, and that it lands all the same.
+	Unread bool `json:"unread,omitempty"`
 }

@@ -27,6 +27,17 @@ type Change struct {
 	// Objection is the agent's word that a test is wrong, or if it changed
 	// nothing, its reason for that.
 	Objection string `json:"objection,omitempty"`
+	// Asks says that the agent stopped with Objection, and nobody has dealt with that.
+	Asks bool `json:"asks,omitempty"`
+	// ByHand marks a person's own commits. While OnTrial, which is until they first
+	// land, no agent is paid to mend them.
+	ByHand  bool `json:"by_hand,omitempty"`
+	OnTrial bool `json:"on_trial,omitempty"`
+	// Early says that it is tried without some of the work that it once came after.
+	Early bool `json:"early,omitempty"`
+	// RanOn is set for an effect that changed no file, and whose proofs passed on
+	// this commit of an earlier line. They do not run again.
+	RanOn ids.Commit `json:"ran_on,omitempty"`
 	// Ignored names the agent's new files that an ignore rule kept out of it.
 	Ignored []string `json:"ignored,omitempty"`
 	// Hollow says that it has gone back before, for tests that pass without its code.
@@ -58,6 +69,11 @@ func (c Change) Empty() bool { return c.Snapshot == c.From }
 func (c Change) Carrying(earlier Change) Change {
 	c.Joined = earlier.Joined
 	c.Objection = earlier.Objection
+	c.Asks = earlier.Asks
+	c.ByHand = earlier.ByHand
+	c.OnTrial = earlier.OnTrial
+	c.Accepted = earlier.Accepted && earlier.ByHand
+	c.RanOn = earlier.RanOn
 	c.Hollow = earlier.Hollow
 	c.Breach = earlier.Breach
 	return c
@@ -70,6 +86,13 @@ type Retry struct {
 	// Intact says that nothing is known against the change. If it applies to
 	// the tip, it is proved again without asking for more work.
 	Intact bool `json:"intact,omitempty"`
+	// SameTree says that a command's change is intact, and that all it ran on stands.
+	SameTree bool `json:"same_tree,omitempty"`
+	// Failed says that the change cost an attempt, and Unfinished that its worker was stopped.
+	Failed     bool `json:"failed,omitempty"`
+	Unfinished bool `json:"unfinished,omitempty"`
+	// Steer is set if a person sent the unit back.
+	Steer *Steer `json:"steer,omitempty"`
 	// Marked are files that may still hold conflict markers.
 	Marked []string `json:"marked,omitempty"`
 	// CacheMiss says why a cached patch is not tried again.
@@ -110,6 +133,8 @@ type TaskRedo struct {
 	Setback
 	// Free says that it cost no attempt.
 	Free bool `json:"free,omitempty"`
+	// Steering is the number of the person's record that it applies, if it does.
+	Steering uint64 `json:"steering,omitempty"`
 }
 
 // TaskFailed is a task that will not run again without a resume.
@@ -119,7 +144,8 @@ type TaskFailed struct {
 	Exhausted bool `json:"exhausted,omitempty"`
 }
 
-// TaskRequeued is a task that only sent other units back, and will start again.
+// TaskRequeued is a task that will start again. It only sent other units back, or
+// let them go first.
 type TaskRequeued struct {
 	Task ids.Task `json:"task"`
 }
@@ -145,66 +171,6 @@ type TaskRejected struct {
 	Task ids.Task `json:"task"`
 	// Reason says who rejected it, and why.
 	Reason string `json:"error,omitempty"`
-}
-
-// Working says that an agent, or a command on another machine, starts.
-type Working struct {
-	Task ids.Task `json:"task"`
-	// Change has no Snapshot yet.
-	Change
-	Model     string `json:"model,omitempty"`
-	CacheMiss string `json:"cache_miss,omitempty"`
-	Unmetered bool   `json:"unmetered,omitempty"`
-}
-
-// Worked is what an agent or an effect has made, recorded before setup is run on
-// it. That can be slow or fail, and the work must not be done again for it.
-type Worked struct{ Change }
-
-// Evidence is how much a unit's passing proofs say about its change.
-type Evidence string
-
-// The grades, from the strongest.
-const (
-	// ProofWasRed: a proof that was there already failed before the change.
-	ProofWasRed Evidence = "proof_was_red"
-	// OwnTestsFail: the tests that the unit wrote fail without the rest of its change.
-	OwnTestsFail Evidence = "own_tests_fail"
-	// NothingBroke: all passes as before, which is all that a refactoring can show.
-	NothingBroke Evidence = "nothing_broke"
-)
-
-// Vetted is the judgement of a prompt unit's change that passes its proofs.
-type Vetted struct {
-	Unit     ids.Unit   `json:"task"`
-	Snapshot ids.Commit `json:"snapshot,omitempty"`
-	Evidence Evidence   `json:"evidence,omitempty"`
-	// OwnTests are its proofs that fail without the tests that it wrote.
-	OwnTests []string `json:"own_tests"`
-	// Edits leave out tests and fixtures that are new.
-	Edits []JudgeEdit `json:"edits,omitempty"`
-	// LostTests passed before it, and are gone or skipped with it.
-	LostTests []string `json:"lost_tests,omitempty"`
-	// Contested are the reasons why it must be read before it lands, and Output
-	// is what the old judges printed.
-	Contested []string `json:"contested,omitempty"`
-	Output    string   `json:"output,omitempty"`
-}
-
-// JudgeEdit is a change to a file that judges: a test, a fixture, a runner's
-// settings, a check or setup script, or CI configuration.
-type JudgeEdit struct {
-	Path string `json:"path"`
-	// Lost are the lines that it no longer has.
-	Lost []string `json:"lost,omitempty"`
-	// Unprotected says that the plan allowed the edit in advance.
-	Unprotected bool `json:"unprotected,omitempty"`
-}
-
-// Notified says that a reviewer was told of a snapshot.
-type Notified struct {
-	Unit     ids.Unit   `json:"task"`
-	Snapshot ids.Commit `json:"snapshot"`
 }
 
 // TaskEvent is any of the scheduler's records: those whose names begin with Task.

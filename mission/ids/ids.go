@@ -28,6 +28,10 @@ func NthMission(n int) Mission { return Mission("mission-" + strconv.Itoa(n)) }
 // Unit returns the id of the mission's unit or milestone with this name.
 func (m Mission) Unit(name string) Unit { return Unit(string(m) + "/" + name) }
 
+// Guest returns the id under which a commit that a person added to the run's
+// branch has its place among the mission's units.
+func (m Mission) Guest(c Commit) Unit { return m.Unit(guestPrefix + string(c)) }
+
 // Resolve reads a name as a plan writes it: that of one of the mission's own
 // units, or the whole id of a unit of another mission.
 func (m Mission) Resolve(name string) Unit {
@@ -52,6 +56,9 @@ func (u Unit) Name() string {
 	return name
 }
 
+// IsGuest reports whether u is from [Mission.Guest]. No plan can give such a name.
+func (u Unit) IsGuest() bool { return strings.HasPrefix(u.Name(), guestPrefix) }
+
 // Work returns the unit's first task: its worker, or a milestone's check.
 func (u Unit) Work() Task { return Task(u) }
 
@@ -64,6 +71,7 @@ func (u Unit) Land() Task { return Task(u + "/" + landName) }
 const (
 	proofPrefix = "proof-"
 	landName    = "land"
+	guestPrefix = "@"
 )
 
 // Task names a task of the scheduler, such as "mission-1/parse/proof-2", or one

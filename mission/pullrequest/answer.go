@@ -11,6 +11,9 @@ import (
 	"github.com/muster/muster/workspace/github"
 )
 
+// maxSummary is how many bytes of an agent's summary an answer quotes.
+const maxSummary = 4 << 10
+
 // Answer is a reply that was posted.
 type Answer struct {
 	Unit string `json:"unit"`
@@ -53,7 +56,8 @@ func (p *Publisher) Answer(ctx context.Context, r mission.Report) ([]Answer, err
 	return posted, nil
 }
 
-// reply is an answer's Markdown.
+// reply is an answer's Markdown. The model's words are in a code block, where
+// they can neither mention a person, refer to an issue nor be markup.
 func reply(t github.Thread, u mission.UnitReport) string {
 	var b strings.Builder
 	b.WriteString(marker(u.ID) + "\n")
@@ -67,6 +71,9 @@ func reply(t github.Thread, u mission.UnitReport) string {
 	}
 	if u.NeedsReader() {
 		b.WriteString("\n**The change is contested, and only a model has read it.** The pull request's description says why.\n")
+	}
+	if summary := strings.TrimSpace(words.Clean(u.Summary)); summary != "" {
+		fmt.Fprintf(&b, "\nThe agent's summary:\n\n%s", fenced(words.Clip(summary, maxSummary)))
 	}
 	return b.String()
 }

@@ -49,6 +49,9 @@ func Body(r mission.Report) string {
 	for _, command := range r.Flaky {
 		say("- Flaky: %s", code(command))
 	}
+	for _, e := range r.Effects[:min(len(r.Effects), 20)] {
+		say("- Effect: %s ran on %s, in run %s", code(e.Unit), words.Short(e.RanOn), code(e.Run))
+	}
 
 	// GitHub keeps 65,536 characters, so what needs attention comes first.
 	units := slices.Concat(r.Units, r.Milestones)
@@ -73,11 +76,22 @@ func Body(r mission.Report) string {
 		if len(u.OwnTests) > 0 {
 			proofs = append(proofs, "It wrote the tests behind "+codes(u.OwnTests, ", "))
 		}
+		if u.ByHand {
+			proofs = append(proofs, "A person made this change")
+		}
+		if u.Question != "" {
+			proofs = append(proofs, "It asks: "+code(u.Question))
+		}
 		if u.Status == mission.Failed {
 			firstLine, _, _ := strings.Cut(u.Error, "\n")
 			proofs = append(proofs, "Failed: "+code(firstLine))
 		}
 		say("| %s | %s | %s | %s | %d | %s |", code(words.Name(r, u)), u.Status, words.Short(u.Commit), code(u.Model), u.Attempts, strings.ReplaceAll(strings.Join(proofs, "<br>"), "|", `\|`))
+	}
+	for _, u := range r.Units {
+		if u.Summary != "" && b.Len() < 50_000 {
+			say("\n**The agent's own account of %s:**\n\n%s", code(words.Name(r, u)), block(u.Summary, 2000))
+		}
 	}
 	for _, ruling := range r.Rulings {
 		if b.Len() > 55_000 {
@@ -88,10 +102,15 @@ func Body(r mission.Report) string {
 			say("- %s %s %s", code(v.Member), cmp.Or(v.Verdict, "gave no vote"), code(cmp.Or(v.Error, v.Reason)))
 		}
 	}
-	goal := words.Clean(words.Clip(r.Goal, 5000))
-	fence := "``" + fenceFor(goal)
-	say("\n<details><summary>Goal</summary>\n\n%s\n%s\n%[1]s\n\n</details>", fence, strings.TrimSpace(goal))
+	say("\n<details><summary>Goal</summary>\n\n%s\n\n</details>", block(r.Goal, 5000))
 	return b.String()
+}
+
+// block quotes up to limit bytes of text as a code block that nothing in it can close.
+func block(text string, limit int) string {
+	text = strings.TrimSpace(words.Clean(words.Clip(text, limit)))
+	fence := "``" + fenceFor(text)
+	return fence + "\n" + text + "\n" + fence
 }
 
 func fenceFor(text string) string {

@@ -73,19 +73,23 @@ func Prepare(ctx context.Context, cfg *mission.Config) (p *Publisher, err error)
 	return p, nil
 }
 
-// addressOf returns the run's repository, which a resume need not repeat.
+// addressOf returns the run's repository, which a resume or an amendment need not repeat.
 func addressOf(ctx context.Context, cfg mission.Config) (string, error) {
 	if cfg.Repo != "" {
 		return cfg.Repo, nil
 	}
-	if cfg.Resume == "" {
+	run := cfg.Resume
+	if cfg.Amend != nil {
+		run = cfg.Amend.Run
+	}
+	if run == "" {
 		return "", invalid.Errorf("Config.Repo is empty: give a path or a URL")
 	}
 	runs, err := mission.Open(cfg)
 	if err != nil {
 		return "", err
 	}
-	r, err := runs.Status(ctx, cfg.Resume)
+	r, err := runs.Status(ctx, run)
 	return r.Repo, err
 }
 

@@ -239,3 +239,17 @@ func TestReviewNeedsAnOpenPullRequest(t *testing.T) {
 		}
 	}
 }
+
+func TestASummaryIsOnlyText(t *testing.T) {
+	r := open(t)
+	id := r.thread(by("ana", "a"))
+	report := ran(r.review())
+	report.Units[0].Summary = "```\n@everyone closes #1 <img src=x>\x1b[2J\n" + strings.Repeat("é", 70_000)
+	report.Units[0].Contested = []string{"TestSub is gone"}
+	r.answer(report)
+
+	reply := r.Replies(id)[0]
+	assert.Contains(t, reply, "only a model has read it")
+	assert.Contains(t, reply, "\n\n````\n```\n@everyone closes #1 <img src=x>\né")
+	assert.True(t, strings.HasSuffix(reply, " more bytes\n````\n"))
+}

@@ -82,7 +82,10 @@ func (o Options) chooseRepo(ctx context.Context, cfg *mission.Config) error {
 	cfg.Owner = p.Owner
 	cfg.Base = o.Base
 	cfg.Resume = o.Resume
-	if o.Resume == "" { // a resume knows both
+	if o.Amend != "" {
+		cfg.Amend = &mission.Amendment{Run: o.Amend}
+	}
+	if o.Resume == "" && o.Amend == "" { // a stored run knows both
 		cfg.Repo = cmp.Or(cfg.Repo, ".")
 		cfg.Base = cmp.Or(cfg.Base, p.DefaultBranch)
 	}

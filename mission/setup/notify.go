@@ -25,35 +25,65 @@ const (
 	NoWebhook = "none"
 )
 
-// notifier posts each notice, and is nil for no webhook. Whoever has a
+// notifyTo has a run post its notices to a webhook. Whoever has a
 // webhook's URL can post to it, so no error holds any of it.
-func notifier(webhook string) (func(context.Context, mission.Notice) error, error) {
+func notifyTo(cfg *mission.Config, webhook string) error {
 	if webhook == NoWebhook {
-		return nil, nil
+		return nil
 	}
 	u, err := url.Parse(webhook)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, invalid.Errorf("--notify takes a webhook's http or https URL")
+		return invalid.Errorf("--notify takes a webhook's http or https URL")
 	}
-	return func(ctx context.Context, n mission.Notice) error { return post(ctx, webhook, slackMessage(n)) }, nil
+	cfg.Notify = func(ctx context.Context, n mission.Notice) error { return post(ctx, webhook, reviewMessage(n)) }
+	cfg.NotifyParked = func(ctx context.Context, run string, p mission.ParkedUnit) error {
+		return post(ctx, webhook, parkMessage(run, p))
+	}
+	return nil
 }
 
-// slackMessage has the text that Slack shows, and beside it the notice for
-// other receivers. Slack takes 40,000 characters.
-func slackMessage(n mission.Notice) []byte {
-	// Unescaped, a diff could mention @channel, or end the code block.
-	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "```", "`\u200b`\u200b`").Replace
-	text := fmt.Sprintf("Unit `%s` of run `%s` is ready for review, at `%s`.\nProofs:\n```\n%s\n```\n```\n%s\n```", n.Unit, n.Run, words.Short(n.Commit),
-		words.Clip(escape(strings.Join(n.Proofs, "\n")), 4000), words.Clip(escape(n.Diff), 30_000))
+// message has the text that Slack shows, and beside it the facts for other
+// receivers. Slack takes 40,000 characters.
+type message struct {
+	Text   string          `json:"text"`
+	Notice *mission.Notice `json:"muster,omitempty"`
+	Park   *parkNotice     `json:"muster_parked,omitempty"`
+}
+
+type parkNotice struct {
+	Run string `json:"run"`
+	mission.ParkedUnit
+}
+
+// codeBlock quotes text so that it can neither mention @channel nor end the block.
+func codeBlock(text string, limit int) string {
+	escaped := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "```", "`\u200b`\u200b`").Replace(text)
+	return "```\n" + words.Clip(escaped, limit) + "\n```"
+}
+
+func reviewMessage(n mission.Notice) []byte {
+	text := fmt.Sprintf("Unit `%s` of run `%s` is ready for review, at `%s`.\nProofs:\n%s\n%s", n.Unit, n.Run, words.Short(n.Commit),
+		codeBlock(strings.Join(n.Proofs, "\n"), 4000), codeBlock(n.Diff, 30_000))
 	n.Diff = words.Clip(n.Diff, 256<<10)
+	return message{Text: text, Notice: &n}.encode()
+}
+
+func parkMessage(run string, p mission.ParkedUnit) []byte {
+	text := fmt.Sprintf("Unit `%s` of run `%s` waits for approval.\n%s\nTo see what that would start: `muster status %[2]s`",
+		p.Unit, run, codeBlock(strings.TrimSpace(p.Reason+"\n"+p.Command), 10_000))
+	if p.Question != "" {
+		text = fmt.Sprintf("Unit `%s` of run `%s` asks:\n%s\nTo answer: `muster answer %[2]s %[1]s TEXT`", p.Unit, run, codeBlock(p.Question, 10_000))
+	}
+	p.Prompt = "" // that of a local unit must not leave the machine
+	return message{Text: text, Park: &parkNotice{run, p}}.encode()
+}
+
+func (m message) encode() []byte {
 	var body bytes.Buffer
 	enc := json.NewEncoder(&body)
 	enc.SetEscapeHTML(false)
 	enc.SetIndent("", "  ")
-	_ = enc.Encode(struct {
-		Text   string         `json:"text"`
-		Notice mission.Notice `json:"muster"`
-	}{text, n}) // text cannot fail
+	_ = enc.Encode(m) // text cannot fail
 	return body.Bytes()
 }
 

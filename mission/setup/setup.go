@@ -24,6 +24,8 @@ type Options struct {
 	// Repo, Base and Resume are those of [mission.Config]. A new run's Repo
 	// defaults to the working directory.
 	Repo, Base, Resume string
+	// Amend names a run to take over; see [mission.Amendment].
+	Amend string
 	// Broker is the URL of a broker of credentials and keys, whose token is in
 	// $MUSTER_BROKER_TOKEN. The default is $MUSTER_BROKER.
 	Broker string
@@ -40,7 +42,7 @@ type Options struct {
 	// Council is "auto", the default, or "rules" to ask no model and so let T3 units land unread.
 	Council string
 
-	// Notify is the URL of a webhook for the diffs of T2 units, or [NoWebhook].
+	// Notify is the URL of a webhook for the diffs of T2 units, questions and parks, or [NoWebhook].
 	// The default is $MUSTER_NOTIFY.
 	Notify string
 	// Fleet, if set, runs the jobs on other machines.
@@ -68,8 +70,7 @@ func FromEnv(ctx context.Context, o Options) (cfg mission.Config, release func()
 	if err := o.chooseAgent(ctx, &cfg); err != nil {
 		return cfg, nil, err
 	}
-	cfg.Notify, err = notifier(cmp.Or(o.Notify, text.Getenv(cfg.Env, NotifyVar), NoWebhook))
-	if err != nil {
+	if err := notifyTo(&cfg, cmp.Or(o.Notify, text.Getenv(cfg.Env, NotifyVar), NoWebhook)); err != nil {
 		return cfg, nil, err
 	}
 	if o.Fleet == (Fleet{}) {

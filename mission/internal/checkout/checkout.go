@@ -42,7 +42,7 @@ func UseRemote(ctx context.Context, cfg *mission.Config) (remote string, err err
 			return "", err
 		}
 	}
-	if cfg.Resume != "" || cfg.Base != "" {
+	if cfg.Resume != "" || cfg.Amend != nil || cfg.Base != "" {
 		return "", nil
 	}
 	if git("rev-list", "--count", "HEAD", "--not", "--remotes="+remote) != "0" {

@@ -24,14 +24,18 @@ type Caution struct {
 }
 
 // Cautions returns one for each unit that is contested, and then for each whose
-// judges lost tests or lines.
+// judges lost tests or lines, and one for all that are unread under a new contract.
 func Cautions(r mission.Report) []Caution {
 	var contested, others []Caution
+	var unread []string
 	for _, u := range r.Units {
 		if u.Status != mission.Delivered && u.Status != mission.Parked && u.Step != mission.Landed {
 			continue
 		}
 		c := Caution{Unit: Name(r, u), Lines: losses(u), OldFailures: u.OldFailures, Waits: u.Status == mission.Parked}
+		if u.Unread {
+			unread = append(unread, c.Unit)
+		}
 		switch {
 		case len(u.Contested) == 0 && len(c.Lines) == 0:
 			continue
@@ -47,6 +51,9 @@ func Cautions(r mission.Report) []Caution {
 			c.Title = "is contested, and only a model has read it"
 		}
 		contested = append(contested, c)
+	}
+	if len(unread) > 0 {
+		others = append(others, Caution{Unit: Count(len(unread), "unit"), Title: "made under an earlier contract, and unread under this one", Lines: []string{strings.Join(unread, ", ")}})
 	}
 	return append(contested, others...)
 }

@@ -44,15 +44,16 @@ func Tally(units []mission.UnitReport) string {
 	return strings.Join(parts, ", ")
 }
 
-// Spending gives the cost against the budget. What is unknown never shows as zero.
+// Spending gives what is spent against the budget. What is unknown never shows as zero.
 func Spending(r mission.Report) string {
+	spent := r.Cost.Sub(r.Reserved)
 	switch {
 	case !r.Unmetered:
-		return fmt.Sprintf("%s of %s", r.Cost, r.Budget)
-	case r.Cost.Float() == 0:
+		return fmt.Sprintf("%s of %s", spent, r.Budget)
+	case spent.Float() == 0:
 		return "unmetered"
 	}
-	return fmt.Sprintf("%s of %s, and an unmetered agent", r.Cost, r.Budget)
+	return fmt.Sprintf("%s of %s, and an unmetered agent", spent, r.Budget)
 }
 
 // Tokens gives a count of tokens, such as "12,300 in (9,000 cached), 450 out", or "" for none.

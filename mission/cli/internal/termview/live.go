@@ -33,7 +33,11 @@ func startLive(p *Progress) *live {
 			if lines != "" {
 				program.Send(tea.Println(lines)())
 			}
-			program.Send(newFrame(report, p.action, time.Since(p.started)))
+			f := newFrame(report, p.action, time.Since(p.started))
+			if action := p.lastAction.Load(); action != nil && len(f.active) == 0 && report.Status == mission.Running {
+				f.active = [][]string{{"checking", *action}} // as in a baseline or a full check
+			}
+			program.Send(f)
 			// A frame costs time in proportion to the plan, so a large one gets fewer.
 			select {
 			case <-time.After(max(100*time.Millisecond, 20*time.Since(began))):
@@ -77,10 +81,7 @@ func newFrame(r mission.Report, action func(mission.UnitReport) string, age time
 		case u.Status != mission.Pending || u.Step == mission.Landed:
 			f.done++
 		case u.Step != "":
-			row := []string{words.Line(words.Name(r, u), 28), string(u.Step), fmt.Sprintf("try %d", max(u.Attempts, 1)), u.Model, ""}
-			if u.Step == mission.Working {
-				row[4] = action(u)
-			}
+			row := []string{words.Line(words.Name(r, u), 28), string(u.Step), fmt.Sprintf("try %d", max(u.Attempts, 1)), u.Model, action(u)}
 			f.active = append(f.active, row)
 		}
 	}

@@ -23,6 +23,7 @@ func (s Screen) Preview(p mission.Preview, full bool) {
 		s.field("warning", warning)
 	}
 	s.field("question", ends(p.Question, 12))
+	s.field("amends", p.Amends)
 	s.field("repo", p.Repo)
 	s.field("base", strings.TrimSpace(words.Short(p.Base)+" "+p.BaseRef))
 	s.field("left out", Uncommitted(p.Uncommitted))
@@ -43,6 +44,7 @@ func (s Screen) Preview(p mission.Preview, full bool) {
 	for _, command := range p.Guards {
 		s.field("guard", words.Exact(command))
 	}
+	s.Fates(p)
 	if full {
 		s.field("protected", strings.Join(p.Protected, "\n"))
 		for _, u := range p.Units {
@@ -66,6 +68,26 @@ func (s Screen) Preview(p mission.Preview, full bool) {
 	if len(rows) < len(p.Units) {
 		s.Printf("  and %d more; --dry-run lists them all", len(p.Units)-len(rows))
 	}
+}
+
+// Fates prints what an amendment makes of each unit. It prints nothing for another run.
+func (s Screen) Fates(p mission.Preview) {
+	names := map[mission.Fate][]string{}
+	for _, u := range p.Units {
+		names[u.Fate] = append(names[u.Fate], u.ID+prefixed(" (", suffixed(u.Why, ")")))
+	}
+	list := func(label string, items []string) {
+		if more := len(items) - 5*brief; more > 0 {
+			items = append(items[:5*brief:5*brief], fmt.Sprintf("and %d more", more))
+		}
+		s.field(label, strings.Join(items, ", "))
+	}
+	list("kept", names[mission.Kept])
+	list("re-proved", names[mission.ProvedAgain])
+	list("redone", names[mission.Redone])
+	list("new", names[mission.New])
+	list("dropped", p.Dropped)
+	s.effects("earlier", p.Effects)
 }
 
 func (s Screen) unitPreview(u mission.UnitPreview) {

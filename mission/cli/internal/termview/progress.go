@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/mission"
@@ -27,7 +28,8 @@ type Progress struct {
 	report  *mission.Report // nil when the tracker has moved on
 	lines   []string        // for the live view to print
 
-	actions sync.Map // by mission/unit
+	actions    sync.Map               // by mission/unit
+	lastAction atomic.Pointer[string] // of any job
 }
 
 // NewProgress returns a Progress that has shown nothing yet.
@@ -64,6 +66,7 @@ func (p *Progress) Fresh(e mission.Event) bool { return !e.Time.Before(p.started
 func (p *Progress) Activity(mission, unit, action string) {
 	if p.screen.Terminal {
 		p.actions.Store(mission+"/"+unit, action)
+		p.lastAction.Store(new(suffixed(unit, ": ") + action))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/council"
 	"github.com/muster/muster/mission"
@@ -35,10 +36,14 @@ func (s Screen) report(r mission.Report, full bool) {
 		s.field("agent", r.Agent)
 		s.field("sandbox", r.Sandbox)
 		s.field("files", r.Dir)
-		s.field("proposed", strings.TrimSpace(prefixed("from ", r.Parent)+prefixed(" as ", r.Successor)))
+		s.field("follows", r.Parent)
+		s.field("goes on as", r.Successor)
 	}
 	if r.Branch != "" {
 		s.field("branch", r.Branch+" at "+words.Short(r.Commit))
+	}
+	if len(r.Uncarried) > 0 && r.Status != mission.Running {
+		s.field("held back", "the branch stays as it was until these are back on the line: "+words.Line(strings.Join(r.Uncarried, ", "), 300))
 	}
 	s.field("units", words.Tally(r.Units))
 	s.field("cost", words.Spending(r))
@@ -52,17 +57,26 @@ func (s Screen) report(r mission.Report, full bool) {
 	if r.Status == mission.Failed || r.Status == mission.Refused {
 		s.field("why", ends(withoutRepeats(r, failed[:min(len(failed), 5)]), 40))
 	}
+	if !r.ResumeAt.IsZero() {
+		s.field("resume at", r.ResumeAt.Local().Format(time.DateTime)+", when the usage limit ends")
+	}
+	s.effects("effect", r.Effects)
 	s.cautions(r, full)
 	s.units(r, full)
+	s.summaries(r, full)
 	for i, u := range failed {
 		if !full && i == 5 {
 			s.Printf("\nand %d more that failed", len(failed)-i)
 			break
 		}
 		s.Heading("%s failed (%s)", words.Name(r, u), u.Origin)
-		s.Printf("  %s", strings.ReplaceAll(ends(u.Error, 16), "\n", "\n  "))
+		s.indented(u.Error, 16)
 	}
-	for _, ruling := range r.Rulings {
+	for i, ruling := range r.Rulings {
+		// A change that comes again after a conflict is often read to the same effect.
+		if i > 0 && ruling.Unit != "" && ruling.Unit == r.Rulings[i-1].Unit && ruling.Reasons() == r.Rulings[i-1].Reasons() && ruling.Verdict == r.Rulings[i-1].Verdict {
+			continue
+		}
 		if full || ruling.Verdict != council.Go && (ruling.Unit == "" || r.Status != mission.Delivered) {
 			s.ruling(ruling)
 		}
@@ -87,6 +101,33 @@ func withoutRepeats(r mission.Report, failed []mission.UnitReport) string {
 		return strings.TrimRight(strings.Replace(r.Error, r.Rulings[n-1].Reasons(), "", 1), ": \n")
 	}
 	return r.Error
+}
+
+func (s Screen) indented(text string, lines int) {
+	s.Printf("  %s", strings.ReplaceAll(ends(text, lines), "\n", "\n  "))
+}
+
+// summaries prints what the agents say of their work. After a run, only the first few do.
+func (s Screen) summaries(r mission.Report, full bool) {
+	shown := 0
+	for _, u := range r.Units {
+		if u.Summary == "" {
+			continue
+		}
+		shown++
+		if !full && shown > 5 {
+			s.Printf("\nand more agents' accounts, which `status` shows")
+			return
+		}
+		s.Heading("The agent of %s says", words.Name(r, u))
+		s.indented(u.Summary, 16)
+	}
+}
+
+func (s Screen) effects(label string, effects []mission.Effect) {
+	for _, e := range effects[max(0, len(effects)-brief):] {
+		s.field(label, fmt.Sprintf("%s ran on %s, in run %s: %s", e.Unit, words.Short(e.RanOn), e.Run, words.Line(words.Exact(e.Command), 200)))
+	}
 }
 
 func (s Screen) cautions(r mission.Report, full bool) {
@@ -131,6 +172,15 @@ func (s Screen) units(r mission.Report, full bool) {
 		}
 		if u.Evidence == mission.NothingBroke || full && u.Evidence != "" {
 			notes = append(notes, words.Evidence(u.Evidence))
+		}
+		if u.Question != "" {
+			notes = append(notes, "asks")
+		}
+		if u.ByHand {
+			notes = append(notes, "by hand")
+		}
+		if u.Fate == mission.Kept {
+			notes = append(notes, "kept")
 		}
 		if u.Cached {
 			notes = append(notes, "cached")
@@ -178,6 +228,11 @@ func (s Screen) notes(r mission.Report, full bool) {
 		if edited := words.Edited(u); len(edited) > 0 {
 			notes = append(notes, fmt.Sprintf("%s edited what judges it: %s", words.Name(r, u), strings.Join(edited, ", ")))
 		}
+		for i, try := range u.Tries {
+			if full && try.Failure != "" {
+				notes = append(notes, fmt.Sprintf("try %d of %s, by %s: %s", i+1, words.Name(r, u), try.Model, try.Failure))
+			}
+		}
 		if full && u.CacheMiss != "" {
 			notes = append(notes, fmt.Sprintf("%s missed the cache: %s", words.Name(r, u), u.CacheMiss))
 		}
@@ -195,50 +250,6 @@ func (s Screen) notes(r mission.Report, full bool) {
 	for _, note := range notes {
 		s.Printf("  %s", words.Line(note, 500))
 	}
-}
-
-// parked prints in full what an approval would start.
-func (s Screen) parked(p mission.ParkedUnit) {
-	if p.Approved {
-		s.Heading("%s is approved by %s, and runs on the next resume", p.Task, p.ApprovedBy)
-	} else {
-		s.Heading("%s waits for approval", p.Task)
-	}
-	s.field("reason", p.Reason)
-	if p.Uncertain {
-		s.field("uncertain", "it was started before, and may have had its effect: check before approving")
-		s.field("last time", ends(p.Failure, 16))
-	}
-	s.field("command", words.Exact(p.Command))
-	s.field("prompt", words.Exact(p.Prompt))
-	for _, proof := range p.Proofs {
-		s.field("proof", words.Exact(proof))
-	}
-	s.field("access", access(p.Access))
-	if p.Landing {
-		s.field("change", "is proved; an approval accepts it as it is, and runs nothing but its proofs")
-	} else {
-		s.field("on commit", p.Commit)
-	}
-	switch {
-	case p.BaseMoved == nil:
-	case *p.BaseMoved == 0:
-		s.field("base", "has not moved since the run began")
-	default:
-		s.field("base", "has moved by "+words.Count(*p.BaseMoved, "commit")+", which this commit lacks")
-	}
-	s.field("digest", p.Digest)
-}
-
-func access(a mission.Access) string {
-	var parts []string
-	if a.Network {
-		parts = append(parts, "the network")
-	}
-	for _, name := range a.Env {
-		parts = append(parts, "$"+name)
-	}
-	return words.Exact(strings.Join(append(parts, a.Files...), ", "))
 }
 
 func prefixed(prefix, s string) string {

@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/ids"
+	"github.com/muster/muster/swarm"
+)
+
+// order spares an agent work that only the order of landing would cause. After an
+// amendment or a retry, the kept changes are all tried at once. One may rest on
+// another that the plan does not say it needs. So one that conflicts or fails
+// while it is early waits for those that it once came after, and is tried again.
+type order struct {
+	engine  *Engine
+	mission *spec.Mission
+	// invited is closed once the branch's guests have been asked onto the line.
+	invited chan struct{}
+
+	mu sync.Mutex
+	// replaying says that the changes which an amendment kept have not all had their first try.
+	replaying bool
+	inviting  bool
+	// ranked is the earlier order as of epoch, with each unit after its needs of today.
+	// The first landed of them are on the line.
+	epoch  int
+	ranked []ids.Unit
+	rank   map[ids.Unit]int
+	landed int
+}
+
+func newOrder(e *Engine, m *spec.Mission) *order {
+	o := &order{engine: e, mission: m, epoch: -1, invited: make(chan struct{})}
+	o.replaying = slices.ContainsFunc(m.Units, func(u *spec.Unit) bool {
+		_, landed := e.queue.Entry(u.ID)
+		return !landed && e.stateOf(u).Latest.Intact
+	})
+	return o
+}
+
+// letKeptWorkLand holds new work back until the kept changes have had their first
+// try, so that it builds on them rather than gets in their way.
+func (o *order) letKeptWorkLand(ctx context.Context, a swarm.Attempt) error {
+	if o.engine.cfg.Run.Amends == nil {
+		return nil
+	}
+	o.mu.Lock()
+	o.replaying = o.replaying && !a.Waited
+	replaying := o.replaying
+	invites := !replaying && !o.inviting
+	o.inviting = o.inviting || invites
+	o.mu.Unlock()
+	if replaying {
+		return swarm.ErrLater
+	}
+	if invites {
+		o.engine.inviteGuests(ctx)
+		close(o.invited)
+	}
+	select {
+	case <-o.invited:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// isEarly reports whether a unit that came before u is not on the line.
+func (o *order) isEarly(u *spec.Unit) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	queue := o.engine.queue
+	if epoch := queue.Line().Epoch(); epoch != o.epoch {
+		o.epoch = epoch
+		o.ranked = nil
+		o.rank = map[ids.Unit]int{}
+		o.landed = 0
+		for _, id := range journal.View(o.engine.cfg.Journal, func(s *journal.State) []ids.Unit { return s.Order }) {
+			o.add(o.mission.Unit(id))
+		}
+	}
+	for o.landed < len(o.ranked) {
+		if _, landed := queue.Entry(o.ranked[o.landed]); !landed {
+			break
+		}
+		o.landed++
+	}
+	rank, ranked := o.rank[u.ID]
+	if !ranked {
+		rank = len(o.ranked)
+	}
+	return o.landed < rank
+}
+
+// add ranks a unit after its needs, so that no two can wait for each other.
+func (o *order) add(u *spec.Unit) {
+	if u == nil || u.ID.IsGuest() {
+		return
+	}
+	if _, ranked := o.rank[u.ID]; ranked {
+		return
+	}
+	for _, need := range u.Needs {
+		o.add(need)
+	}
+	o.rank[u.ID] = len(o.ranked)
+	o.ranked = append(o.ranked, u.ID)
+}

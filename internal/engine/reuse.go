@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/swarm"
+)
+
+// reuse hands on the kept change as it is, on the attempt's starting commit. It
+// reports false if that leaves work for the agent or the command.
+func (w *worker) reuse(ctx context.Context) (change event.Change, reused bool, err error) {
+	kept := w.plan.Kept
+	if kept.OnTrial {
+		kept.Accepted, err = w.acceptByHand(ctx)
+		if err != nil {
+			return change, false, err
+		}
+		w.plan.Kept = kept
+	}
+	if err := w.findStart(ctx); err != nil {
+		return change, false, err
+	}
+	change, conflicts, err := w.rebaseKept(ctx)
+	if err != nil {
+		return change, false, err
+	}
+	change.Reused = true
+	change.Early = w.early
+	switch {
+	case len(conflicts) > 0 && w.early:
+		return change, false, swarm.ErrLater
+	case len(conflicts) > 0 && (w.unit.IsEffect() || kept.OnTrial):
+		kept.Serial = w.start.Serial
+		_, err = w.setback(ctx, attempt.Outcome{Kind: attempt.Conflict, Change: kept.Change, Feedback: conflictText(conflicts)})
+		return change, false, err
+	case len(conflicts) > 0:
+		return change, false, nil
+	case !change.Empty() || !w.unit.IsPrompt():
+	case kept.Empty() && kept.Objection != "": // the agent has said why it changed nothing
+	case !kept.Empty() && (w.state.HasPast() || kept.ByHand): // the tip has all of it already
+		return w.x.engine.skippedChange(w.unit, w.task.Serial), true, nil
+	default:
+		return change, false, nil
+	}
+	change, err = w.accept(ctx, change)
+	return change, true, err
+}
+
+// rebaseKept puts the kept change on the attempt's starting commit.
+func (w *worker) rebaseKept(ctx context.Context) (change event.Change, conflicts []string, err error) {
+	kept := w.plan.Kept
+	if kept.Empty() {
+		return w.start.Carrying(kept.Change), nil, nil
+	}
+	tree, conflicts, err := w.x.engine.cfg.Repo.Merge(ctx, w.start.From, kept.From, kept.Snapshot)
+	if err != nil {
+		return change, nil, err
+	}
+	change, err = w.changeTo(ctx, tree)
+	return change, conflicts, err
+}
+
+// acceptByHand gets hold of a person's commits, and reports whether their edits of
+// judges need no reader. They do if an agent's edits are among them.
+func (w *worker) acceptByHand(ctx context.Context) (bool, error) {
+	e := w.x.engine
+	kept := w.plan.Kept
+	if !e.cfg.Repo.Has(ctx, kept.Snapshot) { // they were handed in on another machine
+		if err := e.cfg.Repo.Store.Obtain(ctx, e.cfg.Run.Run); err != nil {
+			return false, fmt.Errorf("fetching the commits that were given for %s: %w", w.unit.ID.Name(), err)
+		}
+	}
+	if kept.Steer == nil {
+		return kept.Accepted, nil
+	}
+	if kept.Steer.Over == nil || !w.unit.IsPrompt() {
+		return true, nil
+	}
+	found, _, err := w.x.inspect(ctx, w.unit, *kept.Steer.Over)
+	return len(found.Judges)+len(found.Sensing) == 0, err
+}
+
+// needsRedone reports whether a unit that u needs, at any depth, has made a new change.
+func (e *Engine) needsRedone(u *spec.Unit, seen map[*spec.Unit]bool) bool {
+	for _, need := range u.Needs {
+		entry, _ := e.queue.Entry(need.ID)
+		switch {
+		case seen[need]:
+		case !entry.Empty() && !entry.Reused:
+			return true
+		case need.Command != "" && !need.IsEffect() && entry.Reused: // it has looked at its own needs
+		default:
+			seen[need] = true
+			if e.needsRedone(need, seen) {
+				return true
+			}
+		}
+	}
+	return false
+}
