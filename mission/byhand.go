@@ -103,11 +103,6 @@ func (h handIn) change(ctx context.Context) (event.Retry, error) {
 		return event.Retry{}, err
 	}
 	retry := event.Retry{Change: event.Change{From: own[0].Parents[0], Snapshot: h.tip, ByHand: true, OnTrial: true}, Intact: true, Steer: &event.Steer{}}
-	latest := h.unit.Latest
-	if !latest.Empty() && slices.ContainsFunc(own, func(c objects.Logged) bool { return c.Commit == latest.Snapshot }) {
-		retry.Steer.Over = &event.Change{From: latest.From, Snapshot: latest.Snapshot}
-		return retry, nil
-	}
 	under, err := h.repo.Log(ctx, retry.From, h.bases...)
 	if err != nil {
 		return retry, err
@@ -127,7 +122,6 @@ func (h handIn) change(ctx context.Context) (event.Retry, error) {
 			h.name, strings.Join(conflicts, ", "), landed.Snapshot.Short(), h.unit.ID.Name())
 	}
 	retry.From = landed.From
-	retry.Steer.Over = &landed
 	retry.Snapshot, err = h.repo.Commit(ctx, tree, landed.Snapshot, "Mend by hand\n")
 	return retry, err
 }

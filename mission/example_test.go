@@ -76,6 +76,53 @@ func ExampleRuns_Approve() {
 	// delivered <nil>
 }
 
+func ExampleRuns_Answer() {
+	ctx := context.Background()
+	cfg, cleanUp := scratch()
+	defer cleanUp()
+	cfg.Agent = agent.Exec(`grep -o 'port [0-9][0-9]*' > PORT || echo 'Which port?' > "$MUSTER_ASK"`, agent.Grant{})
+	plan := mission.Options{Units: []mission.Unit{{ID: "listen", Prompt: "Choose where to listen.", Proofs: []string{"test -s PORT"}}}}.Plan()
+	report, _ := mission.Run(ctx, cfg, plan)
+	fmt.Println(report.Status, report.Units[0].Question)
+
+	runs, err := mission.Open(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := runs.Answer(ctx, report.Run, mission.Answer{Unit: "listen", Text: "Use port 8080."}); err != nil {
+		log.Fatal(err)
+	}
+	cfg.Resume = report.Run
+	report, err = mission.Run(ctx, cfg, plan)
+	fmt.Println(report.Status, err)
+	// Output:
+	// parked Which port?
+	// delivered <nil>
+}
+
+func ExampleAmendment() {
+	ctx := context.Background()
+	cfg, cleanUp := scratch()
+	defer cleanUp()
+	opts := mission.Options{Units: []mission.Unit{{ID: "version", Command: "echo 1 > VERSION", Proofs: []string{"test -s VERSION"}}}}
+	first, err := mission.Run(ctx, cfg, opts.Plan())
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	opts.Units = append(opts.Units, mission.Unit{ID: "notes", Command: "echo Fixes. > NOTES", Proofs: []string{"test -s NOTES"}})
+	cfg.Amend = &mission.Amendment{Run: first.Run}
+	second, err := mission.Run(ctx, cfg, opts.Plan())
+	for _, u := range second.Units {
+		fmt.Println(u.ID, u.Fate, u.Status)
+	}
+	fmt.Println(second.Branch == first.Branch, err)
+	// Output:
+	// version kept delivered
+	// notes new delivered
+	// true <nil>
+}
+
 func ExampleAsk() {
 	cfg, cleanUp := scratch()
 	defer cleanUp()

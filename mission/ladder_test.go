@@ -168,3 +168,23 @@ func TestAUsageLimitSaysWhenToResume(t *testing.T) {
 	assert.Zero(t, report.ResumeAt)
 	assert.Equal(t, "a\na\na\n", r.Read(report.Branch, "a.txt"))
 }
+
+func TestACouncilThatHasVotedIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil)
+	r.withModels()
+	var votes atomic.Int32
+	r.cfg.Council = nil
+	r.cfg.Models = r.cfg.Models[2:]
+	r.cfg.OutageWait = 50 * time.Millisecond
+	r.cfg.Providers = model.SourceFunc(func(context.Context, string, tier.Model) (model.Provider, error) {
+		return model.ProviderFunc(func(context.Context, model.Request) (model.Response, error) {
+			if votes.Add(1) == 2 {
+				return model.Response{}, errOutage
+			}
+			return model.Response{Message: model.Message{Role: model.Assistant, Text: `{"verdict": "GO", "reason": "fine"}`}, Stop: model.StopEnd, Usage: &tier.Usage{Input: 1, Output: 1}}, nil
+		}), nil
+	})
+	r.deliver(mission.Options{Tier: tier.T3, Units: []mission.Unit{writes("a")}})
+	assert.EqualValues(t, 3, votes.Load())
+}

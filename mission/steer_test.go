@@ -132,7 +132,7 @@ func TestAnAgentsEditOfAJudgeDoesNotLandUnreadUnderAPersonsCommit(t *testing.T) 
 	branch, err := r.runs().Branch(t.Context(), report.Run, "soft")
 	require.NoError(t, err)
 	r.Git("switch", "-q", branch)
-	r.Commit("Add a note", map[string]string{"note.txt": "x\n"})
+	r.Git("commit", "-q", "--amend", "-m", "Now it looks like my own")
 	require.NoError(t, r.runs().Retry(t.Context(), report.Run, mission.Retry{Unit: "soft", From: branch}))
 	report, err = r.resume(report.Run, opts)
 	require.ErrorIs(t, err, mission.ErrParked)
@@ -241,4 +241,19 @@ func TestAPatchIsCachedOnceItHasLanded(t *testing.T) {
 	report := r.deliver(mission.Options{Units: []mission.Unit{done}})
 	assert.Equal(t, map[string]int{"done": 1}, agent.called())
 	assert.Equal(t, "Wrote it.", report.Units[0].Summary)
+}
+
+func TestAPersonsOwnEditOfAJudgeIsAccepted(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, map[string]string{"tests/check.sh": "#!/bin/sh\ngrep -q wrong code.txt\n"})
+	r.shellAgent()
+	opts := mission.Options{Units: []mission.Unit{asks("code", "echo right > code.txt", "tests/check.sh")}}
+	report, _ := r.runPlan(opts.Plan())
+	branch, err := r.runs().Branch(t.Context(), report.Run, "code")
+	require.NoError(t, err)
+	r.Git("switch", "-q", branch)
+	r.Commit("Mend the test", map[string]string{"tests/check.sh": "#!/bin/sh\ngrep -q right code.txt\n"})
+	require.NoError(t, r.runs().Retry(t.Context(), report.Run, mission.Retry{Unit: "code", From: "HEAD"}))
+	_, err = r.resume(report.Run, opts)
+	require.NoError(t, err)
 }

@@ -19,7 +19,7 @@ func (c *carrier) past(u *spec.Unit) event.Past {
 		return newUnit(u, c.to)
 	}
 	p := event.Past{
-		Unit: u.ID, Work: c.work(old), Feedback: old.Feedback, Advice: old.Advice, Summary: old.Summary, Bill: old.Bill,
+		Unit: u.ID, Work: c.work(old), Feedback: old.Feedback, Made: old.Made, Advice: old.Advice, Summary: old.Summary, Bill: old.Bill,
 		HasLanded: old.HasLanded, OnBranch: old.OnBranch, Unread: old.Unread,
 	}
 	if was.IsPrompt() {

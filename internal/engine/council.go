@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/council"
@@ -14,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
+	"github.com/muster/muster/model"
 	"github.com/muster/muster/swarm"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/tier"
@@ -68,6 +71,12 @@ func (x *execution) reviewDiff(ctx context.Context, u *spec.Unit, change event.C
 	}
 	decision, ruled := e.pastDecision(subject)
 	if !ruled || unread(decision) {
+		// Nobody need read a change that is about to be made again.
+		if _, conflicts, err := e.cfg.Repo.Merge(ctx, e.queue.Line().Tip(), change.From, change.Snapshot); err != nil {
+			return err
+		} else if len(conflicts) > 0 {
+			return x.redoRejected(u, event.Rejection{Change: change, Conflicts: conflicts})
+		}
 		pack := e.pack(x.mission, u)
 		pack.Diff = diff
 		pack.Contested = vetted.Contested
@@ -109,18 +118,61 @@ func (e *Engine) pastDecision(subject string) (council.Decision, bool) {
 	return past, past.Verdict != "" && !past.Unreached
 }
 
-// convene asks the council. Its requests are booked to task, and an agent that
-// sits in it sees the commit.
+// convene asks the council. If it cannot be reached for the outage of a model that
+// has answered before, that is waited out as an agent's would be.
 func (e *Engine) convene(ctx context.Context, task ids.Task, commit ids.Commit, pack council.Pack) (council.Decision, error) {
+	decision, down, err := e.conveneOnce(ctx, task, commit, pack)
+	if down == nil {
+		return decision, err
+	}
+	asked := false
+	_, _ = e.withFallback(ctx, task, route{model: down.model}, func(tier.Model) (job.Result, error) { // the decision tells how it ended
+		if asked {
+			decision, down, err = e.conveneOnce(ctx, task, commit, pack)
+		}
+		asked = true
+		if down == nil {
+			return job.Result{}, err
+		}
+		return job.Result{}, down.err
+	})
+	return decision, cmp.Or(err, ctx.Err())
+}
+
+// seatDown is a model of the council that was unavailable.
+type seatDown struct {
+	model tier.Model
+	err   error
+}
+
+// conveneOnce books its requests to task, and an agent that sits in the council sees
+// the commit. down is set only if too few votes were cast.
+func (e *Engine) conveneOnce(ctx context.Context, task ids.Task, commit ids.Commit, pack council.Pack) (_ council.Decision, down *seatDown, err error) {
 	account := e.book.Account(task)
 	defer account.Close()
-	return council.Convene(ctx, council.Config{Members: e.cfg.Council, Tools: council.Tools{
-		Provider: e.cfg.Client.Metered(account),
+	var last atomic.Pointer[seatDown]
+	note := func(m tier.Model, err error) {
+		if isUnavailable(err) {
+			last.Store(&seatDown{m, err})
+		}
+	}
+	provider := e.cfg.Client.Metered(account)
+	decision, err := council.Convene(ctx, council.Config{Members: e.cfg.Council, Tools: council.Tools{
+		Provider: model.ProviderFunc(func(ctx context.Context, req model.Request) (model.Response, error) {
+			response, err := provider.Generate(ctx, req)
+			note(req.Model, err)
+			return response, err
+		}),
 		Ask: func(ctx context.Context, a agent.Agent, m tier.Model, prompt string, schema json.RawMessage) (string, error) {
 			result, err := e.consult(ctx, task, commit, a, job.AgentCall{Model: m, Prompt: prompt, Schema: schema}, true)
+			note(m, err)
 			return result.Answer, err
 		},
 	}}, pack)
+	if err != nil || !decision.Unreached {
+		return decision, nil, err
+	}
+	return decision, last.Load(), nil
 }
 
 // rule records a decision. A council that could not be reached is an error.

@@ -143,7 +143,7 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 	v.Disputed = len(verdict.Softened) > 0
 	switch {
 	case j.change.ByHand:
-		verdict.Object("a person's commits are built on the agent's edits")
+		verdict.Object("an agent has edited that too, so the edit may not be the person's own")
 	case j.change.Objection != "":
 		verdict.Object("the agent says: " + j.change.Objection)
 	}

@@ -3,8 +3,10 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/muster/muster/internal/attempt"
+	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/swarm"
@@ -65,7 +67,8 @@ func (w *worker) rebaseKept(ctx context.Context) (change event.Change, conflicts
 }
 
 // acceptByHand gets hold of a person's commits, and reports whether their edits of
-// judges need no reader. They do if an agent's edits are among them.
+// judges need no reader. They do if an agent has edited the same file for this unit, as
+// that edit may be in them, however the person has rewritten its commit.
 func (w *worker) acceptByHand(ctx context.Context) (bool, error) {
 	e := w.x.engine
 	kept := w.plan.Kept
@@ -77,11 +80,25 @@ func (w *worker) acceptByHand(ctx context.Context) (bool, error) {
 	if kept.Steer == nil {
 		return kept.Accepted, nil
 	}
-	if kept.Steer.Over == nil || !w.unit.IsPrompt() {
-		return true, nil
+	found, _, err := w.x.inspect(ctx, w.unit, kept.Change)
+	if err != nil || len(found.Judges)+len(found.Sensing) == 0 {
+		return err == nil, err
 	}
-	found, _, err := w.x.inspect(ctx, w.unit, *kept.Steer.Over)
-	return len(found.Judges)+len(found.Sensing) == 0, err
+	sensitive := map[string]bool{}
+	for _, edit := range found.Judges {
+		sensitive[edit.Path] = true
+	}
+	for _, sensing := range found.Sensing {
+		sensitive[sensing.Path] = true
+	}
+	for _, made := range w.state.Made {
+		files, err := e.cfg.Repo.Changes(ctx, made.From, made.Snapshot)
+		// One that is no longer to be had may have edited anything.
+		if err != nil || slices.ContainsFunc(files, func(f objects.Change) bool { return sensitive[f.Path] }) {
+			return false, ctx.Err()
+		}
+	}
+	return true, nil
 }
 
 // needsRedone reports whether a unit that u needs, at any depth, has made a new change.

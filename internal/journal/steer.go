@@ -110,6 +110,7 @@ func (s *State) carry(m *Mission, c event.Carried) {
 		u.Newer = p.Work.Snapshot != "" || p.Work.Steer != nil
 		u.Feedback = p.Feedback
 		u.Advice = p.Advice
+		u.Made = p.Made
 		u.Summary = p.Summary
 		u.Bill = p.Bill
 		u.HasLanded = p.HasLanded

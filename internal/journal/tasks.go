@@ -174,6 +174,9 @@ func (u *Unit) setLatest(r event.Retry, failure string) {
 	} else {
 		u.Latest = r
 	}
+	if n := len(u.Made); u.Outline.Model != "" && !r.ByHand && !r.Empty() && (n == 0 || u.Made[n-1].Snapshot != r.Snapshot) {
+		u.Made = append(slices.Clip(u.Made), event.Change{From: r.From, Snapshot: r.Snapshot})
+	}
 	if n := len(u.Tries); n > 0 && u.Tries[n-1].Failure == "" && !r.ByHand && !r.Unfinished {
 		u.Tries = slices.Clone(u.Tries)
 		u.Tries[n-1].Change = r.Change

@@ -54,6 +54,8 @@ type Unit struct {
 	Bill      event.Bill
 	// Tries are the changes that agents have finished for it in this run.
 	Tries []Try
+	// Made has the commits of every change that was on record for it, but for a person's.
+	Made []event.Change
 	// Summary is the agent's account of its latest change.
 	Summary string
 

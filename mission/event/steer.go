@@ -17,8 +17,6 @@ type Steer struct {
 	Model string `json:"model,omitempty"`
 	// Afresh has the agent start without the unit's change.
 	Afresh bool `json:"afresh,omitempty"`
-	// Over is the agent's change, if a person's commits are built on one.
-	Over *Change `json:"over,omitempty"`
 }
 
 // Amendment is what a run takes over, as a whole, from the one that it amends.
@@ -86,12 +84,14 @@ type Past struct {
 	// Why explains the fate to a person.
 	Why string `json:"why,omitempty"`
 	// Work is what its next attempt has to go on from, and Feedback what that is told.
-	Work     Retry   `json:"work,omitzero"`
-	Feedback string  `json:"feedback,omitempty"`
-	Advice   []Steer `json:"advice,omitempty"`
-	Summary  string  `json:"summary,omitempty"`
-	Model    string  `json:"model,omitempty"`
-	Bill     Bill    `json:"bill,omitzero"`
+	Work     Retry  `json:"work,omitzero"`
+	Feedback string `json:"feedback,omitempty"`
+	// Made are all the changes that its agent has made, of which only the commits are set.
+	Made    []Change `json:"made,omitempty"`
+	Advice  []Steer  `json:"advice,omitempty"`
+	Summary string   `json:"summary,omitempty"`
+	Model   string   `json:"model,omitempty"`
+	Bill    Bill     `json:"bill,omitzero"`
 	// HasLanded says that a change of it has, and OnBranch that one is on the branch.
 	HasLanded bool `json:"has_landed,omitempty"`
 	OnBranch  bool `json:"on_branch,omitempty"`

@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/mission/planfile"
 	"github.com/muster/muster/mission/scaffold"
+	"github.com/muster/muster/model"
 	"github.com/muster/muster/tier"
 )
 
@@ -115,12 +116,27 @@ type planner struct {
 	last    Draft
 }
 
+// ask goes down a tier if the model is denied for good, as the top one is to a free key.
+func (p *planner) ask(ctx context.Context, h *mission.Handle, question string) (answer, error) {
+	for {
+		a, err := mission.Ask[answer](ctx, h, question, mission.AgentOptions{Tier: p.options.Tier})
+		lower := map[tier.Tier]tier.Tier{tier.T4: tier.T3, tier.T3: tier.T2, tier.T2: tier.T1}[p.options.Tier]
+		denied, _ := p.cfg.Models.Route(p.options.Tier)
+		next, noModel := p.cfg.Models.Route(lower)
+		if !errors.Is(err, model.ErrUnavailable) || fault.CauseOf(err) != "" || lower == "" || noModel != nil || next.ID == denied.ID {
+			return a, err
+		}
+		p.options.Progress(fmt.Sprintf("%s cannot be used, so %s plans: %s", denied.ID, next.ID, words.Line(err.Error(), 300)))
+		p.options.Tier = lower
+	}
+}
+
 // plan is the [mission.Plan] that asks for a plan.
 func (p *planner) plan(ctx context.Context, h *mission.Handle) error {
 	question := instructions
 	notes := ""
 	for round := 1; round <= rounds; round++ {
-		a, err := mission.Ask[answer](ctx, h, question, mission.AgentOptions{Tier: p.options.Tier})
+		a, err := p.ask(ctx, h, question)
 		if err != nil {
 			return err
 		}

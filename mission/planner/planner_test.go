@@ -1,6 +1,7 @@
 package planner_test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -11,6 +12,8 @@ import (
 	"github.com/muster/muster/mission/planfile"
 	"github.com/muster/muster/mission/planner"
 	"github.com/muster/muster/mission/setup"
+	"github.com/muster/muster/model/modeltest"
+	"github.com/muster/muster/tier"
 )
 
 func TestNotesReachTheNextDraftAndAssumptionsThePerson(t *testing.T) {
@@ -38,4 +41,23 @@ func TestNotesReachTheNextDraftAndAssumptionsThePerson(t *testing.T) {
 	plan, err := planfile.ParsePlan("plan", string(saved))
 	require.NoError(t, err)
 	assert.Empty(t, plan.Options.Setup)
+}
+
+func TestALowerTierPlansIfTheTopModelIsDenied(t *testing.T) {
+	repo, state, cleanUp := checkout()
+	defer cleanUp()
+	server := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply {
+		if r.Model == "pro" {
+			return modeltest.Fail(http.StatusForbidden, "not on the free tier")
+		}
+		return modeltest.Say(`{"units": [{"id": "a", "prompt": "Greet.", "proofs": ["test -s a"]}]}`)
+	})
+	cfg, release, err := setup.FromEnv(t.Context(), setup.Options{Repo: repo, StateDir: state, Agent: "builtin", Council: "rules"})
+	require.NoError(t, err)
+	defer release()
+	cfg.Goal = "Be polite."
+	cfg.Models = tier.Registry{server.Model("flash", tier.T2), server.Model("pro", tier.T3)}
+	draft, err := planner.Write(t.Context(), cfg, planner.Options{})
+	require.NoError(t, err)
+	assert.Len(t, draft.Options.Units, 1)
 }
