@@ -102,16 +102,22 @@ func (h handIn) change(ctx context.Context) (event.Retry, error) {
 	if err != nil {
 		return event.Retry{}, err
 	}
-	retry := event.Retry{Change: event.Change{From: own[0].Parents[0], Snapshot: h.tip, ByHand: true, OnTrial: true}, Intact: true, Steer: &event.Steer{}}
+	retry := event.Retry{Change: event.Change{From: h.tip, Snapshot: h.tip, ByHand: true, OnTrial: true}, Intact: true, Steer: &event.Steer{}}
+	if len(own) > 0 {
+		retry.From = own[0].Parents[0]
+	}
 	under, err := h.repo.Log(ctx, retry.From, h.bases...)
 	if err != nil {
 		return retry, err
 	}
 	i := slices.IndexFunc(under, func(c objects.Logged) bool { return h.made[c.Commit] == h.unit.ID })
+	if i < 0 && len(own) == 0 {
+		return retry, invalid("%s has no commit that the run lacks, and none of %s: commit the fix there first", h.name, h.unit.ID.Name())
+	}
 	if i < 0 {
 		return retry, nil
 	}
-	// They are built on the unit's own commit, which is about to leave the line.
+	// They are built on the unit's own commit, which has left the line or is about to.
 	landed := event.Change{From: under[i].Parents[0], Snapshot: under[i].Commit}
 	tree, conflicts, err := h.repo.Merge(ctx, landed.Snapshot, retry.From, h.tip)
 	if err != nil {
@@ -146,9 +152,7 @@ func (h handIn) ownCommits(ctx context.Context) ([]objects.Logged, error) {
 		}
 	}
 	switch {
-	case len(own) == 0:
-		return nil, invalid("%s has no commit that the run lacks: commit the fix there first", h.name)
-	case len(own[0].Parents) == 0:
+	case len(own) > 0 && len(own[0].Parents) == 0:
 		return nil, invalid("%s shares no history with the run", h.name)
 	case slices.ContainsFunc(own, func(c objects.Logged) bool { return len(c.Parents) > 1 }):
 		return nil, invalid("%s has a merge among its commits, so what is the unit's change is not clear: rebase it", h.name)

@@ -43,6 +43,9 @@ func (r *Runs) Propose(ctx context.Context, run string) (string, error) {
 	if journal.View(old, func(s *journal.State) bool { return s.Closed.Amended }) {
 		return "", closedError(run, report.Successor)
 	}
+	if journal.View(old, func(s *journal.State) bool { return s.Replaces }) {
+		meta.Branch = meta.BranchName() // it is that branch which waits for the units
+	}
 	meta.Run = report.Successor
 	meta.Created = time.Now().UTC()
 	meta.Ancestors = append(meta.Ancestors, run)

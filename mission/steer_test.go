@@ -211,6 +211,22 @@ func TestTheBranchStaysUntilARetriedUnitIsBack(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, map[string]int{"a": 4}, agent.called())
 	assert.Equal(t, "a\n1\n2\n3\nb\n", r.Read(report.Branch, "a.txt"))
+
+	// A retry that went wrong is undone with no agent, in a proposal too.
+	opts.Units[0].Prompt = `RUN: if grep -q spoil <<<"$PAST"; then echo bad > a.txt; else echo a > a.txt; fi`
+	first = r.deliver(opts)
+	require.NoError(t, r.runs().Retry(t.Context(), first.Run, mission.Retry{Unit: "a", Hint: "spoil it"}))
+	_, err = r.resume(first.Run, opts)
+	require.Error(t, err)
+	agent.called()
+	proposal, err := r.runs().Propose(t.Context(), first.Run)
+	require.NoError(t, err)
+	require.NoError(t, r.runs().Retry(t.Context(), proposal, mission.Retry{Unit: "a", From: first.Branch}))
+	report, err = r.resume(proposal, opts)
+	require.NoError(t, err)
+	assert.Empty(t, agent.called())
+	assert.Equal(t, first.Branch, report.Branch)
+	assert.Equal(t, "a\nb\n", r.Read(report.Branch, "a.txt"))
 }
 
 func TestAFixByHandOnTheDeliveredBranchJoinsItsUnit(t *testing.T) {
