@@ -332,3 +332,16 @@ func TestARetryInAnEarlierMissionIsDoneByAnAmendment(t *testing.T) {
 	assert.True(t, r.Has(report.Branch+":b.txt"))
 	assert.Equal(t, 1, deliveries, "the branch never lacks the second mission")
 }
+
+func TestSetupResolvesAConflictInWhatItWrote(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, map[string]string{"deps": "1\n2\n3\n4\n5\n", "lock": "12345"})
+	agent := r.shellAgent()
+	opts := mission.Options{Setup: []string{`tr -d '\n' < deps > lock`}, Units: []mission.Unit{asks("a", "echo 6 >> deps", "grep -q 6 lock")}}
+	first := r.deliver(opts)
+	r.Commit("Main moves", map[string]string{"deps": "0\n1\n2\n3\n4\n5\n", "lock": "012345"})
+	report, err := r.amend(first.Run, "main", opts)
+	require.NoError(t, err)
+	assert.Equal(t, "0123456", r.Read(report.Branch, "lock"))
+	assert.Equal(t, map[string]int{"a": 1}, agent.called())
+}

@@ -273,3 +273,17 @@ func TestAPersonsOwnEditOfAJudgeIsAccepted(t *testing.T) {
 	_, err = r.resume(report.Run, opts)
 	require.NoError(t, err)
 }
+
+func TestAFailedUnitCanBeFixedOnTheRunsOwnBranch(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil)
+	opts := mission.Options{Units: []mission.Unit{writes("a"), {ID: "b", Command: "true", Proofs: []string{"test -s b.txt"}}}}
+	report, _ := r.runPlan(opts.Plan())
+	r.Git("switch", "-q", report.Branch)
+	r.Commit("Do b", map[string]string{"b.txt": "b\n"})
+	r.Git("switch", "-q", "main")
+	require.NoError(t, r.runs().Retry(t.Context(), report.Run, mission.Retry{Unit: "b", From: report.Branch}))
+	report, err := r.resume(report.Run, opts)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"README.md", "a.txt", "b.txt"}, r.Files(report.Branch))
+}

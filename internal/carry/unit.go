@@ -89,7 +89,7 @@ func (c *carrier) prompt(p *event.Past, u, was *spec.Unit, old *journal.Unit) {
 		p.Feedback = ""
 	case u.Prompt != was.Prompt:
 		p.Why = "its prompt changed"
-		p.Work = event.Retry{Change: event.Change{From: work.From, Snapshot: work.Snapshot, Joined: work.Joined}, Marked: work.Marked}
+		p.Work = event.Retry{Change: event.Change{From: work.From, Snapshot: work.Snapshot, Joined: work.Joined, Generated: work.Generated}, Marked: work.Marked}
 		p.Feedback = ""
 		if !work.Empty() {
 			p.Feedback = changedTask

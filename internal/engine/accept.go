@@ -179,6 +179,15 @@ func (w *worker) joinRewrites(ctx context.Context, change event.Change) (event.C
 		if len(fresh) == 0 {
 			break
 		}
+		touched, err := e.cfg.Repo.Changes(ctx, change.From, change.Snapshot)
+		if err != nil {
+			return change, nil, err
+		}
+		for _, path := range fresh {
+			if !slices.ContainsFunc(touched, func(file objects.Change) bool { return file.Path == path }) {
+				change.Generated = spec.Union(change.Generated, []string{path})
+			}
+		}
 		tree, err := e.cfg.Repo.Pick(ctx, change.Snapshot, ids.Commit(result.Commit), fresh)
 		if err != nil {
 			return change, nil, err

@@ -135,8 +135,8 @@ func (w *worker) changeOf(ctx context.Context, result job.Result) (event.Change,
 	objection := strings.TrimSpace(result.Objection)
 	// Of what the kept change had, only this is true of the agent's.
 	return event.Change{
-		Unit: change.Unit, From: change.From, Snapshot: change.Snapshot, Serial: change.Serial, Epoch: change.Epoch, Joined: change.Joined, Hollow: change.Hollow,
-		Objection: objection, Asks: objection != "", Ignored: result.Ignored,
+		Unit: change.Unit, From: change.From, Snapshot: change.Snapshot, Serial: change.Serial, Epoch: change.Epoch,
+		Joined: change.Joined, Generated: change.Generated, Hollow: change.Hollow, Objection: objection, Asks: objection != "", Ignored: result.Ignored,
 	}, err
 }
 

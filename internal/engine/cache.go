@@ -214,15 +214,9 @@ func (c *patchCache) store(ctx context.Context, u *spec.Unit, change event.Chang
 	if err != nil {
 		return err
 	}
-	if len(change.Joined) > 0 {
-		tree, err := cfg.Repo.Pick(ctx, change.Snapshot, change.From, change.Joined)
-		if err != nil {
-			return err
-		}
-		change.Snapshot, err = c.engine.commits.of(ctx, u, tree, change.From)
-		if err != nil {
-			return err
-		}
+	change.Snapshot, err = c.engine.withoutGenerated(ctx, change)
+	if err != nil {
+		return err
 	}
 	patch, err := cfg.Repo.Patch(ctx, change.From, change.Snapshot)
 	if err != nil {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/journal"
@@ -78,7 +79,10 @@ func (e *Engine) Deliver(ctx context.Context, always bool) error {
 		return e.record(ctx, next)
 	}
 	replaces := journal.View(e.cfg.Journal, func(s *journal.State) bool { return s.Replaces })
-	for try := 0; replaces && try < replaceTries && errors.Is(err, workspace.ErrMoved); try++ {
+	if !replaces && errors.Is(err, workspace.ErrMoved) {
+		return fmt.Errorf("%w. To carry those commits along, amend the run", err)
+	}
+	for try := 0; try < replaceTries && errors.Is(err, workspace.ErrMoved); try++ {
 		err = e.replaceBranch(ctx)
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
 )
 
@@ -58,12 +59,33 @@ func (w *worker) rebaseKept(ctx context.Context) (change event.Change, conflicts
 	if kept.Empty() {
 		return w.start.Carrying(kept.Change), nil, nil
 	}
-	tree, conflicts, err := w.x.engine.cfg.Repo.Merge(ctx, w.start.From, kept.From, kept.Snapshot)
+	e := w.x.engine
+	tree, conflicts, err := e.cfg.Repo.Merge(ctx, w.start.From, kept.From, kept.Snapshot)
+	// A conflict in what setup wrote, such as a lockfile, is for setup to resolve.
+	if err == nil && len(without(conflicts, kept.Generated)) < len(conflicts) {
+		w.plan.Kept.RunSetup = true
+		kept.Snapshot, err = e.withoutGenerated(ctx, kept.Change)
+		if err == nil {
+			tree, conflicts, err = e.cfg.Repo.Merge(ctx, w.start.From, kept.From, kept.Snapshot)
+		}
+	}
 	if err != nil {
 		return change, nil, err
 	}
 	change, err = w.changeTo(ctx, tree)
 	return change, conflicts, err
+}
+
+// withoutGenerated returns a change's snapshot with only the worker's own part of it.
+func (e *Engine) withoutGenerated(ctx context.Context, c event.Change) (ids.Commit, error) {
+	if len(c.Generated) == 0 {
+		return c.Snapshot, nil
+	}
+	tree, err := e.cfg.Repo.Pick(ctx, c.Snapshot, c.From, c.Generated)
+	if err != nil {
+		return "", err
+	}
+	return e.commits.scratch(ctx, tree, c.From)
 }
 
 // acceptByHand gets hold of a person's commits, and reports whether their edits of

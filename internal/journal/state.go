@@ -44,7 +44,8 @@ type State struct {
 	Evicted []event.Rejection
 	// Order is that in which units had landed before an amendment or a withdrawal.
 	Order []ids.Unit
-	// Replaces says that the branch may hold commits that are no longer on the line.
+	// Replaces says that a person has steered the run, so that its branch may hold
+	// commits that the line lacks.
 	Replaces bool
 	// Commits has the unit of each commit that was ever on the line.
 	Commits   map[ids.Commit]ids.Unit

@@ -63,6 +63,7 @@ func (s *State) steer(st Steering) {
 		return
 	}
 	s.Mission(u.ID.Mission()).Reopened = true
+	s.Replaces = true
 	u.reset()
 	u.Error = ""
 	u.Retried = true
@@ -78,7 +79,7 @@ func (s *State) steer(st Steering) {
 	if i := s.Line.Index(u.ID); i >= 0 {
 		change = s.Line.ChangeAt(i)
 	}
-	change = event.Change{From: change.From, Snapshot: change.Snapshot, Joined: change.Joined, Hollow: change.Hollow}
+	change = event.Change{From: change.From, Snapshot: change.Snapshot, Joined: change.Joined, Generated: change.Generated, Hollow: change.Hollow}
 	u.Latest = event.Retry{Change: change, Marked: u.Latest.Marked, Steer: st.Retry.Steer}
 }
 
@@ -129,7 +130,6 @@ func (s *State) carry(m *Mission, c event.Carried) {
 
 // withdraw readies the units for a move that a person's retry has caused.
 func (s *State) withdraw(m event.Moved) {
-	s.Replaces = true
 	s.Order = s.LandingOrder()
 	s.settled = min(s.settled, m.Keep)
 	s.undelivered = nil

@@ -56,6 +56,8 @@ type Change struct {
 	// Joined are the tracked files that setup rewrote because of the change,
 	// and that are part of it for that reason.
 	Joined []string `json:"joined,omitempty"`
+	// Generated are those of them that the worker did not touch.
+	Generated []string `json:"generated,omitempty"`
 	// Restless are those of them that setup changes anew each time that it runs.
 	Restless []string `json:"restless,omitempty"`
 	// Clean is set once all the unit's proofs have clean passes on Snapshot.
@@ -68,6 +70,7 @@ func (c Change) Empty() bool { return c.Snapshot == c.From }
 // Carrying returns c with what a change of the same unit passes on to the next.
 func (c Change) Carrying(earlier Change) Change {
 	c.Joined = earlier.Joined
+	c.Generated = earlier.Generated
 	c.Objection = earlier.Objection
 	c.Asks = earlier.Asks
 	c.ByHand = earlier.ByHand
