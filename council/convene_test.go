@@ -130,6 +130,33 @@ func TestOnlyAVoteIsAVote(t *testing.T) {
 	}
 }
 
+func TestACutOffVoteIsAskedForAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		model  tier.Model
+		limits []int
+		want   council.Verdict
+	}{
+		"room enough": {tier.Model{ID: "m", MaxOutputTokens: 128_000}, []int{8000, 16_000, 64_000}, council.Go},
+		"too little":  {tier.Model{ID: "m"}, []int{8000, 16_000}, ""},
+		"no more":     {tier.Model{ID: "m", ContextTokens: 32_768}, []int{8000}, ""},
+	} {
+		var limits []int
+		provider := model.ProviderFunc(func(_ context.Context, req model.Request) (model.Response, error) {
+			limits = append(limits, req.MaxTokens)
+			if req.MaxTokens < 20_000 {
+				return model.Response{Stop: model.StopLength}, nil
+			}
+			return model.Response{Message: model.Message{Text: aye}, Stop: model.StopEnd}, nil
+		})
+		source := model.SourceFunc(func(context.Context, string, tier.Model) (model.Provider, error) { return provider, nil })
+		tools := council.Tools{Provider: model.NewClient(source, "").Metered(nil)}
+		d, err := council.Convene(t.Context(), council.Config{Members: []council.Member{council.Model(c.model)}, Tools: tools}, plan)
+		require.NoError(t, err)
+		assert.Equal(t, c.want, d.Votes[1].Verdict, name)
+		assert.Equal(t, c.limits, limits, name)
+	}
+}
+
 func TestErrors(t *testing.T) {
 	_, err := council.Convene(t.Context(), scripted(aye, "budget"), plan)
 	require.ErrorIs(t, err, model.ErrBudget)

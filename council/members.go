@@ -25,7 +25,8 @@ const read Verdict = "READ"
 // readingContext is the least context in which a full question leaves room for files.
 const readingContext = 96_000
 
-// voteTokens leaves a model room to reason, and keeps the reservation small.
+// voteTokens is a vote's first output limit. It leaves a model room to reason,
+// and keeps the reservation small.
 const voteTokens = 8000
 
 // Model returns a member that asks m, with one request for each question,
@@ -58,18 +59,24 @@ func (m modelMember) canRead() bool {
 	return m.model.ContextTokens >= readingContext || m.model.ContextTokens == 0 && !m.model.Local
 }
 
-// ask makes one request, whose answer must have one of the verdicts.
+// ask gets an answer with one of the verdicts. One that voteTokens cuts off is asked for again.
 func (m modelMember) ask(ctx context.Context, p model.Provider, text, schema string, verdicts ...Verdict) (Vote, error) {
 	req := model.Request{Model: m.model, Messages: []model.Message{{Role: model.User, Text: text}}, Schema: json.RawMessage(schema)}
 	req.MaxTokens = min(req.OutputLimit(), voteTokens)
 	resp, err := p.Generate(ctx, req)
+	// With no limit stated, a model.Client starts higher, and raises it as need be.
+	// A little more room is not worth paying for the answer again.
+	req.MaxTokens = 0
+	if err == nil && resp.Stop == model.StopLength && req.OutputLimit() > voteTokens+voteTokens/4 {
+		resp, err = p.Generate(ctx, req)
+	}
 	switch {
 	case err != nil:
 		return Vote{}, err
 	case resp.Stop == model.StopRefused:
 		return Vote{}, fault.Errorf(fault.Model, "the model refused to answer")
 	case resp.Stop == model.StopLength:
-		return Vote{}, fault.Errorf(fault.Model, "the answer was cut off at %d tokens", req.MaxTokens)
+		return Vote{}, fault.Errorf(fault.Model, "the answer was cut off at its output limit; lower the model's effort, or raise max_output_tokens")
 	}
 	return parseVote(resp.Message.Text, verdicts...)
 }
