@@ -3,8 +3,6 @@ package agent
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/model"
@@ -53,16 +51,8 @@ func (s stumble) with(refusal *model.Error) stumble {
 	return s
 }
 
-// parserErrors are the words of llama.cpp and Ollama, which have no code for this.
-var parserErrors = []string{"failed to parse tool call", "failed to parse input at pos", "invalid diff:", "error parsing tool call"}
-
-// unparsedReply returns the server's refusal of what its own model wrote, if err
-// is one. Local servers give it the status of an outage.
+// unparsedReply returns the server's refusal of what its own model wrote, if err is one.
 func unparsedReply(err error) (*model.Error, bool) {
 	refusal, ok := errors.AsType[*model.Error](err)
-	if !ok {
-		return nil, false
-	}
-	message := strings.ToLower(refusal.Message)
-	return refusal, refusal.Malformed || slices.ContainsFunc(parserErrors, func(phrase string) bool { return strings.Contains(message, phrase) })
+	return refusal, ok && refusal.Malformed
 }

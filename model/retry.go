@@ -49,7 +49,7 @@ func patience(e *Error) (tries int, delay time.Duration) {
 	case e.outOfCredit(), e.notInPlan():
 	case slowsEveryone(e):
 		return 8, time.Second
-	case e.Status == 0:
+	case e.Status == 0, e.Malformed:
 		return 3, 500 * time.Millisecond
 	case e.Status == http.StatusRequestTimeout, e.Status == http.StatusConflict,
 		e.Status >= 500 && e.Status != http.StatusNotImplemented:

@@ -2,6 +2,8 @@ package openai
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/ssestream"
@@ -24,9 +26,18 @@ func options(conn model.Connection, m tier.Model) []option.RequestOption {
 	return opts
 }
 
+// parserErrors are the words in which llama.cpp and Ollama reject their own
+// model's tool call. They have no code for it, and give it the status of an outage.
+var parserErrors = []string{"failed to parse tool call", "failed to parse input at pos", "invalid diff:", "error parsing tool call"}
+
 func failure(x *wire.Exchange, err error, begun bool) error {
 	if e, ok := errors.AsType[*ssestream.StreamError](err); ok {
 		x.Report(e.Event.Data, begun)
 	}
-	return x.Failure(err)
+	err = x.Failure(err)
+	if e, ok := errors.AsType[*model.Error](err); ok {
+		message := strings.ToLower(e.Message)
+		e.Malformed = slices.ContainsFunc(parserErrors, func(phrase string) bool { return strings.Contains(message, phrase) })
+	}
+	return err
 }

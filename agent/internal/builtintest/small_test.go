@@ -1,6 +1,7 @@
 package builtintest
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,6 +61,19 @@ func TestASmallModelsFailureNamesItsCause(t *testing.T) {
 		assert.Equal(t, fault.Model, fault.OriginOf(err))
 		assert.NotErrorIs(t, err, model.ErrUnavailable)
 	}
+}
+
+func TestAnUnparsedCallIsNotRetriedAsAnOutage(t *testing.T) {
+	task, _, server := scripted(t, nil, func(r modeltest.Request) modeltest.Reply {
+		if r.Contains("could not parse") {
+			return modeltest.Say("Done.")
+		}
+		return unparsable
+	})
+	_, err := agent.Builtin().Run(t.Context(), task)
+	require.NoError(t, err)
+	untold := slices.IndexFunc(server.Requests(), func(r modeltest.Request) bool { return r.Contains("could not parse") })
+	assert.Equal(t, 3, untold)
 }
 
 func withPrompt(tokens int64, reply modeltest.Reply) modeltest.Reply {
