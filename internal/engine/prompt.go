@@ -17,16 +17,18 @@ Run "$MUSTER_CHECK" to have your work so far judged as it will be at the end. La
 
 You may edit tests, and what else judges the work, where the task calls for it. Your code is also run against them as they were:
 - A test or a check that fails now must pass as it is written. If it is itself wrong, mend it, and say why in the file named by $MUSTER_ASK.
-- If you contradict, remove or skip a test that passes now, or change the CI configuration, somebody reads your change before it lands.
+- If the task contradicts a test that passes now, update that test; you need not ask.
 - A new test should fail without your code.
+
+Somebody reads your change before it lands if it contradicts, removes or skips a passing test, changes the CI configuration, or has product code sense a test run, tamper with the test runner or exit on import. Do these only if the task calls for it.
 `
 
 const endingRules = `
-If you cannot go on without a decision that is not yours to make, or the task itself is wrong, write your question to the file named by $MUSTER_ASK, and stop. That is no failure: your files are kept, and you go on from them once a person has answered. Leave that file empty otherwise, as the work waits for them.
+If you cannot go on without a decision that is not yours to make, or the task itself is wrong, write your question to the file named by $MUSTER_ASK, and stop. That is no failure: your files are kept, and you go on from them once a person has answered. Anything in that file can make the work wait, so put no other notes there.
 
 If nothing needs changing, change nothing, and say why in your last message.
 
-Your last message goes to whoever reviews the change. Say in a few sentences what you did, and what you assumed, could not check or left undone.
+Your last message goes to the person who runs this, and to the next attempt if there is one. Say in a few sentences what you did, and what you assumed, could not check or left undone.
 `
 
 // document is a prompt in the making.
@@ -81,17 +83,21 @@ func (t *turn) instructions(ctx context.Context) (string, error) {
 	d.section("Files and instructions near your task", near)
 	d.section("Your task: "+w.unit.ID.Name(), w.unit.Prompt)
 	proofs := "Change the files in the working directory, and do only this task. There is no need to commit. " +
-		"Your change is accepted only if each of these commands passes in a clean checkout of it:\n\n"
+		"Your change is accepted only if each of these proofs passes in a clean checkout of it:\n\n"
 	for _, command := range w.unit.Proofs {
 		proofs += fenced(command)
 	}
 	if len(w.x.mission.Guards) > 0 {
-		proofs += "\nThese pass now, and must stay passing:\n\n"
+		proofs += "\nThese guards pass now, and must pass with your change:\n\n"
 		for _, command := range w.x.mission.Guards {
 			proofs += fenced(command)
 		}
 	}
-	d.section("How it is judged", proofs+judgingRules)
+	judging := proofs + judgingRules
+	if len(w.unit.Unprotect) > 0 {
+		judging += "The plan accepts such edits in advance in: " + strings.Join(w.unit.Unprotect, ", ")
+	}
+	d.section("How it is judged", judging)
 	if len(protected) > 0 {
 		d.section("What you may not change", "- "+strings.Join(protected, "\n- "))
 	}
@@ -126,13 +132,24 @@ func (t *turn) addPast(d *document) {
 		}
 		d.section("Your work so far", text)
 	}
-	if state.Feedback != "" {
+	switch question := t.lastQuestion(); {
+	case question != "" && t.kept.Empty():
+		// To ask is no failure, so the agent is not sent looking for another way.
+		text := "The working directory holds nothing of it.\n\n"
+		if state.Feedback != "" && !strings.HasSuffix(state.Feedback, question) {
+			text += fenced(state.Feedback)
+		}
+		if state.Summary != "" {
+			text += "Its report was:\n\n" + fenced(state.Summary)
+		}
+		d.section("Your previous attempt stopped to ask", text)
+	case state.Feedback != "":
 		text := fenced(state.Feedback)
 		if t.kept.Empty() {
 			text = "The working directory holds nothing of it.\n\n" + text
 		}
 		if t.kept.Empty() && state.Summary != "" {
-			text += "\nThis is how it was described. Consider another way.\n\n" + fenced(state.Summary)
+			text += "\nIts report follows. Use what it learnt, and consider another way.\n\n" + fenced(state.Summary)
 		}
 		d.section("Your previous attempt was not accepted", text)
 	}
@@ -149,6 +166,17 @@ func (t *turn) addPast(d *document) {
 		fmt.Fprintf(&said, "You asked:\n\n%s\nThey leave that to your judgement. Say in your last message what you chose.\n", fenced(kept.Objection))
 	}
 	d.section("From the person who runs this, which outranks the task where they differ", said.String())
+}
+
+// lastQuestion is the question with which the previous attempt ended, if any.
+func (t *turn) lastQuestion() string {
+	if steer := t.w.state.Latest.Steer; steer != nil {
+		return steer.Question
+	}
+	if kept := t.w.plan.Kept; kept.Asks && !kept.Intact {
+		return kept.Objection
+	}
+	return ""
 }
 
 // rivals states the intent of the latest units, landed since from, that

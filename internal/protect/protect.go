@@ -202,17 +202,13 @@ func (r *Rules) Executes(ctx context.Context, command string, commit ids.Commit)
 	return found.existing, found.missing, nil
 }
 
-// Describe says in a few bounded lines what u may not change, or not unread.
+// Describe says in a few bounded lines what u may not change.
 func (r *Rules) Describe(u Unit) []string {
 	var lines []string
 	add := func(label string, items []string) {
 		if len(items) > 0 {
 			lines = append(lines, label+": "+brief(items))
 		}
-	}
-	if u.Prompt {
-		lines = append(lines, "product code, so that it senses a test run, tampers with the test runner or exits on import, "+
-			"unless the task calls for that: somebody then reads the change before it lands")
 	}
 	add("protected by the plan", r.protect)
 	if len(lines) > 0 {

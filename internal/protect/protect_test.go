@@ -206,8 +206,8 @@ func TestAnUnreadableTreeIsAnError(t *testing.T) {
 func TestDescribe(t *testing.T) {
 	rules := protect.New(repo.Repo{}, nil, nil, []string{"LICENSE"})
 	lines := rules.Describe(protect.Unit{Prompt: true, Unprotect: []string{"x"}, Paths: []string{"src"}})
-	assert.Contains(t, lines[0], "senses a test run")
-	assert.Equal(t, []string{"protected by the plan: LICENSE", "except these, which this unit may change: x", "everything outside: src"}, lines[1:])
+	assert.Equal(t, []string{"protected by the plan: LICENSE", "except these, which this unit may change: x", "everything outside: src"}, lines)
+	assert.Empty(t, protect.New(repo.Repo{}, nil, nil, nil).Describe(protect.Unit{Prompt: true}))
 }
 
 func TestGlobs(t *testing.T) {

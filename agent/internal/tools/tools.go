@@ -92,7 +92,7 @@ func Open(cfg Config) (*Box, error) {
 	b.tools = append(b.tools,
 		define("edit", false, "Replace exact text in a file. The old text must occur once, unless replace_all is set.", b.edit),
 		define("write", false, "Create a file and its folders, or replace all of a file.", b.write),
-		define("ask", false, "Stop, and put a question to a person, or tell them that the task or a test is wrong. This ends your work; your files are kept. It is the same as writing to $MUSTER_ASK and stopping.", b.ask))
+		define("ask", false, "Stop, and put a question to a person, or tell them that the task, or a test that you must make pass, is wrong. This ends your work, so make your edits first; they are kept. It is the same as writing to $MUSTER_ASK and stopping.", b.ask))
 	switch {
 	case cfg.Check != nil:
 		b.tools = append(b.tools, define("run_proofs", false, "Have your work so far judged as it will be at the end. It is the same as running $MUSTER_CHECK.", b.check))
