@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -46,11 +48,34 @@ func (w *world) model(ts *testscript.TestScript, _ bool, args []string) {
 	appendLine(ts.MkAbs("models.yaml"), "- "+string(entry))
 }
 
+var agentStart = regexp.MustCompile(`(?m)^work turn=0 .*?# Your task: ([\w.-]+)`)
+
+// paid NAME UNIT=COUNT... checks how often each unit's agent has started on a
+// model, and that no other unit's has.
+func paid(ts *testscript.TestScript, _ bool, args []string) {
+	starts := map[string]int{}
+	for _, m := range agentStart.FindAllStringSubmatch(ts.ReadFile(args[0]+".requests"), -1) {
+		starts[m[1]]++
+	}
+	var got []string
+	for unit, n := range starts {
+		got = append(got, fmt.Sprintf("%s=%d", unit, n))
+	}
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(args[1:]))) {
+		ts.Fatalf("the agents' starts are %s", got)
+	}
+}
+
 // answer votes GO, unless the script has made the file vote-no or vote-down. As
 // an agent it follows the lines of its prompt:
 //
 //	DO: command      run it
 //	RETRY: command   run this instead, after an attempt that failed
+//	INSTEAD: command run this instead; it is for an answer or a hint
+//	MERGE: command   run this instead, if there are conflicts to resolve
+//	ASK: text        ask this, until there is an INSTEAD
+//	SUMMARY: text    end with it
 //	SAY: text        answer with it
 //	FOREVER          never stop calling tools, at a thousand tokens a turn;
 //	                 after the tenth request, as HOLD too
@@ -80,10 +105,16 @@ func answer(r modeltest.Request, kind string, exists func(flag string) bool) mod
 		return reply
 	case directive("SAY") != "":
 		return modeltest.Say(directive("SAY"))
+	case r.Turn() == 0 && directive("INSTEAD") != "":
+		return bash(directive("INSTEAD"))
+	case r.Turn() == 0 && directive("ASK") != "":
+		return modeltest.Call("ask", map[string]string{"message": directive("ASK"), "summary": "I changed nothing yet."})
+	case r.Turn() == 0 && r.Contains("Conflicts to resolve") && directive("MERGE") != "":
+		return bash(directive("MERGE"))
 	case r.Turn() == 0 && r.Contains("previous attempt") && directive("RETRY") != "":
 		return bash(directive("RETRY"))
 	case r.Turn() == 0:
 		return bash(directive("DO"))
 	}
-	return modeltest.Say("Done.")
+	return modeltest.Say(cmp.Or(directive("SUMMARY"), "Done."))
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/internal/githubtest"
 	"github.com/muster/muster/internal/testenv"
 )
 
@@ -58,6 +59,7 @@ func TestScripts(t *testing.T) {
 					"repo": makeRepo, "exits": exits, "json": checkJSON, "capture": capture, "await": await, "absent": absent,
 					"start": w.start, "signal": w.signal, "ends": w.ends, "needs": w.needs,
 					"model": w.model, "webhook": w.webhook, "serve": w.serve, "database": w.database,
+					"paid": paid, "green": green, "comment": w.comment, "pulls": w.pulls,
 				},
 			})
 		})
@@ -75,6 +77,8 @@ func (t inline) Verbose() bool                      { return testing.Verbose() }
 type world struct {
 	t         *testing.T
 	processes map[string]*exec.Cmd
+	github    *githubtest.Server
+	threads   map[string]githubtest.ThreadID // by author
 }
 
 func writeIfAbsent(path, text string) error {
@@ -156,6 +160,18 @@ func checkJSON(ts *testscript.TestScript, neg bool, args []string) {
 // capture VARIABLE PATH sets a variable from the JSON on standard output.
 func capture(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv(args[0], jsonAt(ts, args[1]))
+}
+
+// green DIR runs there, with plain bash, all that the report on standard output
+// lists as passed.
+func green(ts *testscript.TestScript, _ bool, args []string) {
+	var passed []struct{ Command string }
+	ts.Check(json.Unmarshal([]byte(jsonAt(ts, "passed")), &passed))
+	for _, p := range passed {
+		if err := ts.Exec("bash", "-ec", "cd \"$0\"; "+p.Command, args[0]); err != nil {
+			ts.Fatalf("%s: %v", p.Command, err)
+		}
+	}
 }
 
 // await FILE REGEXP [VARIABLE] waits for a match in a file, which another

@@ -66,7 +66,9 @@ func (w *world) serve(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("TOKEN", token)
 	ts.Setenv("REMOTE", server.URL)
 	if args[0] == "github" {
-		ts.Setenv("REMOTE", w.serveGitHub(ts, server.URL, token).Repo)
+		w.github = w.serveGitHub(ts, server.URL, token)
+		w.threads = map[string]githubtest.ThreadID{}
+		ts.Setenv("REMOTE", w.github.Repo)
 	}
 }
 
@@ -105,6 +107,27 @@ func (w *world) serveGitHub(ts *testscript.TestScript, gitURL, token string) *gi
 			<-r.Context().Done()
 		}
 	}})
+}
+
+// comment LOGIN ROLE PATH LINE... starts a thread on the first pull request, by
+// a user with that role.
+func (w *world) comment(_ *testscript.TestScript, _ bool, args []string) {
+	login := args[0]
+	w.github.Grant(login, args[1])
+	comments := []githubtest.Comment{{Author: login, Body: strings.Join(args[3:], "\n")}}
+	w.threads[login] = w.github.AddThread(1, githubtest.Thread{Path: args[2], Line: 1, Comments: comments})
+}
+
+// pulls prints, as JSON, the pull requests and the replies to each user's thread.
+func (w *world) pulls(ts *testscript.TestScript, _ bool, _ []string) {
+	state := struct {
+		Pulls   []githubtest.Pull
+		Replies map[string][]string
+	}{w.github.Pulls(), map[string][]string{}}
+	for login, thread := range w.threads {
+		state.Replies[login] = append([]string{}, w.github.Replies(thread)...)
+	}
+	ts.Check(json.NewEncoder(ts.Stdout()).Encode(state))
 }
 
 // database sets $LEDGER to the URL of an empty PostgreSQL schema, and $PASSWORD

@@ -33,11 +33,7 @@ func startLive(p *Progress) *live {
 			if lines != "" {
 				program.Send(tea.Println(lines)())
 			}
-			f := newFrame(report, p.action, time.Since(p.started))
-			if action := p.lastAction.Load(); action != nil && len(f.active) == 0 && report.Status == mission.Running {
-				f.active = [][]string{{"checking", *action}} // as in a baseline or a full check
-			}
-			program.Send(f)
+			program.Send(p.frame(report))
 			// A frame costs time in proportion to the plan, so a large one gets fewer.
 			select {
 			case <-time.After(max(100*time.Millisecond, 20*time.Since(began))):
@@ -67,6 +63,14 @@ type frame struct {
 	age                 time.Duration
 	active              [][]string
 	parked              []string
+}
+
+func (p *Progress) frame(r mission.Report) frame {
+	f := newFrame(r, p.action, time.Since(p.started))
+	if action := p.lastAction.Load(); action != nil && len(f.active) == 0 && r.Status == mission.Running {
+		f.active = [][]string{{"checking", *action}} // as in a baseline or a full check
+	}
+	return f
 }
 
 func newFrame(r mission.Report, action func(mission.UnitReport) string, age time.Duration) frame {

@@ -77,6 +77,24 @@ func TestLiveViewFitsItsWindow(t *testing.T) {
 	}
 }
 
+func TestLiveViewShowsWhatIsSpentAndWhatRuns(t *testing.T) {
+	out, err := os.Create(filepath.Join(t.TempDir(), "screen"))
+	require.NoError(t, err)
+	defer out.Close()
+	p := NewProgress(Screen{W: out, Terminal: true, Width: 80}, nil)
+	r := mission.Report{
+		Status: mission.Running, Cost: tier.Dollars(0.45), Reserved: tier.Dollars(0.37), Budget: tier.Dollars(10),
+		Units: []mission.UnitReport{{ID: "a", Status: mission.Pending}},
+	}
+	p.Activity("", "", "setup: npm ci")
+	page := view{screen: p.screen, height: 24, frame: p.frame(r)}.render()
+	assert.Contains(t, page, "0/1  $0.08 of $10.00")
+	assert.Regexp(t, "checking +setup: npm ci", page)
+
+	r.Units[0].Step = mission.Working
+	assert.NotContains(t, view{screen: p.screen, height: 24, frame: p.frame(r)}.render(), "npm ci")
+}
+
 func TestProgressPrintsEachFreshLineOnce(t *testing.T) {
 	warning := func(text string, at time.Time) mission.Event {
 		return mission.Event{Record: ledger.Record{Type: (event.Warning{}).Type(), Time: at, Data: fmt.Appendf(nil, `{"message":%q}`, text)}}
