@@ -39,6 +39,7 @@ func TestFleet(t *testing.T) {
 		"three state dirs":           testThreeStateDirs,
 		"an attached job is paid":    testAttachedCost,
 		"a rejection starts nothing": testRejectedWhileQueued,
+		"a run is steered":           testSteering,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -82,6 +83,9 @@ func (f *fleet) script(r modeltest.Request) modeltest.Reply {
 	unit := wanted.FindStringSubmatch(r.Prompt())[1]
 	if r.Turn() > 0 {
 		return modeltest.Say("Done.")
+	}
+	if r.Contains("Ask first.") && !r.Contains("Go ahead.") {
+		return modeltest.Call("ask", map[string]string{"message": "May I?", "summary": "I changed nothing yet."})
 	}
 	if h := f.holds[unit]; h != nil {
 		h.wait(r.Context())
