@@ -4,24 +4,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
-	"math"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/gittest"
 	"github.com/muster/muster/internal/tasklog"
@@ -33,13 +27,7 @@ import (
 
 const shipTask = "mission-1/ship"
 
-// aims says, for each phase, how many kills a mission aims at it, at what share
-// of its steps, and the longest delay after the step.
-var aims = map[phase]struct {
-	kills int
-	odds  float64
-	delay time.Duration
-}{
+var sagaAims = aims{
 	storing:   {2, 0.8, 300 * time.Microsecond},
 	voting:    {2, 0.4, 10 * time.Millisecond},
 	working:   {3, 0.2, 60 * time.Millisecond},
@@ -53,77 +41,33 @@ var aims = map[phase]struct {
 }
 
 func TestKills(t *testing.T) {
-	want := newSaga(t, 0, false).play()
-
-	var mu sync.Mutex
-	byPhase, total, missions := map[phase]int{}, 0, uint64(0)
-	play := func(seed uint64) {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			s := newSaga(t, seed, true)
-			require.Equal(t, want, s.play(), "the tree of an undisturbed run")
-			mu.Lock()
-			defer mu.Unlock()
-			for _, p := range s.kills {
-				byPhase[p]++
-				total++
-			}
-		})
-	}
-	if seed, set := onlySeed(t); set {
-		play(seed)
-		return
-	}
-	next := func() (seed uint64, more bool) {
-		mu.Lock()
-		defer mu.Unlock()
-		if more = total < testenv.Size(30, 1000) && !t.Failed(); more {
-			missions++
-		}
-		return missions, more
-	}
-	var players sync.WaitGroup
-	for range testenv.Size(2, 4) {
-		players.Go(func() {
-			for seed, more := next(); more; seed, more = next() {
-				play(seed)
-			}
-		})
-	}
-	players.Wait()
-	t.Logf("%d kills in %d missions: %v", total, missions, byPhase)
-	for p := range aims {
-		assert.GreaterOrEqual(t, byPhase[p], testenv.Size(0, 10), "kills in %s", p)
-	}
+	want := newSaga(t, 0, nil).play()
+	playSeeds(t, sagaAims, testenv.Size(30, 1000), func(t *testing.T, seed uint64) []phase {
+		s := newSaga(t, seed, sagaAims)
+		require.Equal(t, want, s.play(), "the tree of an undisturbed run")
+		return s.kills
+	})
 }
 
 // saga takes one mission through the real program: it runs until it parks, is
 // rejected, proposed and approved, and is delivered. Whenever its budget ends,
 // that is raised a little.
 type saga struct {
-	t     *testing.T
-	rand  *rand.Rand
+	*killer
 	repo  *gittest.Repo
-	cfg   mission.Config
 	runs  *mission.Runs
 	flags []string
-	watch *watcher
-	left  map[phase]int
-	kills []phase
 
 	// budget and billed are in cents. billed and starts are counted outside Muster.
 	budget, billed, starts atomic.Int64
 	approvals              int64
 }
 
-func newSaga(t *testing.T, seed uint64, kill bool) *saga {
-	s := &saga{t: t, rand: rand.New(rand.NewPCG(seed, 0)), repo: newRepo(t), left: map[phase]int{}}
-	s.cfg = config(t, s.repo.Dir)
-	s.runs, s.watch = open(t, s.cfg), newWatcher(t, s.cfg.StateDir)
-	for p, aim := range aims {
-		if kill {
-			s.left[p] = aim.kills
-		}
-	}
+func newSaga(t *testing.T, seed uint64, at aims) *saga {
+	s := &saga{repo: newRepo(t)}
+	s.killer = newKiller(t, config(t, s.repo.Dir), seed)
+	s.aimAt(at)
+	s.runs = open(t, s.cfg)
 	s.budget.Store(7)
 	provider := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply {
 		assert.LessOrEqual(t, s.billed.Add(1), s.budget.Load(), "cents spent")
@@ -132,13 +76,18 @@ func newSaga(t *testing.T, seed uint64, kill bool) *saga {
 	target := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { s.starts.Add(1) }))
 	t.Cleanup(target.Close)
 	opts := work()
-	opts.Units = append(opts.Units, writes("d", "ship"), mission.Unit{
-		ID: "ship", Needs: []string{"b", "c"}, Tier: tier.T4, Access: mission.Access{Network: true}, Proofs: []string{"test -s b.txt"},
-		Command: fmt.Sprintf(`exec 3<>/dev/tcp/%s && printf 'GET / HTTP/1.0\r\n\r\n' >&3 && cat <&3`,
-			strings.Replace(target.Listener.Addr().String(), ":", "/", 1)),
-	})
+	opts.Units = append(opts.Units, writes("d", "ship"), shipsTo(target, "b", "c"))
 	s.flags = runFlags(t, s.cfg, opts, provider)
 	return s
+}
+
+// shipsTo is an effect that makes one request of target.
+func shipsTo(target *httptest.Server, needs ...string) mission.Unit {
+	return mission.Unit{
+		ID: "ship", Needs: needs, Tier: tier.T4, Access: mission.Access{Network: true}, Proofs: []string{"test -s " + needs[0] + ".txt"},
+		Command: fmt.Sprintf(`exec 3<>/dev/tcp/%s && printf 'GET / HTTP/1.0\r\n\r\n' >&3 && cat <&3`,
+			strings.Replace(target.Listener.Addr().String(), ":", "/", 1)),
+	}
 }
 
 // play returns the tree that was delivered.
@@ -188,73 +137,6 @@ func (s *saga) play() string {
 	}
 	t.Fatalf("the run does not end, after kills in %q", s.kills)
 	return ""
-}
-
-// launch runs the program until it ends or is killed. Half of the kills spare
-// its children, which may then race with the resume.
-func (s *saga) launch(args ...string) (stdout []byte, killed bool) {
-	t, w := s.t, s.watch
-	out, err := os.Create(filepath.Join(t.TempDir(), "out")) // not a pipe, which an orphan could hold open
-	require.NoError(t, err)
-	defer out.Close()
-	cmd := command(t, s.cfg, args...)
-	cmd.Stdout = out
-	w.phase = resuming
-	if args[0] == "propose" {
-		w.phase = proposing
-	}
-	require.NoError(t, w.notices.SetReadDeadline(time.Time{}))
-	require.NoError(t, cmd.Start())
-	var process errgroup.Group
-	process.Go(func() error {
-		_ = cmd.Wait() // its output says how it ended
-		return w.notices.SetReadDeadline(time.Now())
-	})
-	for buf := make([]byte, 4096); ; {
-		if _, err := w.notices.Read(buf); err != nil {
-			break
-		}
-		steps := w.catchUp(t)
-		if i := slices.IndexFunc(steps, func(p phase) bool { return s.left[p] > 0 && s.rand.Float64() < aims[p].odds }); i >= 0 {
-			s.left[steps[i]]--
-			delay := syscall.NsecToTimespec(int64(math.Pow(s.rand.Float64(), 3) * float64(aims[steps[i]].delay)))
-			_ = syscall.Nanosleep(&delay, nil) // time.Sleep takes a millisecond at least
-			if s.rand.IntN(2) == 0 {
-				killDescendants(cmd.Process)
-			}
-			_ = cmd.Process.Kill() // it may have ended
-			break
-		}
-	}
-	require.NoError(t, process.Wait())
-	w.catchUp(t)
-	if cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL {
-		s.kills = append(s.kills, w.phase)
-		return nil, true
-	}
-	stdout, err = os.ReadFile(out.Name())
-	require.NoError(t, err)
-	return stdout, false
-}
-
-// killDescendants ends all that p has started, as the end of a container does.
-// p is stopped first, so that it cannot see them go, nor free their ids.
-func killDescendants(p *os.Process) {
-	if p.Signal(syscall.SIGSTOP) != nil {
-		return
-	}
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", p.Pid))
-	for _, list := range lists {
-		ids, _ := os.ReadFile(list) // the thread may have ended
-		for id := range strings.FieldsSeq(string(ids)) {
-			pid, _ := strconv.Atoi(id)
-			if child, err := os.FindProcess(pid); err == nil {
-				killDescendants(child)
-				_ = child.Kill()
-				_ = child.Release()
-			}
-		}
-	}
 }
 
 func (s *saga) check(r mission.Report) {

@@ -29,6 +29,8 @@ const (
 	parking   phase = "parking"
 	proposing phase = "propose"
 	shipping  phase = "approved command"
+	steering  phase = "applying an answer or a retry"
+	closing   phase = "between a run and its successor"
 	resuming  phase = "resuming"
 	ending    phase = "ending"
 )
@@ -79,22 +81,37 @@ func (w *watcher) catchUp(t *testing.T) (steps []phase) {
 		for line := range bytes.Lines(data[from:]) {
 			var record struct {
 				Type string
-				Data struct{ Task, Unit string }
+				Data recordData
 			}
 			require.NoError(t, json.Unmarshal(line, &record))
-			w.apply(record.Type, record.Data.Task, record.Data.Unit)
+			w.apply(record.Type, record.Data)
 			steps = append(steps, w.phase)
 		}
 	}
 	return steps
 }
 
-func (w *watcher) apply(eventType, task, unit string) {
+// recordData is what a phase depends on, of any record.
+type recordData struct {
+	Task, Unit string
+	Steering   uint64
+	Amended    bool
+}
+
+func (w *watcher) apply(eventType string, data recordData) {
+	task := data.Task
 	if w.phase == proposing { // what it writes is a copy
 		return
 	}
+	// The starts are written with the redo, and the move takes a retried unit off the line.
+	if w.phase == steering && (eventType == tasklog.Started || eventType == (event.Moved{}).Type()) {
+		return
+	}
 	switch eventType {
-	case (event.Created{}).Type(), (event.Opened{}).Type():
+	case (event.Created{}).Type():
+		w.phase = storing
+		w.stored = false
+	case (event.Opened{}).Type():
 		if w.phase = storing; w.stored {
 			w.phase = resuming
 		}
@@ -105,7 +122,7 @@ func (w *watcher) apply(eventType, task, unit string) {
 			w.phase = voting
 		}
 	case (event.Ruling{}).Type():
-		if w.phase = landing; unit == "" {
+		if w.phase = landing; data.Unit == "" {
 			w.phase = proving // the baseline
 		}
 	case tasklog.Started:
@@ -123,8 +140,15 @@ func (w *watcher) apply(eventType, task, unit string) {
 		}
 	case tasklog.Parked:
 		w.phase = parking
+	case tasklog.Redo:
+		if data.Steering != 0 {
+			w.phase = steering
+		}
 	case (event.Closed{}).Type():
 		w.phase = proposing
+		if data.Amended {
+			w.phase = closing
+		}
 	case (event.Ended{}).Type():
 		w.phase = ending
 	}
