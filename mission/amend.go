@@ -123,7 +123,7 @@ func (d *draft) readAmended(ctx context.Context) (err error) {
 		a.Missions = before.Missions
 	}
 	for i, m := range s.Missions {
-		if slices.ContainsFunc(s.Units, func(u *journal.Unit) bool { return u.OnBranch && u.ID.Mission() == m.ID }) {
+		if slices.ContainsFunc(s.Units, func(u *journal.Unit) bool { return u.OnBranch != "" && u.ID.Mission() == m.ID }) {
 			a.Missions = max(a.Missions, i+1)
 		}
 	}

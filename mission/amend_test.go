@@ -345,3 +345,88 @@ func TestSetupResolvesAConflictInWhatItWrote(t *testing.T) {
 	assert.Equal(t, "0123456", r.Read(report.Branch, "lock"))
 	assert.Equal(t, map[string]int{"a": 1}, agent.called())
 }
+
+func TestWhatAPersonUndidStaysUndone(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil)
+	agent := r.shellAgent()
+	opts := mission.Options{Units: []mission.Unit{asks("a", "echo a >> a.txt; echo secret > junk", "test -s a.txt")}}
+	first := r.deliver(opts)
+	r.Git("switch", "-q", first.Branch)
+	r.Git("rm", "-q", "junk")
+	r.Commit("No junk", map[string]string{"helper.txt": "helper\n"})
+	r.Git("switch", "-q", "main")
+	opts.Units = append(opts.Units, asks("b", "echo b >> helper.txt", "grep -q helper helper.txt"))
+	report, err := r.amend(first.Run, "", opts)
+	require.NoError(t, err)
+	r.Commit("Main moves", map[string]string{"else.txt": "x\n"})
+	report, err = r.amend(report.Run, "main", opts)
+	require.NoError(t, err)
+	require.NoError(t, r.runs().Retry(t.Context(), report.Run, mission.Retry{Unit: "a", Hint: "again"}))
+	report, err = r.resume(report.Run, opts)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"README.md", "a.txt", "else.txt", "helper.txt"}, r.Files(report.Branch))
+	assert.Equal(t, map[string]int{"a": 2, "b": 1}, agent.called(), "a unit that is built on their commit is not paid for again")
+}
+
+func TestAUnitsCommitThatAPersonRewroteIsNotDeliveredAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil)
+	r.shellAgent()
+	opts := mission.Options{Units: []mission.Unit{asks("a", "echo a > a.txt; echo secret > junk", "test -s a.txt")}}
+	first := r.deliver(opts)
+	rewrite := func(args ...string) string {
+		r.Git("switch", "-q", first.Branch)
+		r.Git(args...)
+		r.Git("commit", "-q", "--amend", "-m", "Reworded")
+		r.Git("switch", "-q", "main")
+		r.Commit("Main moves", map[string]string{args[0]: "x\n"})
+		return r.Git("rev-parse", first.Branch)
+	}
+	rewrite("status")
+	report, err := r.amend(first.Run, "main", opts)
+	require.NoError(t, err, "the same patch is the same work")
+
+	theirs := rewrite("rm", "-q", "junk")
+	report, err = r.amend(report.Run, "main", opts)
+	require.ErrorContains(t, err, "a person has changed or removed")
+	assert.Equal(t, theirs, r.Git("rev-parse", first.Branch))
+	require.NoError(t, r.runs().Retry(t.Context(), report.Run, mission.Retry{Unit: "a", From: first.Branch}))
+	report, err = r.resume(report.Run, opts)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"README.md", "a.txt", "rm", "status"}, r.Files(report.Branch))
+}
+
+func TestAnAmendmentKnowsWorkByWhatItIs(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil)
+	trace := r.outside()
+	agent := r.shellAgent()
+	ship := mission.Unit{ID: "ship", Command: "echo >> " + trace + "/ship", Proofs: []string{"true"}, Access: mission.Access{Network: true}}
+	units := append(inTurn(adds("a"), mission.Unit{ID: "copy", Command: "cat a.txt > copy.txt", Proofs: []string{"test -s copy.txt"}}), adds("taken"), adds("named"), ship)
+	opts := mission.Options{Units: units}
+	report := r.deliver(opts)
+	agent.called()
+
+	branch, err := r.runs().Branch(t.Context(), report.Run, "a")
+	require.NoError(t, err)
+	r.Git("switch", "-q", branch)
+	r.Commit("Mend a", map[string]string{"a.txt": "mended\n"})
+	r.Git("switch", "-q", "main")
+	require.NoError(t, r.runs().Retry(t.Context(), report.Run, mission.Retry{Unit: "a", From: branch}))
+	report, err = r.amend(report.Run, "", opts)
+	require.NoError(t, err)
+	assert.Equal(t, "mended\n", r.Read(report.Branch, "copy.txt"), "a command runs again on a person's change")
+
+	units[3].ID = "renamed"
+	units[4].Access = mission.Access{}
+	r.Commit("Main takes one", map[string]string{"taken.txt": "taken\n"})
+	report, err = r.amend(report.Run, "main", opts)
+	require.NoError(t, err)
+	r.Git("revert", "--no-edit", "HEAD")
+	report, err = r.amend(report.Run, "main", opts)
+	require.NoError(t, err)
+	assert.Equal(t, "taken\n", r.Read(report.Branch, "taken.txt"))
+	assert.Empty(t, agent.called())
+	assert.Equal(t, 1, count(trace+"/ship"))
+}

@@ -188,3 +188,15 @@ func TestACouncilThatHasVotedIsWaitedFor(t *testing.T) {
 	r.deliver(mission.Options{Tier: tier.T3, Units: []mission.Unit{writes("a")}})
 	assert.EqualValues(t, 3, votes.Load())
 }
+
+func TestACandidatesQuestionOutranksAChangeThatFails(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil)
+	r.withModels()
+	r.shellAgent()
+	unit := asks("a", `if [ $MODEL = large ]; then echo 'Which?' > $MUSTER_ASK; else touch junk; fi`, "test -s a.txt")
+	unit.Candidates = 2
+	report, err := r.run(unit)
+	require.ErrorIs(t, err, mission.ErrParked)
+	assert.Equal(t, "Which?", report.Units[0].Question)
+}

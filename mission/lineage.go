@@ -87,8 +87,8 @@ func (r earlierRun) effects() []event.Effect {
 	s := r.state
 	effects := slices.Clone(s.Effects)
 	for _, state := range s.Units {
-		if u := r.missions.Unit(state.ID); u.IsEffect() && !state.HasStarted && carry.HasStarted(s, state) {
-			effects = append(effects, event.Effect{Run: s.Created.Run, Unit: u.ID, Command: u.Command, RanOn: state.Latest.From})
+		if u := r.missions.Unit(state.ID); !state.HasStarted && carry.HasStarted(s, u) {
+			effects = append(effects, event.Effect{Run: s.Created.Run, Unit: u.ID, Command: u.Command, RanOn: state.FirstFrom})
 		}
 	}
 	return effects
@@ -98,7 +98,7 @@ func (r earlierRun) effects() []event.Effect {
 func (r earlierRun) onBranch(mission ids.Mission) []string {
 	var names []string
 	for _, u := range r.state.Units {
-		if u.OnBranch && u.ID.Mission() == mission && !r.missions.Unit(u.ID).IsEffect() {
+		if u.OnBranch != "" && u.ID.Mission() == mission && !r.missions.Unit(u.ID).IsEffect() {
 			names = append(names, u.ID.Name())
 		}
 	}

@@ -139,6 +139,9 @@ func (d *draft) preview() Preview {
 	if amends := d.created.Amends; amends != nil {
 		p.Amends = amends.From
 		p.Effects = effectsOf(amends.Effects)
+		if d.amended[0].state.Ended.Status == Running && d.cfg.Resume == "" {
+			p.Warnings = append(p.Warnings, "run "+amends.From+" is live. It is stopped first, once no effect of it is under way, and what it does until then is taken over too")
+		}
 	}
 	for _, member := range d.cfg.Council {
 		p.Council = append(p.Council, member.Seat().Name)

@@ -108,7 +108,9 @@ func Begin(u *spec.Unit, h History) Plan {
 		return Plan{Base: ApprovedCommit, Action: RunCommand}
 	case u.IsEffect() && kept.Intact:
 		return Plan{Base: Tip, Action: ReuseEffect, Kept: kept}
-	case u.IsEffect():
+	case h.MustPark && kept.Intact: // it was an effect when it ran
+		return Plan{Base: Tip, Action: ReuseOrRun, Kept: kept, Parks: true}
+	case u.IsEffect() || h.MustPark:
 		return Plan{Base: CheckedTip, Action: RunCommand, Parks: u.Parks() || h.MustPark}
 	case kept.Intact && (kept.ByHand || kept.SameTree && !h.NeedsRedone):
 		return Plan{Base: Tip, Action: ReuseOrRun, Kept: kept}

@@ -73,6 +73,8 @@ type carrier struct {
 	// place has each unit's index on the old line, and after each commit's count of entries.
 	place map[ids.Unit]int
 	after map[ids.Commit]int
+	// renamed has the old unit of each prompt that has only a new id.
+	renamed map[ids.Unit]*spec.Unit
 	// kept is where the entries that stay as they are end, or -1 if not even the start stays.
 	kept int
 	// unchanged is where those end that are kept, or proved again on the same files.
@@ -102,6 +104,7 @@ func Mission(from From, to To) event.Carried {
 			c.unchanged++
 		}
 	}
+	c.findRenamed()
 	for _, u := range now.Units {
 		carried.Units = append(carried.Units, c.past(u))
 	}
@@ -112,6 +115,23 @@ func Mission(from From, to To) event.Carried {
 	}
 	carried.Order = slices.DeleteFunc(from.State.LandingOrder(), func(id ids.Unit) bool { return id.Mission() != now.ID || now.Unit(id) == nil })
 	return carried
+}
+
+// findRenamed pairs the prompts that are new with the same ones that are gone.
+func (c *carrier) findRenamed() {
+	gone := map[string]*spec.Unit{}
+	for _, u := range c.from.Mission.Units {
+		if u.IsPrompt() && c.to.Mission.Unit(u.ID) == nil {
+			gone[u.Prompt] = u
+		}
+	}
+	c.renamed = map[ids.Unit]*spec.Unit{}
+	for _, u := range c.to.Mission.Units {
+		if c.from.Mission.Unit(u.ID) == nil && gone[u.Prompt] != nil {
+			c.renamed[u.ID] = gone[u.Prompt]
+			delete(gone, u.Prompt)
+		}
+	}
 }
 
 func (c *carrier) newContract() bool { return c.from.State.Created.Contract != c.to.Contract }
@@ -146,7 +166,11 @@ func (c *carrier) leavesSameFiles(e event.Entry) bool {
 	if u == nil || u.IsMilestone() {
 		return e.Empty()
 	}
-	return e.Unit.IsGuest() || c.past(u).Work.Intact
+	if e.Unit.IsGuest() {
+		return true
+	}
+	work := c.past(u).Work
+	return work.Intact && work.Snapshot == e.Commit
 }
 
 func same[T any](a, b T) bool { return bytes.Equal(spec.Marshal(a), spec.Marshal(b)) }

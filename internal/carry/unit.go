@@ -1,6 +1,7 @@
 package carry
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster/muster/fault"
@@ -13,16 +14,16 @@ const changedTask = "The task has been changed since that change was made. Make 
 
 // past returns what one unit takes over.
 func (c *carrier) past(u *spec.Unit) event.Past {
-	was := c.from.Mission.Unit(u.ID)
-	old := c.from.State.Unit(u.ID)
+	was := cmp.Or(c.from.Mission.Unit(u.ID), c.renamed[u.ID])
 	if was == nil || was.IsMilestone() != u.IsMilestone() {
 		return newUnit(u, c.to)
 	}
+	old := c.from.State.Unit(was.ID)
 	p := event.Past{
 		Unit: u.ID, Work: c.work(old), Feedback: old.Feedback, Made: old.Made, Advice: old.Advice, Summary: old.Summary, Bill: old.Bill,
 		HasLanded: old.HasLanded, OnBranch: old.OnBranch, Unread: old.Unread,
 	}
-	if was.IsPrompt() {
+	if was.IsPrompt() && u.IsPrompt() {
 		p.Model = old.Model
 	}
 	place, landed := c.place[u.ID]
@@ -32,13 +33,13 @@ func (c *carrier) past(u *spec.Unit) event.Past {
 		p.Vetted = old.Vetted
 		p.ReadByPerson = old.ReadByPerson
 		p.HasStarted = old.HasStarted
-		p.MustPark = u.IsEffect()
+		p.MustPark = u.IsEffect() || old.MustPark
 		return p
 	case u.IsMilestone():
 		return event.Past{Unit: u.ID, Fate: event.ProvedAgain}
 	case u.IsPrompt():
 		c.prompt(&p, u, was, old)
-	case u.IsEffect():
+	case u.IsEffect() || u.Command == was.Command && c.hasStarted(was):
 		c.effect(&p, u, was, old)
 	default:
 		c.command(&p, u, was, old)
@@ -47,7 +48,11 @@ func (c *carrier) past(u *spec.Unit) event.Past {
 	if commit, approved := c.from.Approved[u.ID]; approved && u.Digest() == was.Digest() {
 		if after, onLine := c.after[commit]; onLine && after <= c.kept && c.needsKept(u) {
 			p.ApprovedOn = commit
+			p.Why = "it is approved, and will start"
 		}
+	}
+	if p.Fate == event.New {
+		p.Why = cmp.Or(p.Why, "not done yet")
 	}
 	return p
 }
@@ -78,6 +83,12 @@ func (c *carrier) needsKept(u *spec.Unit) bool {
 
 func (c *carrier) prompt(p *event.Past, u, was *spec.Unit, old *journal.Unit) {
 	work := &p.Work
+	// It had no more to add to a base that had its change. This base may not.
+	if n := len(old.Made); n > 0 && work.Empty() && !work.Asks && old.HasLanded && len(old.Advice) == 0 && !work.ByHand {
+		if made := old.Made[n-1]; c.from.Has(made.From) && c.from.Has(made.Snapshot) {
+			*work = event.Retry{Change: made, Intact: true}
+		}
+	}
 	// An edited proof, or a new base, may be all that a failed change needs.
 	mayPassNow := old.Exhausted && !work.Empty() && len(work.Marked) == 0 && !work.Unfinished && !work.OnTrial &&
 		slices.Contains([]fault.Cause{fault.Proof, fault.Broke, fault.Council}, old.Cause)
@@ -94,8 +105,11 @@ func (c *carrier) prompt(p *event.Past, u, was *spec.Unit, old *journal.Unit) {
 		if !work.Empty() {
 			p.Feedback = changedTask
 		}
-	case work.Intact || mayPassNow && !work.Asks:
+	case work.Intact:
 		p.Fate = event.ProvedAgain
+	case mayPassNow && !work.Asks:
+		p.Fate = event.ProvedAgain
+		p.Why = "it had failed, and its agent is paid if it still does"
 		work.Intact = true
 	case work.Asks:
 		p.Why = "its question is open"
@@ -130,8 +144,8 @@ func (c *carrier) command(p *event.Past, u, was *spec.Unit, old *journal.Unit) {
 }
 
 func (c *carrier) effect(p *event.Past, u, was *spec.Unit, old *journal.Unit) {
-	sameWork := was.IsEffect() && u.Command == was.Command && same(u.Access, was.Access)
-	p.HasStarted = sameWork && HasStarted(c.from.State, old)
+	sameWork := u.Command == was.Command && (!u.IsEffect() || was.IsEffect() && same(u.Access, was.Access))
+	p.HasStarted = sameWork && c.hasStarted(was)
 	// If only its proof or its landing failed, it has happened.
 	succeeded := p.Work.Intact || old.Spent != nil && old.Spent.Cause != fault.Command && p.Work.Snapshot != ""
 	if sameWork && succeeded {
@@ -158,8 +172,11 @@ func (c *carrier) effect(p *event.Past, u, was *spec.Unit, old *journal.Unit) {
 	p.Work = event.Retry{}
 }
 
-// HasStarted reports whether an effect may have happened.
-func HasStarted(s *journal.State, u *journal.Unit) bool {
+func (c *carrier) hasStarted(was *spec.Unit) bool { return HasStarted(c.from.State, was) }
+
+// HasStarted reports whether a unit's effect may have happened.
+func HasStarted(s *journal.State, u *spec.Unit) bool {
+	state := s.Unit(u.ID)
 	// Version 1 recorded only that its task did.
-	return u.HasStarted || s.Created.Version == 1 && !u.Started.IsZero()
+	return state.HasStarted || s.Created.Version == 1 && u.IsEffect() && !state.Started.IsZero()
 }

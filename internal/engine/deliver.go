@@ -99,14 +99,14 @@ func (e *Engine) nextDelivery(always bool) (next event.Delivered, due bool) {
 
 // replaceBranch carries the branch's guests along, and swaps it for the checked line.
 func (e *Engine) replaceBranch(ctx context.Context) error {
-	at, guests, err := e.readBranch(ctx)
+	b, err := e.readBranch(ctx)
 	if err != nil {
 		return err
 	}
-	if at == "" {
+	if b.at == "" {
 		return e.Deliver(ctx, true)
 	}
-	guests, err = e.landGuests(ctx, guests)
+	guests, err := e.landGuests(ctx, b.guests)
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (e *Engine) replaceBranch(ctx context.Context) error {
 	if !due {
 		return nil
 	}
-	if err := e.cfg.Repo.Store.Replace(ctx, next.Branch, string(at), string(next.Commit)); err != nil {
+	if err := e.cfg.Repo.Store.Replace(ctx, next.Branch, string(b.at), string(next.Commit)); err != nil {
 		return err
 	}
 	return e.record(ctx, next)

@@ -19,7 +19,7 @@
 //	grade.go      how strong its evidence is, and tests that pass without its code
 //	landing.go    the line; milestones
 //	setback.go    the way back to the worker, from any step
-//	deliver.go    the full check (basejudges.go, stretch.go), and the branch (guests.go)
+//	deliver.go    the full check (basejudges.go, stretch.go), and the branch (branch.go, guests.go)
 //
 // jobs.go runs every command and agent for them, prover.go makes a job of a proof,
 // observe.go keeps what such runs said of each test, and commits.go makes the commits.

@@ -20,7 +20,7 @@ func (j *judging) grade(ctx context.Context, v *event.Vetted) (*attempt.Outcome,
 	turnsAScript := false
 	onlyAdds := !slices.ContainsFunc(j.found.Judges, func(e protect.Edit) bool { return !judge.OnlyAdds(e) })
 	for _, r := range j.proofs {
-		before, err := e.prover.observe(ctx, r.On(j.change.From))
+		before, err := e.prover.observe(ctx, r.Before(j.change.From))
 		if err != nil {
 			return nil, err
 		}

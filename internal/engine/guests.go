@@ -1,102 +1,114 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/objects"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
-	"github.com/muster/muster/workspace"
 )
 
-// A guest is a commit that a person added to the run's branch. Before the branch
-// is replaced, each is given a place on the line, where the full check covers it.
+// Before the branch is replaced, each guest is given a place on the line, where the
+// full check covers it. That is done as early as it can be, so that kept changes and
+// agents which build on a guest have it.
 
-// readBranch returns where the branch is, or "", and its guests, oldest first.
-func (e *Engine) readBranch(ctx context.Context) (at ids.Commit, guests []event.Change, err error) {
-	run := e.cfg.Run
-	branch, err := e.cfg.Repo.Store.Fetch(ctx, "refs/heads/"+run.BranchName())
-	if errors.Is(err, workspace.ErrNoBase) {
-		return "", nil, nil
-	}
-	if err != nil {
-		return "", nil, err
-	}
-	at = ids.Commit(branch.Commit)
-	bases := append(slices.Clone(e.cfg.Earlier.Bases), run.Base)
-	log, err := e.cfg.Repo.Log(ctx, at, bases...)
-	if err != nil {
-		return at, nil, err
-	}
-	for _, c := range log {
-		owner := journal.View(e.cfg.Journal, func(s *journal.State) ids.Unit { return s.Commits[c.Commit] })
-		owner = cmp.Or(owner, e.cfg.Earlier.Commits[c.Commit])
-		if owner != "" && !owner.IsGuest() {
-			continue
-		}
-		if len(c.Parents) != 1 {
-			if err := e.dropMerge(ctx, c); err != nil {
-				return at, nil, err
-			}
-			continue
-		}
-		if _, landed := e.queue.Entry(owner); !landed {
-			owner = ids.NthMission(len(e.missions())).Guest(c.Commit)
-		}
-		guests = append(guests, event.Change{Unit: owner, From: c.Parents[0], Snapshot: c.Commit, Accepted: true})
-	}
-	return at, guests, nil
+// invitations are the guests that have yet to be put on the line.
+type invitations struct {
+	// turn guards the rest.
+	turn    chan struct{}
+	read    bool
+	waiting []guest
 }
 
-// dropMerge returns nil if a merge on the branch brought in nothing that the base lacks.
-func (e *Engine) dropMerge(ctx context.Context, c objects.Logged) error {
-	plain, err := e.cfg.Repo.IsPlainMerge(ctx, c)
-	if err != nil {
-		return err
+// invite says how far to go with the guests.
+type invite int
+
+const (
+	// inOrder lands those that have all the units back which were under them.
+	inOrder invite = iota
+	// early also lands those that share no file with the units that are missing.
+	early
+	// anew is early, after reading the branch again.
+	anew
+)
+
+// inviteGuests lands what guests it can. The delivery tries again, and says what stands in the way.
+func (x *execution) inviteGuests(ctx context.Context, how invite) {
+	e := x.engine
+	if e.awaitsMissions() || !journal.View(e.cfg.Journal, func(s *journal.State) bool { return s.Replaces }) {
+		return
 	}
-	if !plain {
-		return e.cannotCarry(c.Commit, "it is a merge with changes of its own. Put those in a plain commit, or take it off the branch, and resume")
+	inv := &x.invitations
+	select {
+	case inv.turn <- struct{}{}:
+		defer func() { <-inv.turn }()
+	case <-ctx.Done():
+		return
 	}
-	lacking, err := e.cfg.Repo.Log(ctx, c.Parents[1], e.cfg.Run.Base)
-	if err == nil && len(lacking) > 0 {
-		return e.cannotCarry(c.Commit, "it merges commits that the run's base lacks. Amend the run with a base that has them")
+	if !inv.read || how == anew {
+		inv.waiting = nil
+		if b, err := e.readBranch(ctx); err == nil && b.at != "" && e.withdrawLeavers(ctx, b.guests) == nil {
+			inv.waiting = b.guests
+		}
+		inv.read = ctx.Err() == nil
 	}
-	return err
+	for ; len(inv.waiting) > 0; inv.waiting = inv.waiting[1:] {
+		g := inv.waiting[0]
+		if e.mustWait(ctx, g, how) {
+			return
+		}
+		if _, err := e.landGuest(ctx, g.Change); err != nil {
+			return
+		}
+	}
 }
 
-func (e *Engine) cannotCarry(commit ids.Commit, why string) error {
-	return fault.Because(fault.Conflict, fault.Errorf(fault.Code,
-		"the branch %s stays as it is, since %s, which a person added, cannot be carried along: %s", e.cfg.Run.BranchName(), commit.Short(), why))
+// mustWait reports whether the guest is to come after a unit that is not back on the line.
+func (e *Engine) mustWait(ctx context.Context, g guest, how invite) bool {
+	for _, unit := range g.after {
+		if _, landed := e.queue.Entry(unit.Unit); landed || e.missions().Unit(unit.Unit) == nil {
+			continue
+		}
+		if how == inOrder {
+			return true
+		}
+		own, ownErr := e.cfg.Repo.Changes(ctx, g.From, g.Snapshot)
+		theirs, err := e.cfg.Repo.Changes(ctx, unit.From, unit.Snapshot)
+		shared := func(a objects.Change) bool {
+			return slices.ContainsFunc(theirs, func(b objects.Change) bool { return a.Path == b.Path })
+		}
+		if ownErr != nil || err != nil || slices.ContainsFunc(own, shared) {
+			return true
+		}
+	}
+	return false
 }
 
 // landGuests puts on the line each guest that it lacks, and returns all that are there.
-func (e *Engine) landGuests(ctx context.Context, guests []event.Change) (landed []event.Change, err error) {
+func (e *Engine) landGuests(ctx context.Context, guests []guest) (landed []guest, err error) {
 	if err := e.withdrawLeavers(ctx, guests); err != nil {
 		return nil, err
 	}
 	for _, g := range guests {
-		if _, there := e.queue.Entry(g.Unit); !there {
-			there, err = e.landGuest(ctx, g)
-			if err != nil {
-				return nil, err
-			}
-			if !there {
-				continue
-			}
+		there, err := e.landGuest(ctx, g.Change)
+		if err != nil {
+			return nil, err
 		}
-		landed = append(landed, g)
+		if there {
+			landed = append(landed, g)
+		}
 	}
 	return landed, nil
 }
 
-// landGuest reports false if the tip has all of the guest's change already.
+// landGuest reports false if the tip has all of the guest's change without it.
 func (e *Engine) landGuest(ctx context.Context, g event.Change) (bool, error) {
+	if _, there := e.queue.Entry(g.Unit); there {
+		return true, nil
+	}
 	if len(e.missions()) == 0 {
 		return false, e.cannotCarry(g.Snapshot, "the plan has no mission to prove it in")
 	}
@@ -120,25 +132,14 @@ func (e *Engine) landGuest(ctx context.Context, g event.Change) (bool, error) {
 }
 
 // withdrawLeavers takes off the line the guests that are no longer on the branch.
-func (e *Engine) withdrawLeavers(ctx context.Context, guests []event.Change) error {
+func (e *Engine) withdrawLeavers(ctx context.Context, guests []guest) error {
 	current := ids.NthMission(len(e.missions()))
 	var gone []ids.Unit
 	for _, entry := range e.queue.Line().Entries {
-		stays := func(g event.Change) bool { return g.Unit == entry.Unit }
+		stays := func(g guest) bool { return g.Unit == entry.Unit }
 		if entry.Unit.IsGuest() && entry.Unit.Mission() == current && !slices.ContainsFunc(guests, stays) {
 			gone = append(gone, entry.Unit)
 		}
 	}
 	return e.queue.Withdraw(ctx, gone...)
-}
-
-// inviteGuests lands what guests it can before any agent starts, so that the agents
-// see their changes. The delivery tries again, and says what stands in the way.
-func (e *Engine) inviteGuests(ctx context.Context) {
-	if e.awaitsMissions() {
-		return
-	}
-	if at, guests, err := e.readBranch(ctx); err == nil && at != "" {
-		_, _ = e.landGuests(ctx, guests)
-	}
 }

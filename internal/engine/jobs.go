@@ -63,8 +63,10 @@ type call struct {
 	heading string
 	// logSuffix gives a job that runs beside others of its task a log of its own.
 	logSuffix string
-	agent     agent.Agent
-	check     func(context.Context, job.Result) (job.Verdict, error)
+	// logPass has it logged even if it passes in silence.
+	logPass bool
+	agent   agent.Agent
+	check   func(context.Context, job.Result) (job.Verdict, error)
 }
 
 // newID returns a job id that no process has used.
@@ -146,7 +148,7 @@ func (j *jobs) start(ctx context.Context, c call) (result job.Result, err error)
 		defer func() {
 			// That an agent has ended says nothing of its work.
 			if err == nil && (result.Failure != "" || c.job.Kind == job.KindProof) {
-				log.End(result.Failure)
+				log.End(result.Failure, c.logPass)
 			}
 		}()
 		hooks.Log = log

@@ -168,7 +168,7 @@ func (j *judging) keepKnownRunners(ctx context.Context) error {
 		if r.Owner == "" && !j.forCheck {
 			continue
 		}
-		before, err := j.x.engine.prover.observe(ctx, r.On(j.change.From))
+		before, err := j.x.engine.prover.observe(ctx, r.Before(j.change.From))
 		if err != nil {
 			return err
 		}
@@ -189,7 +189,7 @@ func (e *Engine) runThreeWays(ctx context.Context, rules *protect.Rules, r land.
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		c.Before, err = e.prover.observe(groupCtx, r.On(before))
+		c.Before, err = e.prover.observe(groupCtx, r.Before(before))
 		return err
 	})
 	group.Go(func() (err error) {
@@ -206,7 +206,7 @@ func (e *Engine) runThreeWays(ctx context.Context, rules *protect.Rules, r land.
 	// One run of the old tree is not enough to drop a guard, or to miss a test by.
 	missesTests := len(judge.Weigh(nil, []judge.Command{c}).Lost) > 0
 	if missesTests || r.Owner == "" && !c.Before.Passed() {
-		again, err := e.prover.runClean(ctx, r.On(before))
+		again, err := e.prover.runClean(ctx, r.Before(before))
 		if err != nil {
 			return c, err
 		}

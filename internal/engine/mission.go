@@ -30,7 +30,8 @@ type execution struct {
 	// that a provider can cache it.
 	briefing func() (string, error)
 	// order makes units wait for the work that they once came after.
-	order *order
+	order       *order
+	invitations invitations
 	// history is what the models had cost and delivered when the mission began.
 	history tier.History
 }
@@ -57,10 +58,11 @@ func (e *Engine) Run(ctx context.Context, m *spec.Mission, keepFailed bool) erro
 	start := e.Checked()
 	x := &execution{
 		engine: e, mission: m, skipped: skipped, hasPrompts: slices.ContainsFunc(m.Units, (*spec.Unit).IsPrompt),
-		rules:    e.currentRules(),
-		patches:  newPatchCache(e, m),
-		order:    newOrder(e, m),
-		briefing: sync.OnceValues(func() (string, error) { return e.brief(ctx, start) }),
+		rules:       e.currentRules(),
+		patches:     newPatchCache(e, m),
+		order:       newOrder(e, m),
+		invitations: invitations{turn: make(chan struct{}, 1)},
+		briefing:    sync.OnceValues(func() (string, error) { return e.brief(ctx, start) }),
 	}
 	x.history, err = e.readHistory(ctx)
 	if err != nil {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"slices"
 	"sync"
 
@@ -18,13 +17,10 @@ import (
 type order struct {
 	engine  *Engine
 	mission *spec.Mission
-	// invited is closed once the branch's guests have been asked onto the line.
-	invited chan struct{}
 
 	mu sync.Mutex
 	// replaying says that the changes which an amendment kept have not all had their first try.
 	replaying bool
-	inviting  bool
 	// ranked is the earlier order as of epoch, with each unit after its needs of today.
 	// The first landed of them are on the line.
 	epoch  int
@@ -34,38 +30,21 @@ type order struct {
 }
 
 func newOrder(e *Engine, m *spec.Mission) *order {
-	o := &order{engine: e, mission: m, epoch: -1, invited: make(chan struct{})}
-	o.replaying = slices.ContainsFunc(m.Units, func(u *spec.Unit) bool {
+	o := &order{engine: e, mission: m, epoch: -1}
+	o.replaying = e.cfg.Run.Amends != nil && slices.ContainsFunc(m.Units, func(u *spec.Unit) bool {
 		_, landed := e.queue.Entry(u.ID)
 		return !landed && e.stateOf(u).Latest.Intact
 	})
 	return o
 }
 
-// letKeptWorkLand holds new work back until the kept changes have had their first
-// try, so that it builds on them rather than gets in their way.
-func (o *order) letKeptWorkLand(ctx context.Context, a swarm.Attempt) error {
-	if o.engine.cfg.Run.Amends == nil {
-		return nil
-	}
+// holdsNewWork reports whether new work must wait for the kept changes to have their
+// first try, so that it builds on them rather than gets in their way.
+func (o *order) holdsNewWork(a swarm.Attempt) bool {
 	o.mu.Lock()
+	defer o.mu.Unlock()
 	o.replaying = o.replaying && !a.Waited
-	replaying := o.replaying
-	invites := !replaying && !o.inviting
-	o.inviting = o.inviting || invites
-	o.mu.Unlock()
-	if replaying {
-		return swarm.ErrLater
-	}
-	if invites {
-		o.engine.inviteGuests(ctx)
-		close(o.invited)
-	}
-	select {
-	case <-o.invited:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
+	return o.replaying
 }
 
 // isEarly reports whether a unit that came before u is not on the line.

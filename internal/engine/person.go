@@ -15,14 +15,17 @@ import (
 // scheduler has reset it, and all that needs it.
 func (x *execution) withdrawIfRetried(ctx context.Context, u *spec.Unit) error {
 	e := x.engine
-	if e.stateOf(u).Latest.Steer == nil {
+	latest := e.stateOf(u).Latest
+	if latest.Steer == nil {
 		return nil
 	}
 	epoch := e.queue.Line().Epoch()
 	if err := e.queue.Withdraw(ctx, u.ID); err != nil || e.queue.Line().Epoch() == epoch {
 		return err
 	}
-	e.inviteGuests(ctx)
+	if !latest.ByHand { // or those commits, if they are on the branch, would land as guests
+		x.inviteGuests(ctx, anew)
+	}
 	return cmp.Or(ctx.Err(), x.evictions())
 }
 

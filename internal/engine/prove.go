@@ -46,7 +46,7 @@ func (x *execution) lacksProgram(ctx context.Context, u *spec.Unit, r land.Run, 
 	if err != nil || strings.Contains(diff, program) {
 		return false, err
 	}
-	before, err := x.engine.prover.observe(ctx, r.On(change.From))
+	before, err := x.engine.prover.observe(ctx, r.Before(change.From))
 	return !before.Passed(), err
 }
 

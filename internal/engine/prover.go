@@ -86,6 +86,9 @@ func (p *prover) runJob(ctx context.Context, r land.Run) (job.Result, error) {
 	if r.Commit == p.jobs.site.Run.Base {
 		where = "the base, " + where
 	}
+	if r.Without {
+		where += ", without the change"
+	}
 	c := call{
 		task: task, heading: fmt.Sprintf("%s (on %s)", text.FirstLine(r.Proof.Command), where),
 		job: job.Job{
@@ -95,6 +98,8 @@ func (p *prover) runJob(ctx context.Context, r land.Run) (job.Result, error) {
 			Clean: r.Clean || len(s.Setup.Commands) == 0,
 		},
 	}
+	// A run without its change may fail later, and must not then stand alone in the log.
+	c.logPass = r.Owner != "" && p.missions().Unit(r.Owner).IsPrompt()
 	if r.Proof.Command == "" {
 		c.job.Kind = job.KindSetup
 		c.heading = "setup (on " + where + ")"

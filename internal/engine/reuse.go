@@ -45,7 +45,9 @@ func (w *worker) reuse(ctx context.Context) (change event.Change, reused bool, e
 	case !change.Empty() || !w.unit.IsPrompt():
 	case kept.Empty() && kept.Objection != "": // the agent has said why it changed nothing
 	case !kept.Empty() && (w.state.HasPast() || kept.ByHand): // the tip has all of it already
-		return w.x.engine.skippedChange(w.unit, w.task.Serial), true, nil
+		change = w.x.engine.skippedChange(w.unit, w.task.Serial)
+		change.ByHand = kept.ByHand
+		return change, true, nil
 	default:
 		return change, false, nil
 	}
@@ -129,7 +131,7 @@ func (e *Engine) needsRedone(u *spec.Unit, seen map[*spec.Unit]bool) bool {
 		entry, _ := e.queue.Entry(need.ID)
 		switch {
 		case seen[need]:
-		case !entry.Empty() && !entry.Reused:
+		case !entry.Empty() && (!entry.Reused || entry.OnTrial):
 			return true
 		case need.Command != "" && !need.IsEffect() && entry.Reused: // it has looked at its own needs
 		default:

@@ -91,7 +91,7 @@ func pinnedBy(advice []event.Steer) (model string) {
 // starting commit. Grading the change would run them there in any case.
 func (w *worker) hasStrongProof(ctx context.Context) (bool, error) {
 	for _, command := range w.unit.Proofs {
-		run, err := w.x.engine.prover.observe(ctx, land.Run{Proof: w.unit.Proof(command), Owner: w.unit.ID, Commit: w.start.From})
+		run, err := w.x.engine.prover.observe(ctx, land.Run{Proof: w.unit.Proof(command), Owner: w.unit.ID, Commit: w.start.From, Without: true})
 		if err != nil {
 			return false, err
 		}

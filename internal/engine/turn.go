@@ -49,7 +49,7 @@ func (w *worker) runAgents(ctx context.Context, ladder tier.Ladder, kept event.C
 }
 
 // race returns the first turn whose change passes, and stops the others. If none
-// does, it returns the one that has most to go on from.
+// does, it returns one that asks, or else the one that has most to go on from.
 func (w *worker) race(ctx context.Context, turns []*turn) *turn {
 	racing, stop := context.WithCancel(ctx)
 	defer stop()
@@ -94,7 +94,9 @@ func (t *turn) passes(ctx context.Context) bool {
 
 func (t *turn) worth() int {
 	switch {
-	case t.err == nil && (t.result.Commit != t.result.From || t.result.Objection != ""):
+	case t.err == nil && t.result.Objection != "":
+		return 4
+	case t.err == nil && t.result.Commit != t.result.From:
 		return 3
 	case t.err != nil && t.unfinished:
 		return 2

@@ -67,17 +67,19 @@ func (w *worker) makeChange(ctx context.Context) (event.Change, error) {
 	if w.early && w.plan.Kept.Early {
 		return event.Change{}, swarm.ErrLater
 	}
+	if w.plan.Action.Reuses() && !w.plan.Kept.OnTrial {
+		w.x.inviteGuests(ctx, inOrder)
+	}
 	if w.plan.Action.Reuses() {
 		change, reused, err := w.reuse(ctx)
 		if reused || err != nil {
 			return change, err
 		}
 	}
-	if w.task.Approval == nil {
-		if err := w.x.order.letKeptWorkLand(ctx, w.task); err != nil {
-			return event.Change{}, err
-		}
+	if w.task.Approval == nil && w.x.order.holdsNewWork(w.task) {
+		return event.Change{}, swarm.ErrLater
 	}
+	w.x.inviteGuests(ctx, early)
 	if w.plan.Parks && !w.approvalStands() {
 		return event.Change{}, w.holdForApproval()
 	}
@@ -95,7 +97,7 @@ func (w *worker) history() (attempt.History, error) {
 	state := w.state
 	h := attempt.History{
 		Skipped: w.x.skipped[w.unit.ID], Spent: state.Spent, Latest: state.Latest, Newer: state.Newer, HasLanded: state.HasLanded,
-		Held: state.Held, WasApproved: state.Working.Task != "", MustPark: state.MustPark || state.Retried && e.anyEffectStarted(),
+		Held: state.Held, WasApproved: state.Working.Task != "", MustPark: state.MustPark || state.Retried && w.unit.IsEffect() && e.anyEffectStarted(),
 	}
 	_, h.OnLine = e.queue.Entry(w.unit.ID)
 	h.NeedsRedone = state.Latest.SameTree && e.needsRedone(w.unit, map[*spec.Unit]bool{})

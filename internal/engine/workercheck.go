@@ -132,7 +132,7 @@ func (w *worker) probe(ctx context.Context, runs []land.Run, change event.Change
 				return nil
 			}
 			// What other work has broken, or superseded, is not this agent's to mend.
-			before, err := e.prover.observe(ctx, r.On(change.From))
+			before, err := e.prover.observe(ctx, r.Before(change.From))
 			if err == nil && before.Passed() {
 				texts[i] = w.x.brokeText(w.unit, failure)
 			}

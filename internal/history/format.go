@@ -24,6 +24,7 @@ type file struct {
 	Outcomes []Entry `json:"outcomes"`
 }
 
+// Entry is an attempt, and how it ended.
 type Entry struct {
 	Key
 	tier.Outcome

@@ -85,7 +85,7 @@ func (s *State) settleChecks() {
 				u.setStatus(event.StatusDelivered)
 			}
 			if u := s.Unit(e.Unit); u != nil {
-				u.OnBranch = !e.Empty()
+				u.OnBranch = u.Commit
 			}
 		}
 		if s.Delivered.Commit != "" {

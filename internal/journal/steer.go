@@ -175,7 +175,7 @@ func (s *State) Uncarried() []ids.Unit {
 	}
 	var units []ids.Unit
 	for _, u := range s.Units {
-		if u.OnBranch && !checked[u.ID] {
+		if u.OnBranch != "" && !checked[u.ID] {
 			units = append(units, u.ID)
 		}
 	}

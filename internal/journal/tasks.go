@@ -168,6 +168,7 @@ func (u *Unit) said(e event.Said) {
 
 // setLatest notes the unit's newest change, which is also that of its open try.
 func (u *Unit) setLatest(r event.Retry, failure string) {
+	u.FirstFrom = cmp.Or(u.FirstFrom, r.From)
 	if r.Snapshot == "" {
 		u.Latest.Intact = false
 		u.Latest.Steer = nil

@@ -54,6 +54,8 @@ type Unit struct {
 	Bill      event.Bill
 	// Tries are the changes that agents have finished for it in this run.
 	Tries []Try
+	// FirstFrom is the commit that its first change on record started from.
+	FirstFrom ids.Commit
 	// Made has the commits of every change that was on record for it, but for a person's.
 	Made []event.Change
 	// Summary is the agent's account of its latest change.
@@ -78,12 +80,13 @@ type Unit struct {
 	Advice  []event.Steer
 	Retried bool
 	// These are as in [event.Past], and go on from there.
-	Fate                event.Fate
-	HasLanded, OnBranch bool
-	Unread              bool
-	MustPark            bool
-	HasStarted          bool
-	ApprovedOn          ids.Commit
+	Fate       event.Fate
+	HasLanded  bool
+	OnBranch   ids.Commit
+	Unread     bool
+	MustPark   bool
+	HasStarted bool
+	ApprovedOn ids.Commit
 
 	// Commit is its own commit on the line, if it has one.
 	Commit ids.Commit

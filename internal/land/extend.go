@@ -86,7 +86,8 @@ func (x *extension) stack(ctx context.Context, changes []event.Change) (batch sp
 	later := map[ids.Unit]bool{}
 	for _, c := range changes {
 		u := missions.Unit(c.Unit)
-		if u.BuiltOn(x.gone) {
+		// A person's commit may undo part of what is gone, and would then seem to change nothing.
+		if u.BuiltOn(x.gone) || c.Unit.IsGuest() && len(x.gone) > 0 {
 			x.reject(event.Rejection{Change: c})
 			continue
 		}

@@ -76,9 +76,10 @@ func (l *Log) write(p []byte) {
 	}
 }
 
-// End says how the job ended. One that passed in silence is logged only after others of its task.
-func (l *Log) End(failure string) {
-	if failure == "" && !l.opened {
+// End says how the job ended. Unless always is set, one that passed in silence is logged
+// only after others of its task.
+func (l *Log) End(failure string, always bool) {
+	if failure == "" && !l.opened && !always {
 		if _, err := os.Stat(l.path); err != nil {
 			return
 		}

@@ -92,9 +92,9 @@ type Past struct {
 	Summary string   `json:"summary,omitempty"`
 	Model   string   `json:"model,omitempty"`
 	Bill    Bill     `json:"bill,omitzero"`
-	// HasLanded says that a change of it has, and OnBranch that one is on the branch.
-	HasLanded bool `json:"has_landed,omitempty"`
-	OnBranch  bool `json:"on_branch,omitempty"`
+	// HasLanded says that a change of it has, and OnBranch is its commit as last delivered.
+	HasLanded bool       `json:"has_landed,omitempty"`
+	OnBranch  ids.Commit `json:"on_branch,omitempty"`
 	// Vetted and ReadByPerson are for a unit that is kept.
 	Vetted       Vetted `json:"vetted,omitzero"`
 	ReadByPerson bool   `json:"read_by_person,omitempty"`
