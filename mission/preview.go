@@ -176,9 +176,8 @@ func (d *draft) previewMission(ctx context.Context, m *spec.Mission, opts Option
 			p.Warnings = append(p.Warnings, d.cannotStart(view.ID, u.Access)...)
 		}
 	}
-	prompted := slices.ContainsFunc(m.Units, (*spec.Unit).IsPrompt)
-	d.price(&p, prompted, left)
-	p.Protected = protect.New(d.site.repo, nil, nil, opts.Protect).Describe(protect.Unit{Prompt: prompted})
+	d.price(&p, slices.ContainsFunc(m.Units, (*spec.Unit).IsPrompt), left)
+	p.Protected = protect.New(d.site.repo, nil, nil, opts.Protect).Describe(protect.Unit{})
 	carried, err := d.carried(ctx, m, start)
 	if carried != nil {
 		p.addFates(*carried)

@@ -49,6 +49,7 @@ func TestAQuestionParksAtNoCostAndItsAnswerGoesOnFromThere(t *testing.T) {
 	assert.ErrorContains(t, r.runs().Answer(t.Context(), report.Run, mission.Answer{Unit: "red", Text: "again"}), "no open question")
 
 	report, _ = r.resume(report.Run, opts)
+	assert.Regexp(t, `(?s)stopped to ask.*Which colour.*The answer is.*crimson`, agent.prompts["red"][0])
 	assert.Equal(t, map[string]int{"red": 1, "green": 1}, agent.called(), "the unit that nobody named is not paid for again")
 	assert.Equal(t, "half\nhalf\ncrimson\n", r.Read(report.Branch, "red.txt"))
 	assert.Equal(t, "Painted it.", unitOf(report, "green").Summary)

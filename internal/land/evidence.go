@@ -16,6 +16,14 @@ type Run struct {
 	Commit ids.Commit
 	// Clean asks for a clean verdict. Without it, advice will do.
 	Clean bool
+	// Without says, for the log, that the commit lacks the change that is being judged.
+	Without bool
+}
+
+// Before returns the same run on the commit that a change started from.
+func (r Run) Before(commit ids.Commit) Run {
+	r.Without = true
+	return r.On(commit)
 }
 
 // On returns the same run on another commit.

@@ -52,6 +52,8 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 		add("Mend it, then", a.command("amend", r.Run))
 	case undecided:
 		add("Then resume", r.Resume)
+	case slices.ContainsFunc(r.Units, func(u mission.UnitReport) bool { return u.Status == mission.Failed && u.ByHand && u.Model != "" }):
+		add("Let an agent go on", r.Resume)
 	case r.Status == mission.Failed && r.Origin != fault.Infra:
 		add("Try again", r.Resume)
 	default:

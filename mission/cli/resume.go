@@ -66,7 +66,7 @@ func (a *app) saveFlags(cmd *cobra.Command, run string) error {
 			if dir, err := filepath.Abs(values[0]); err == nil && isDir(dir) {
 				saved.Flags[f.Name] = []string{dir}
 			}
-		case "agent", "agent-env", "council", "sandbox", "parallel", "route", "outage-wait", "broker", "project", "pr", "temporal", "temporal-namespace", "temporal-queue", "temporal-tls":
+		case "agent", "agent-env", "council", "sandbox", "parallel", "route", "outage-wait", "wait", "no-cache", "broker", "project", "pr", "temporal", "temporal-namespace", "temporal-queue", "temporal-tls":
 			saved.Flags[f.Name] = values
 		}
 	})
@@ -127,6 +127,9 @@ func (a *app) settleResume(ctx context.Context, cmd *cobra.Command, f *runFlags)
 		}
 		return usagef("this state dir does not have the flags of run %s: give its --goal and --plan again", f.resume)
 	}
+	// Only an amendment takes these over.
+	delete(saved.Flags, "wait")
+	delete(saved.Flags, "no-cache")
 	return a.recallFlags(cmd, f, f.resume, saved)
 }
 

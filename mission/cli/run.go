@@ -148,8 +148,11 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 		return err
 	}
 	result := runResult{Report: report}
-	if errors.Is(err, mission.ErrAmended) { // the run and its pull request are the successor's now
-		return a.finish(ctx, cfg, result, err, nil)
+	if errors.Is(err, mission.ErrAmended) { // its next steps and its pull request are the successor's now
+		printErr := a.print(result, func() {
+			a.out.Printf("Run %s: stopped, as an amendment is taking it over. To follow that: %s", report.Run, a.command("status", report.Run))
+		})
+		return cmp.Or(printErr, reported(errInterrupted))
 	}
 	if report.Status != mission.Delivered {
 		result.Resume = a.fullResume(cmd, report.Run)

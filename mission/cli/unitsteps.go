@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/internal/words"
@@ -17,7 +19,8 @@ type unitStep struct {
 	Command string `json:"command"`
 
 	// parked is set if the unit is.
-	parked mission.ParkedUnit
+	parked   mission.ParkedUnit
+	isEffect bool
 }
 
 // unitSteps returns a step for each unit that a resume alone would not get further.
@@ -31,9 +34,9 @@ func (a *app) unitSteps(r mission.Report) []unitStep {
 		switch {
 		case p.Approved:
 		case p.Question != "" && !p.Landing:
-			steps = append(steps, unitStep{name, "answer", a.command("answer", r.Run, name, "TEXT"), p})
+			steps = append(steps, unitStep{Unit: name, Action: "answer", Command: a.command("answer", r.Run, name, "TEXT"), parked: p})
 		default:
-			steps = append(steps, unitStep{name, "approve", a.command("approve", r.Run, "--task-id", p.Task), p})
+			steps = append(steps, unitStep{Unit: name, Action: "approve", Command: a.command("approve", r.Run, "--task-id", p.Task), parked: p})
 		}
 	}
 	for _, u := range r.Units {
@@ -42,6 +45,8 @@ func (a *app) unitSteps(r mission.Report) []unitStep {
 		case u.Status != mission.Failed || u.Origin == fault.Infra || u.Cause == fault.Budget:
 		case u.ByHand:
 			steps = append(steps, unitStep{Unit: name, Action: "retry", Command: a.command("retry", r.Run, name, "--from", "REF")})
+		case slices.ContainsFunc(r.Effects, func(e mission.Effect) bool { return e.Mission == u.Mission && e.Unit == u.ID }) && u.Cause == fault.Conflict:
+			steps = append(steps, unitStep{Unit: name, Action: "retry", Command: a.command("retry", r.Run, name), isEffect: true})
 		case u.Model != "":
 			steps = append(steps, unitStep{Unit: name, Action: "retry", Command: a.command("retry", r.Run, name, "--hint", "TEXT")})
 		default: // a command would only do the same again
@@ -75,7 +80,7 @@ func (a *app) addUnitSteps(r runResult, add func(why, command string)) {
 		case "retry":
 			also(true, "Read the output", "logs", r.Run, step.Unit)
 			add("Retry", step.Command)
-			also(true, "or fix it by hand", "diff", r.Run, step.Unit, "--branch")
+			also(!step.isEffect, "or fix it by hand", "diff", r.Run, step.Unit, "--branch")
 		case "amend":
 			also(true, "Read the output", "logs", r.Run, step.Unit)
 			add("Mend "+words.Line(step.Unit, 60)+", then", step.Command)

@@ -43,7 +43,7 @@ func (s Screen) report(r mission.Report, full bool) {
 		s.field("branch", r.Branch+" at "+words.Short(r.Commit))
 	}
 	if len(r.Uncarried) > 0 && r.Status != mission.Running {
-		s.field("held back", "the branch stays as it was until these are back on the line: "+words.Line(strings.Join(r.Uncarried, ", "), 300))
+		s.field("held back", cmp.Or(r.Branch, r.Inherits)+" stays as it was until these are back on the line: "+words.Line(strings.Join(r.Uncarried, ", "), 300))
 	}
 	s.field("units", words.Tally(r.Units))
 	s.field("cost", words.Spending(r))
