@@ -24,9 +24,8 @@ const (
 
 // accept readies a worker's change for its proofs, or sends it back.
 func (w *worker) accept(ctx context.Context, change event.Change) (event.Change, error) {
-	// What was paid for, or has had its effect, is recorded before setup runs on it.
-	costly := (w.unit.IsEffect() || w.unit.IsPrompt()) && !change.Reused
-	if costly && !change.Empty() && len(w.x.mission.Setup.Commands) > 0 {
+	// What has had its effect is recorded before setup runs on it.
+	if w.unit.IsEffect() && !change.Reused && !change.Empty() && len(w.x.mission.Setup.Commands) > 0 {
 		if err := w.recordWorked(ctx, event.Worked{Change: change}); err != nil {
 			return change, err
 		}

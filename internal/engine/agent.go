@@ -60,19 +60,29 @@ func (w *worker) doPrompt(ctx context.Context) (event.Change, error) {
 		return event.Change{}, w.setupFailed(ctx)
 	}
 	said := event.Said{Unit: w.unit.ID, Summary: text.ClipMiddle(strings.TrimSpace(turn.result.Answer), maxSummary), Model: turn.model, StrongProof: ladder.StrongProof}
-	if err := e.record(ctx, said); err != nil {
-		return event.Change{}, err
-	}
-	return w.takeResult(ctx, turn.result, turn.kept)
+	return w.takeResult(ctx, turn.result, turn.kept, said)
 }
 
-// takeResult goes on with what an agent left, having started from kept.
-func (w *worker) takeResult(ctx context.Context, result job.Result, kept event.Change) (event.Change, error) {
+// takeResult records what an agent left, having started from kept, and goes on with it.
+func (w *worker) takeResult(ctx context.Context, result job.Result, kept event.Change, said event.Said) (event.Change, error) {
+	e := w.x.engine
 	change, err := w.changeOf(ctx, result)
+	if err != nil {
+		return change, err
+	}
+	whole := result.Failure == "" || result.Origin == fault.Model
+	records := []event.Payload{said}
+	if whole && !change.Empty() {
+		records = append(records, event.Worked{Change: change, Marked: w.marked})
+		err = e.keep(ctx, change.Snapshot)
+	}
+	if err == nil {
+		err = e.cfg.Journal.Record(ctx, records...)
+	}
 	switch {
 	case err != nil:
 		return change, err
-	case result.Failure != "" && result.Origin != fault.Model:
+	case !whole:
 		o := attempt.Outcome{Kind: attempt.NoSnapshot, Change: change, Marked: w.marked, Feedback: result.Failure + "\n" + result.Output, Origin: result.Origin}
 		if result.Tree == "" {
 			o.Change = kept

@@ -78,6 +78,8 @@ type Engine struct {
 
 	// mixedJudges maps a stretch's judges and the commit that ends it to the next one's.
 	mixedJudges sync.Map
+	// kept has the commits that this process has made durable.
+	kept sync.Map
 }
 
 // New returns an engine that goes on from the journal's state.
@@ -160,7 +162,14 @@ func (e *Engine) record(ctx context.Context, p event.Payload) error {
 }
 
 func (e *Engine) keep(ctx context.Context, commit ids.Commit) error {
-	return e.cfg.Repo.Keep(ctx, e.cfg.Run.Run, e.cfg.Portable, commit)
+	if _, kept := e.kept.Load(commit); kept {
+		return nil
+	}
+	err := e.cfg.Repo.Keep(ctx, e.cfg.Run.Run, e.cfg.Portable, commit)
+	if err == nil {
+		e.kept.Store(commit, true)
+	}
+	return err
 }
 
 // stateOf returns a copy of what the events say of a unit.

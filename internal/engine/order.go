@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm"
 )
@@ -22,7 +23,7 @@ type order struct {
 	// replaying says that the changes which an amendment kept have not all had their first try.
 	replaying bool
 	// ranked is the earlier order as of epoch, with each unit after its needs of today.
-	// The first landed of them are on the line.
+	// The first landed of them are on the line, or given up.
 	epoch  int
 	ranked []ids.Unit
 	rank   map[ids.Unit]int
@@ -47,7 +48,7 @@ func (o *order) holdsNewWork(a swarm.Attempt) bool {
 	return o.replaying
 }
 
-// isEarly reports whether a unit that came before u is not on the line.
+// isEarly reports whether a unit that came before u is not on the line, and worth waiting for.
 func (o *order) isEarly(u *spec.Unit) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -62,7 +63,8 @@ func (o *order) isEarly(u *spec.Unit) bool {
 		}
 	}
 	for o.landed < len(o.ranked) {
-		if _, landed := queue.Entry(o.ranked[o.landed]); !landed {
+		id := o.ranked[o.landed]
+		if _, landed := queue.Entry(id); !landed && !o.isGivenUp(o.mission.Unit(id)) {
 			break
 		}
 		o.landed++
@@ -72,6 +74,24 @@ func (o *order) isEarly(u *spec.Unit) bool {
 		rank = len(o.ranked)
 	}
 	return o.landed < rank
+}
+
+// isGivenUp reports whether a unit cannot land without a person. One that the branch
+// has is waited for all the same, as nothing is delivered until it is back.
+func (o *order) isGivenUp(u *spec.Unit) bool {
+	if o.engine.stateOf(u).OnBranch != "" {
+		return false
+	}
+	stuck := journal.View(o.engine.cfg.Journal, func(s *journal.State) map[ids.Unit]bool {
+		stuck := map[ids.Unit]bool{}
+		for _, state := range s.Units {
+			if state.Status == event.StatusFailed || state.Status == event.StatusRejected {
+				stuck[state.ID] = true
+			}
+		}
+		return stuck
+	})
+	return stuck[u.ID] || u.BuiltOn(stuck)
 }
 
 // add ranks a unit after its needs, so that no two can wait for each other.

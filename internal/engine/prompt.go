@@ -143,6 +143,8 @@ func (t *turn) addPast(d *document) {
 			text += "Its report was:\n\n" + fenced(state.Summary)
 		}
 		d.section("Your previous attempt stopped to ask", text)
+	case question != "" && state.Feedback != "":
+		d.section("Your previous attempt stopped to ask", "As the work stood then:\n\n"+fenced(state.Feedback))
 	case state.Feedback != "":
 		text := fenced(state.Feedback)
 		if t.kept.Empty() {

@@ -33,6 +33,7 @@ func (w *worker) reuse(ctx context.Context) (change event.Change, reused bool, e
 	}
 	change.Reused = true
 	change.Early = w.early
+	w.marked = kept.Marked
 	switch {
 	case len(conflicts) > 0 && w.early:
 		return change, false, swarm.ErrLater

@@ -18,7 +18,7 @@ type Working struct {
 	Effect string `json:"effect,omitempty"`
 }
 
-// Worked is what an agent or an effect has made, recorded before setup is run on
+// Worked is what an agent or an effect has made, recorded before anything is run on
 // it. That can be slow or fail, and the work must not be done again for it.
 type Worked struct {
 	Change
