@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/muster/muster/fault"
@@ -19,8 +20,8 @@ type branch struct {
 	// at is empty if there is none.
 	at     ids.Commit
 	guests []guest
-	// units are those whose commits it has.
-	units map[ids.Unit]bool
+	// units has the commit of each unit that it has.
+	units map[ids.Unit]ids.Commit
 }
 
 // guest is a commit that a person added to the branch.
@@ -40,7 +41,7 @@ func (e *Engine) readBranch(ctx context.Context) (b branch, err error) {
 	if err != nil {
 		return b, err
 	}
-	b = branch{at: ids.Commit(fetched.Commit), units: map[ids.Unit]bool{}}
+	b = branch{at: ids.Commit(fetched.Commit), units: map[ids.Unit]ids.Commit{}}
 	log, err := e.cfg.Repo.Log(ctx, b.at, append(slices.Clone(e.cfg.Earlier.Bases), run.Base)...)
 	if err != nil {
 		return b, err
@@ -56,7 +57,7 @@ func (e *Engine) readBranch(ctx context.Context) (b branch, err error) {
 		owner := journal.View(e.cfg.Journal, func(s *journal.State) ids.Unit { return s.Commits[c.Commit] })
 		change := event.Change{Unit: cmp.Or(owner, e.cfg.Earlier.Commits[c.Commit]), From: c.Parents[0], Snapshot: c.Commit}
 		if change.Unit != "" && !change.Unit.IsGuest() {
-			b.units[change.Unit] = true
+			b.units[change.Unit] = c.Commit
 			under = append(under, change)
 			continue
 		}
@@ -67,6 +68,19 @@ func (e *Engine) readBranch(ctx context.Context) (b branch, err error) {
 		b.guests = append(b.guests, guest{change, under})
 	}
 	return b, e.findRewritten(ctx, &b)
+}
+
+// noteUnrecorded records the units that the branch has, and the journal does not know it to.
+func (e *Engine) noteUnrecorded(ctx context.Context, b branch) error {
+	found := journal.View(e.cfg.Journal, func(s *journal.State) map[ids.Unit]ids.Commit {
+		found := maps.Clone(b.units)
+		maps.DeleteFunc(found, func(id ids.Unit, _ ids.Commit) bool { return s.Unit(id) == nil || s.Unit(id).OnBranch != "" })
+		return found
+	})
+	if len(found) == 0 {
+		return nil
+	}
+	return e.record(ctx, event.Found{Commits: found})
 }
 
 // dropMerge returns nil if a merge on the branch brought in nothing that the base lacks.
@@ -90,7 +104,7 @@ func (e *Engine) dropMerge(ctx context.Context, c objects.Logged) error {
 func (e *Engine) findRewritten(ctx context.Context, b *branch) error {
 	lost := journal.View(e.cfg.Journal, func(s *journal.State) (units []journal.Unit) {
 		for _, u := range s.Units {
-			if u.OnBranch != "" && !b.units[u.ID] && !u.Latest.ByHand {
+			if u.OnBranch != "" && b.units[u.ID] == "" && !u.Latest.ByHand {
 				units = append(units, *u)
 			}
 		}

@@ -106,6 +106,12 @@ func (e *Engine) replaceBranch(ctx context.Context) error {
 	if b.at == "" {
 		return e.Deliver(ctx, true)
 	}
+	if err := e.noteUnrecorded(ctx, b); err != nil {
+		return err
+	}
+	if _, due := e.nextDelivery(true); !due {
+		return nil
+	}
 	guests, err := e.landGuests(ctx, b.guests)
 	if err != nil {
 		return err

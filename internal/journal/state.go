@@ -174,6 +174,12 @@ func (s *State) Apply(r ledger.Record) (event.Payload, error) {
 		s.check(e)
 	case event.Delivered:
 		s.deliver(e)
+	case event.Found:
+		for id, commit := range e.Commits {
+			if u := s.Unit(id); u != nil {
+				u.OnBranch = commit
+			}
+		}
 	case event.Flaky:
 		if !slices.Contains(s.Flaky, e.Command) {
 			s.Flaky = append(s.Flaky, e.Command)

@@ -46,6 +46,7 @@ var decoders = map[string]func([]byte) (Payload, error){
 	Closed{}.Type():        decodeAs[Closed],
 	Inherited{}.Type():     decodeAs[Inherited],
 	Delivered{}.Type():     decodeAs[Delivered],
+	Found{}.Type():         decodeAs[Found],
 	Warning{}.Type():       decodeAs[Warning],
 	MissionStored{}.Type(): decodeAs[MissionStored],
 	Baseline{}.Type():      decodeAs[Baseline],
@@ -79,6 +80,7 @@ func (Ended) Type() string         { return "run.ended" }
 func (Closed) Type() string        { return "run.closed" }
 func (Inherited) Type() string     { return "run.inherited" }
 func (Delivered) Type() string     { return "run.delivered" }
+func (Found) Type() string         { return "run.found" }
 func (Warning) Type() string       { return "run.warning" }
 func (MissionStored) Type() string { return "mission.stored" }
 func (Baseline) Type() string      { return "mission.baseline" }

@@ -106,6 +106,12 @@ type Delivered struct {
 	Units  int        `json:"units"`
 }
 
+// Found are units' commits that the branch has, though no [Delivered] says so: a kill
+// came between the push and that record.
+type Found struct {
+	Commits map[ids.Unit]ids.Commit `json:"commits"`
+}
+
 // Warning is a failure that stopped nothing.
 type Warning struct {
 	Message string `json:"message"`
