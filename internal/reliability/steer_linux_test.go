@@ -16,10 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/internal/gittest"
-	"github.com/muster/muster/internal/tasklog"
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/model/modeltest"
 )
 
@@ -167,26 +165,15 @@ func (s *steered) finish(next func() []string) (r mission.Report) {
 	}
 }
 
-// settleFinished owes nothing more to a unit whose work is on record as done
-// with this stage's summary.
+// settleFinished owes nothing more to an agent whose summary of this stage is in the report.
 func (s *steered) settleFinished() {
+	left, err := s.runs.Status(s.t.Context(), s.latest())
+	require.NoError(s.t, err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	summaries := map[string]stage{}
-	for e, err := range s.runs.Events(s.t.Context(), s.latest(), 0) {
-		require.NoError(s.t, err)
-		if e.Type != (event.Said{}).Type() && e.Type != tasklog.Done {
-			continue
-		}
-		var data struct {
-			Task    string
-			Summary stage
-		}
-		require.NoError(s.t, json.Unmarshal(e.Data, &data))
-		if e.Type != tasklog.Done {
-			summaries[data.Task] = data.Summary
-		} else if summaries[data.Task] == s.stage {
-			s.owed = slices.DeleteFunc(s.owed, func(unit string) bool { return data.Task == "mission-1/"+unit })
+	for _, u := range left.Units {
+		if u.Summary == string(s.stage) {
+			s.owed = slices.DeleteFunc(s.owed, func(unit string) bool { return unit == u.ID })
 		}
 	}
 }
