@@ -196,3 +196,16 @@ func TestConvictedChangeCannotReturnOnOneLuckyPass(t *testing.T) {
 		r.restart()
 	}
 }
+
+func TestAWithdrawalGoesBelowTheFloorAndBlamesNobody(t *testing.T) {
+	r := newRig(t, "", unit{name: "a", proof: "a"}, unit{name: "gone", proof: "gone"}, unit{name: "needs", proof: "needs", needs: []string{"gone"}},
+		unit{name: "leans", proof: "leans gone"}, unit{name: "free", proof: "free"})
+	for _, name := range []string{"a", "gone", "needs", "leans", "free"} {
+		r.land(r.work(name, name))
+	}
+	require.Len(t, r.check(), 5)
+	require.NoError(t, r.queue.Withdraw(t.Context(), r.mission.ID.Unit("gone")))
+	assert.Equal(t, map[string]string{"gone": "", "needs": "", "leans": ""}, r.blamed())
+	assert.Equal(t, base, r.queue.Line().Checked())
+	assert.Equal(t, []string{"a", "free"}, r.check())
+}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -61,11 +62,17 @@ func storedConfig(t *testing.T, dir string, status mission.Status) (mission.Conf
 	return cfg, repo
 }
 
-func writeArchive(t *testing.T) {
+// newStored returns a folder with a new repository for [storedConfig].
+func newStored(t *testing.T) string {
 	dir := t.TempDir()
 	origin := newRepo(t)
 	origin.Git("init", "--quiet", "--bare", "--template=", "--initial-branch=main", filepath.Join(dir, "app.git"))
 	origin.Git("push", "--quiet", filepath.Join(dir, "app.git"), "main")
+	return dir
+}
+
+func writeArchive(t *testing.T) {
+	dir := newStored(t)
 	for _, status := range storedRuns {
 		ctx, cancel := context.WithCancel(t.Context())
 		cfg, _ := storedConfig(t, dir, status)
@@ -84,6 +91,10 @@ func writeArchive(t *testing.T) {
 		cancel()
 		require.Equal(t, status, report.Status, report.Error)
 	}
+	pack(t, dir, archive(journal.Version))
+}
+
+func pack(t *testing.T, dir, name string) {
 	// The last is a link, which an archive cannot hold and a fetch makes again.
 	for _, pattern := range []string{"jobs", "workspaces/*/checkouts.v*", "workspaces/*/store.v1/packed-refs"} {
 		paths, _ := filepath.Glob(filepath.Join(dir, "state", pattern))
@@ -91,7 +102,7 @@ func writeArchive(t *testing.T) {
 			require.NoError(t, os.RemoveAll(path))
 		}
 	}
-	file, err := os.Create(archive(journal.Version))
+	file, err := os.Create(name)
 	require.NoError(t, err)
 	w := zip.NewWriter(file)
 	require.NoError(t, w.AddFS(os.DirFS(dir)))
@@ -100,8 +111,8 @@ func writeArchive(t *testing.T) {
 }
 
 // unpack returns a fresh copy of the archive.
-func unpack(t *testing.T, version int) string {
-	r, err := zip.OpenReader(archive(version))
+func unpack(t *testing.T, name string) string {
+	r, err := zip.OpenReader(name)
 	require.NoError(t, err)
 	defer r.Close()
 	dir := t.TempDir()
@@ -141,16 +152,12 @@ func testArchive(t *testing.T, version int) {
 	for _, status := range storedRuns {
 		t.Run(string(status), func(t *testing.T) {
 			t.Parallel()
-			cfg, repo := storedConfig(t, unpack(t, version), status)
+			cfg, repo := storedConfig(t, unpack(t, archive(version)), status)
 			runs := open(t, cfg)
 			listed, err := runs.List(t.Context())
 			require.NoError(t, err)
 			require.Len(t, listed, len(storedRuns))
-			for _, r := range listed {
-				if r.Goal == cfg.Goal {
-					cfg.Resume = r.Run
-				}
-			}
+			cfg.Resume = runWithGoal(t, cfg)
 			stored, err := runs.Status(t.Context(), cfg.Resume)
 			require.NoError(t, err)
 			require.Equal(t, status, stored.Status)
@@ -182,7 +189,7 @@ func testArchive(t *testing.T, version int) {
 	}
 	t.Run("patch cache", func(t *testing.T) {
 		t.Parallel()
-		cfg, repo := storedConfig(t, unpack(t, version), mission.Delivered)
+		cfg, repo := storedConfig(t, unpack(t, archive(version)), mission.Delivered)
 		asked := recordFiles(&cfg)
 		report, err := mission.Run(t.Context(), cfg, storedPlan(mission.Delivered))
 		require.NoError(t, err)
@@ -190,15 +197,76 @@ func testArchive(t *testing.T, version int) {
 		require.True(t, report.Units[0].Cached && report.Units[1].Cached)
 		require.Contains(t, repo.Read(report.Branch, "b.txt"), written)
 	})
-	t.Run("no path of a machine", func(t *testing.T) {
-		files := os.DirFS(unpack(t, version))
-		require.NoError(t, fs.WalkDir(files, ".", func(path string, d fs.DirEntry, err error) error {
-			if err != nil || d.IsDir() {
-				return err
-			}
-			data, err := fs.ReadFile(files, path)
-			require.NotRegexp(t, `/(tmp|home|root|var|Users)/|TestVersion1|TestStoredRuns|127\.0\.0\.1`, string(data), path)
-			return err
-		}))
+	t.Run("amended", func(t *testing.T) {
+		t.Parallel()
+		cfg, repo := storedConfig(t, unpack(t, archive(version)), mission.Parked)
+		stored := runWithGoal(t, cfg)
+		cfg.Amend = &mission.Amendment{Run: stored}
+		cfg.NoCache = true
+		asked := recordFiles(&cfg)
+		report, err := mission.Run(t.Context(), cfg, storedPlan(mission.Delivered))
+		require.NoError(t, err)
+		require.NotContains(t, asked, "a.txt")
+		require.Equal(t, "muster/"+stored, report.Branch)
+		require.Contains(t, repo.Read(report.Branch, "a.txt"), written)
 	})
+	t.Run("no path of a machine", func(t *testing.T) { requireNoPaths(t, archive(version)) })
+}
+
+// runWithGoal returns the newest run that has cfg's goal.
+func runWithGoal(t *testing.T, cfg mission.Config) string {
+	listed, err := open(t, cfg).List(t.Context())
+	require.NoError(t, err)
+	return listed[slices.IndexFunc(listed, func(r mission.Report) bool { return r.Goal == cfg.Goal })].Run
+}
+
+// steeredArchive has a run that was retried and then amended, and its successor, with a retry to act on.
+const steeredArchive = "testdata/v2-steered.zip"
+
+func writeSteeredArchive(t *testing.T) {
+	dir := newStored(t)
+	cfg, _ := storedConfig(t, dir, mission.Delivered)
+	recordFiles(&cfg)
+	run := func(cfg mission.Config, retried string) string {
+		report, err := mission.Run(t.Context(), cfg, storedPlan(mission.Delivered))
+		require.NoError(t, err)
+		require.NoError(t, open(t, cfg).Retry(t.Context(), report.Run, mission.Retry{Unit: retried, Hint: "Once more.", By: "test"}))
+		return report.Run
+	}
+	cfg.Resume = run(cfg, "a")
+	cfg.Amend = &mission.Amendment{Run: run(cfg, "b")}
+	cfg.Resume = ""
+	run(cfg, "b")
+	pack(t, dir, steeredArchive)
+}
+
+func TestStoredRunsThatWereSteered(t *testing.T) {
+	if *update {
+		writeSteeredArchive(t)
+	}
+	requireNoPaths(t, steeredArchive)
+	cfg, repo := storedConfig(t, unpack(t, steeredArchive), mission.Delivered)
+	cfg.Resume = runWithGoal(t, cfg)
+	stored, err := open(t, cfg).Status(t.Context(), cfg.Resume)
+	require.NoError(t, err)
+	require.Equal(t, mission.Pending, stored.Status)
+	require.Equal(t, mission.Kept, stored.Units[0].Fate)
+	asked := recordFiles(&cfg)
+	report, err := mission.Run(t.Context(), cfg, storedPlan(mission.Delivered))
+	require.NoError(t, err)
+	require.Equal(t, map[string]bool{"b.txt": true}, asked)
+	require.Equal(t, "muster/"+stored.Parent, report.Branch)
+	require.Equal(t, report.Commit, repo.Git("rev-parse", report.Branch))
+}
+
+func requireNoPaths(t *testing.T, name string) {
+	files := os.DirFS(unpack(t, name))
+	require.NoError(t, fs.WalkDir(files, ".", func(path string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(files, path)
+		require.NotRegexp(t, `/(tmp|home|root|var|Users)/|TestVersion1|TestStoredRuns|127\.0\.0\.1`, string(data), path)
+		return err
+	}))
 }
