@@ -49,6 +49,9 @@ func reportOf(s *journal.State) Report {
 	stuck := map[ids.Unit]bool{}
 	for _, u := range s.Units {
 		view := unitReportOf(u)
+		if view.Question != "" { // it has not failed
+			view.Error = ""
+		}
 		view.SupersededBy = superseded[u.ID].Name()
 		if u.Status == Pending && isStuck(s, u, stuck) {
 			view.Status = Blocked
