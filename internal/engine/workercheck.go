@@ -98,8 +98,9 @@ func failedCheck(why string) job.Verdict { return job.Verdict{Text: "Failed: " +
 // they bind it and its agent may see them.
 func (w *worker) proofsOfNeeds() []land.Run {
 	var runs []land.Run
+	binding := w.x.engine.queue.Binding()
 	for _, need := range w.unit.Needs {
-		if need.IsEffect() || isPrivate(need, w.unit) || slices.Contains(w.unit.Supersedes, need.ID) {
+		if !binding[need.ID] || need.IsEffect() || isPrivate(need, w.unit) || slices.Contains(w.unit.Supersedes, need.ID) {
 			continue
 		}
 		for _, command := range need.Proofs {

@@ -111,6 +111,16 @@ func binding(missions spec.Missions, entries []event.Entry) iter.Seq2[int, *spec
 	}
 }
 
+// Binding returns the units whose proofs must keep holding on the tip.
+func (q *Queue) Binding() map[ids.Unit]bool {
+	entries := q.Line().Entries
+	units := map[ids.Unit]bool{}
+	for i, u := range binding(q.cfg.Missions(), entries) {
+		units[u.ID] = !ranOnce(u, entries[i].Change)
+	}
+	return units
+}
+
 // obligations returns what a full check of the entries stands for: the same
 // guards and proofs that a [dueList] gets, but under every owner, and in
 // the order of the plan.

@@ -52,7 +52,7 @@ type workerFlags struct {
 func (f *workerFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.models, "models", "", "models `file` (default the built-in models that have a key)")
-	flags.StringVar(&f.agent, "agent", "", "`name`: builtin, claude, codex, acp:CMD or exec:CMD (default builtin, or with no model a logged-in CLI)")
+	flags.StringVar(&f.agent, "agent", "", "`name`: builtin, claude, codex, acp:CMD or exec:CMD (default builtin, or with no model a CLI with a subscription)")
 	flags.StringArrayVar(&f.env, "agent-env", nil, "hand an exec: or acp: agent the variable with this `name`")
 	flags.StringArrayVar(&f.files, "agent-file", nil, "hand an exec: or acp: agent this `path`, such as its login")
 	flags.StringVar(&f.council, "council", "auto", "`seats`: auto, or rules to ask no model")
