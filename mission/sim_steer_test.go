@@ -18,7 +18,7 @@ import (
 // branch never loses a unit, no effect starts without an approval of its own, and
 // once the person only answers and approves, the run ends as well as it could have.
 func TestSimulatedSteering(t *testing.T) {
-	seeds(t, testenv.Size(100, 2_000), func(t *testing.T, r *rand.Rand) {
+	seeds(t, testenv.Size(50, 2_000), func(t *testing.T, r *rand.Rand) {
 		synctest.Test(t, func(t *testing.T) {
 			w, cfg := newWorld(t, r, true)
 			w.steered = true

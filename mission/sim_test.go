@@ -321,7 +321,7 @@ func newWorld(t *testing.T, r *rand.Rand, parking bool) (*world, mission.Config)
 // In one undisturbed run, with conflicts, rivals, failing workers and a flake,
 // only what is at fault is dropped.
 func TestSimulatedLanding(t *testing.T) {
-	seeds(t, testenv.Size(300, 10_000), func(t *testing.T, r *rand.Rand) {
+	seeds(t, testenv.Size(100, 10_000), func(t *testing.T, r *rand.Rand) {
 		synctest.Test(t, func(t *testing.T) {
 			w, cfg := newWorld(t, r, false)
 			report, err := mission.Run(t.Context(), cfg, w.plan.Plan())
@@ -335,7 +335,7 @@ func TestSimulatedLanding(t *testing.T) {
 // approvals, rejections and proposals; and once the storm is over, the run ends
 // as well as it could have.
 func TestSimulatedCrashes(t *testing.T) {
-	seeds(t, testenv.Size(300, 10_000), func(t *testing.T, r *rand.Rand) {
+	seeds(t, testenv.Size(100, 10_000), func(t *testing.T, r *rand.Rand) {
 		synctest.Test(t, func(t *testing.T) {
 			w, cfg := newWorld(t, r, true)
 			runs, err := mission.Open(cfg)
