@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -80,10 +81,8 @@ func (a *app) printSteered(ctx context.Context, runs *mission.Runs, result steer
 		return err
 	}
 	last := ids.Mission(r.Missions[len(r.Missions)-1].ID)
-	inLast := false
-	for _, u := range r.Units {
-		inLast = inLast || u.UnitID() == last.Resolve(result.Unit) && u.Mission == string(last)
-	}
+	unit := last.Resolve(result.Unit)
+	inLast := slices.ContainsFunc(r.Units, func(u mission.UnitReport) bool { return u.UnitID() == unit && u.Mission == string(last) })
 	switch {
 	case !inLast: // the later missions must be carried along
 		result.Next = a.command("amend", result.Run)

@@ -33,7 +33,7 @@ func (a *app) unitSteps(r mission.Report) []unitStep {
 		name := words.Name(r, mission.UnitReport{Mission: p.Mission, ID: p.Unit})
 		switch {
 		case p.Approved:
-		case p.Question != "" && !p.Landing:
+		case words.WantsAnswer(p):
 			steps = append(steps, unitStep{Unit: name, Action: "answer", Command: a.command("answer", r.Run, name, "TEXT"), parked: p})
 		default:
 			steps = append(steps, unitStep{Unit: name, Action: "approve", Command: a.command("approve", r.Run, "--task-id", p.Task), parked: p})
