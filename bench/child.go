@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent"
-	"github.com/muster/muster/council"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/tier"
 )
@@ -129,10 +128,7 @@ func (instant) Run(context.Context, agent.Task) (agent.Result, error) {
 }
 
 func askQuestions(ctx context.Context, p project, n int) error {
-	cfg := p.config()
-	cfg.Agent = instant{}
-	cfg.Council = []council.Member{}
-	_, err := mission.Run(ctx, cfg, func(ctx context.Context, h *mission.Handle) (err error) {
+	_, err := mission.Run(ctx, p.configFor(instant{}), func(ctx context.Context, h *mission.Handle) (err error) {
 		for i := 0; i < n && err == nil; i++ {
 			_, err = h.Agent(ctx, fmt.Sprintf("Is %d a number?", i), mission.AgentOptions{})
 		}

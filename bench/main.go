@@ -20,13 +20,15 @@ import (
 	"syscall"
 )
 
-// rows lists the rows that run by default, and slowRows those that must be named.
+// rows are in the table's order: what a user waits for, then the parts. Those in
+// slowRows run only when they are named.
 var (
 	rows = []row{
+		oneUnitRow, manyUnitsRow, setupRunsRow, proofRunsRow, smallMissionRow, largeMissionRow, unitGrowthRow, chainGrowthRow,
 		chainRow, fanoutRow, resumeRow, largeResumeRow, commandsRow, largeUnitRow, smallUnitRow,
-		graphRow, compileRow, compileMemoryRow, memoryRow, statusRow, startRow,
+		graphRow, compileRow, compileMemoryRow, memoryRow, statusRow, startRow, fleetRow,
 	}
-	slowRows = []row{fleetRow}
+	slowRows = []string{chainGrowthRow.name, fleetRow.name}
 )
 
 func main() {
@@ -40,12 +42,14 @@ func run() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	var b bench
-	all := slices.Concat(rows, slowRows)
-	names := []string{}
-	for _, r := range all {
+	var names, usual []string
+	for _, r := range rows {
 		names = append(names, r.name)
+		if !slices.Contains(slowRows, r.name) {
+			usual = append(usual, r.name)
+		}
 	}
-	only := strings.Join(names[:len(rows)], ",")
+	only := strings.Join(usual, ",")
 	names = append(names, "scale")
 	for _, s := range scaleSet {
 		names = append(names, "scale/"+s.name)
@@ -94,7 +98,7 @@ func run() (err error) {
 	fmt.Fprintf(os.Stderr, "%s %s/%s, %d CPUs, medians of %d, in %s\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.rounds(), *parent)
 	// A row that fails does not cost the table its other rows.
 	var table []string
-	for _, r := range all {
+	for _, r := range rows {
 		if slices.Contains(chosen, r.name) && ctx.Err() == nil {
 			line, failed := b.runRow(ctx, r)
 			if failed != nil {

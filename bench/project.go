@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"github.com/muster/muster/agent"
+	"github.com/muster/muster/council"
 	"github.com/muster/muster/mission"
 )
 
@@ -61,19 +63,53 @@ func (p project) config() mission.Config {
 	return mission.Config{Goal: "Edit the files.", Repo: p.path("repo"), StateDir: p.path("state"), Env: os.Environ()}
 }
 
-// deliver runs the units in the sandbox, and checks that each one landed.
+// configFor is for prompt units, which only the rules vote on.
+func (p project) configFor(a agent.Agent) mission.Config {
+	cfg := p.config()
+	cfg.Agent = a
+	cfg.Council = []council.Member{}
+	return cfg
+}
+
+// addTest commits a test, which passes.
+func (p project) addTest(ctx context.Context) error {
+	_, err := command(ctx, p.path("repo"), "bash", "-ec", `export GIT_INDEX_FILE=$PWD/../index; git read-tree main
+		git update-index --add --cacheinfo 100644,$(echo "grep -q Version $0" | git hash-object -w --stdin),tests/old_test.sh
+		git update-ref refs/heads/main $(git commit-tree -p main -m Test $(git write-tree))`, source(0))
+	return err
+}
+
+// checkOut gives the repository a working tree.
+func (p project) checkOut(ctx context.Context) error {
+	_, err := command(ctx, string(p), "bash", "-ec", `mv repo .git; mkdir repo; mv .git repo; cd repo; git config core.bare false; git reset -q --hard`)
+	return err
+}
+
 func (p project) deliver(ctx context.Context, units []mission.Unit, parallel int) (float64, error) {
 	cfg := p.config()
 	cfg.Parallel = parallel
+	return p.run(ctx, cfg, mission.Options{Units: units})
+}
+
+// eachOf returns a trial that delivers the units, and shares the time out among them.
+func (p project) eachOf(units []mission.Unit) func(context.Context, string) (float64, error) {
+	return func(ctx context.Context, _ string) (float64, error) {
+		took, err := p.deliver(ctx, units, 0)
+		return took / float64(len(units)), err
+	}
+}
+
+// run times the plan, in the sandbox, and checks that each unit landed.
+func (p project) run(ctx context.Context, cfg mission.Config, plan mission.Options) (float64, error) {
 	var report mission.Report
 	took, err := timed(func() (err error) {
-		report, err = mission.Run(ctx, cfg, mission.Options{Units: units}.Plan())
+		report, err = mission.Run(ctx, cfg, plan.Plan())
 		return err
 	})
 	if err != nil {
 		return 0, err
 	}
-	return took, p.landed(ctx, report.Branch, len(units))
+	return took, p.landed(ctx, report.Branch, len(plan.Units))
 }
 
 func (p project) landed(ctx context.Context, branch string, want int) error {

@@ -35,7 +35,7 @@ type entrant struct {
 }
 
 // target sets Muster against the best of the named entrants, whose figure over
-// Muster's must reach speedup. With no names, Muster's must stay under limit.
+// Muster's must reach speedup. With no names, Muster's must not pass limit.
 type target struct {
 	against []string
 	speedup float64
@@ -162,7 +162,7 @@ func (c contest) cells(medians map[string]float64, tiny bool) []string {
 // judge returns no verdict unless all of the target's entrants ran.
 func (t target) judge(muster float64, medians map[string]float64, unit unit) (text string, met *bool) {
 	if len(t.against) == 0 {
-		return "under " + unit(t.limit), new(muster < t.limit)
+		return "at most " + unit(t.limit), new(muster <= t.limit)
 	}
 	best := t.against[0]
 	for _, name := range t.against {

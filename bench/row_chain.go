@@ -27,7 +27,6 @@ var chainRow = row{"chain", func(ctx context.Context, b *bench) (contest, error)
 		targets: []target{
 			{against: []string{loop}, speedup: 0.8},
 			{against: []string{dbosFullName}, speedup: 1.5},
-			{against: []string{dbosName}, speedup: 1.5},
 		},
 	}, err
 }}

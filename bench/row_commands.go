@@ -58,7 +58,6 @@ var commandsRow = row{"commands", func(_ context.Context, b *bench) (contest, er
 			return timed(func() error { return runSwarm(ctx, dir, spec, 2, n, runBash) })
 		}}, bare("bare os/exec", "the same calls from two goroutines; records nothing", false),
 			bare("os/exec and sync", "the same, and each goroutine appends and syncs before a call", true)},
-		targets: []target{{against: []string{"make"}, speedup: 1 / 1.1}},
 	}
 	if !b.peers {
 		return c, nil

@@ -34,10 +34,6 @@ func unitRow(name string, files, chain int, speedup float64, notes, script strin
 		if err == nil {
 			_, err = warm.deliver(ctx, units, 0)
 		}
-		each := func(ctx context.Context, _ string) (float64, error) {
-			took, err := warm.deliver(ctx, units, 0)
-			return took / float64(len(units)), err
-		}
 		first := func(ctx context.Context, dir string) (float64, error) {
 			cold, err := newProject(ctx, dir, files, 1)
 			if err != nil {
@@ -55,7 +51,7 @@ func unitRow(name string, files, chain int, speedup float64, notes, script strin
 			title: fmt.Sprintf("a whole command unit in a repository of %d files", files),
 			unit:  seconds,
 			entrants: []entrant{
-				{"Muster", fmt.Sprintf("sandboxed work and proof, landing, final check; a run of %d on a used state dir, over %[1]d", len(units)), each},
+				{"Muster", fmt.Sprintf("sandboxed work and proof, landing, final check; a run of %d on a used state dir, over %[1]d", len(units)), warm.eachOf(units)},
 				{"a first run", "of one unit, on an empty state dir: also a fetch and two new checkouts", first},
 				{worktree, notes, byHand},
 			},
