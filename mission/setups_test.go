@@ -12,14 +12,14 @@ import (
 )
 
 // Each worker has a run of setup to itself, and the proofs and guards on a commit
-// share one. Where advice can take the base's checkout, the base needs a second.
+// share one.
 func TestHowOftenSetupRuns(t *testing.T) {
 	for name, c := range map[string]struct {
 		ignore string
 		// want names the units that the commit holds, for each run of setup.
 		want []string
 	}{
-		"what setup makes is ignored":     {"deps\n", []string{"[]", "[]", "[]", "[a]", "[a]", "[ab]"}},
+		"what setup makes is ignored":     {"deps\n", []string{"[]", "[]", "[a]", "[a]", "[ab]"}},
 		"what setup makes is not ignored": {"other\n", []string{"[]", "[]", "[a]", "[a]", "[ab]"}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -66,6 +66,13 @@ func TestCheckingUntilLuckyCountsTowardFlakiness(t *testing.T) {
 	assert.Equal(t, []string{proof}, report.Flaky)
 }
 
+func TestAGuardThatFailsBesideTheProofsAndThenPassesIsFlaky(t *testing.T) {
+	r := newRig(t, nil)
+	guard := "test ! -e u.txt || ! mkdir " + r.outside() + "/once"
+	report := r.deliver(mission.Options{Guards: []string{guard}, Units: []mission.Unit{writes("u")}})
+	assert.Equal(t, []string{guard}, report.Flaky)
+}
+
 func TestTheCheckHasAccessOnlyIfThePlanSaysSo(t *testing.T) {
 	for _, allowed := range []bool{false, true} {
 		r := newRig(t, nil)

@@ -52,6 +52,7 @@ func (w *worker) doPrompt(ctx context.Context) (event.Change, error) {
 		return kept, swarm.ErrLater
 	}
 	w.marked = spec.Union(w.plan.Kept.Marked, conflicts)
+	w.strongProof = inBackground(w.x.background, func() (bool, error) { return w.hasStrongProof(w.x.background.ctx) })
 	turn := w.runAgents(ctx, ladder, kept, conflicts)
 	if turn.err != nil {
 		return event.Change{}, turn.err
@@ -59,7 +60,7 @@ func (w *worker) doPrompt(ctx context.Context) (event.Change, error) {
 	if turn.result.SetupFailed {
 		return event.Change{}, w.setupFailed(ctx)
 	}
-	said := event.Said{Unit: w.unit.ID, Summary: text.ClipMiddle(strings.TrimSpace(turn.result.Answer), maxSummary), Model: turn.model, StrongProof: ladder.StrongProof}
+	said := event.Said{Unit: w.unit.ID, Summary: text.ClipMiddle(strings.TrimSpace(turn.result.Answer), maxSummary), Model: turn.model}
 	return w.takeResult(ctx, turn.result, turn.kept, said)
 }
 
@@ -71,13 +72,13 @@ func (w *worker) takeResult(ctx context.Context, result job.Result, kept event.C
 		return change, err
 	}
 	whole := result.Failure == "" || result.Origin == fault.Model
-	records := []event.Payload{said}
+	var worked []event.Payload
 	if whole && !change.Empty() {
-		records = append(records, event.Worked{Change: change, Marked: w.marked})
+		worked = append(worked, event.Worked{Change: change, Marked: w.marked})
 		err = e.keep(ctx, change.Snapshot)
 	}
 	if err == nil {
-		err = e.cfg.Journal.Record(ctx, records...)
+		err = w.recordTry(ctx, said, worked)
 	}
 	switch {
 	case err != nil:
@@ -92,6 +93,22 @@ func (w *worker) takeResult(ctx context.Context, result job.Result, kept event.C
 		return w.nothingChanged(ctx, change, result)
 	}
 	return w.accept(ctx, change)
+}
+
+// recordTry records an agent's account, with its work. The history of outcomes
+// wants to know if the proof was strong, so the work of an agent that was quicker
+// than its proofs is recorded twice: at once, lest a kill lose it, and with its account.
+func (w *worker) recordTry(ctx context.Context, said event.Said, worked []event.Payload) error {
+	e := w.x.engine
+	if len(worked) > 0 && e.keepsHistory() && !w.strongProof.isDone() {
+		if err := e.cfg.Journal.Record(ctx, worked...); err != nil {
+			return err
+		}
+	}
+	if e.keepsHistory() || w.unit.Candidates > 1 {
+		said.StrongProof, _ = w.strongProof.wait(ctx) // grading meets its error again
+	}
+	return e.cfg.Journal.Record(context.WithoutCancel(ctx), append([]event.Payload{said}, worked...)...)
 }
 
 // nothingChanged answers an agent that left the tree as it was. If the proofs

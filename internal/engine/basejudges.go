@@ -100,7 +100,7 @@ func (e *Engine) weighStretch(ctx context.Context, s stretch, r land.Run) (v jud
 			return v, err
 		}
 	}
-	c, err := e.runThreeWays(ctx, rules, r, s.judges, old, old)
+	c, err := e.runThreeWays(ctx, r, nil, s.judges, old, old)
 	if err != nil || r.Owner == "" && !c.Before.Passed() {
 		return v, err
 	}

@@ -21,9 +21,11 @@ import (
 
 // baseline checks a mission where it starts, once and before any worker is paid,
 // and returns the units to skip.
-func (e *Engine) baseline(ctx context.Context, m *spec.Mission) (map[ids.Unit]bool, error) {
+func (e *Engine) baseline(ctx context.Context, m *spec.Mission, b *background) (map[ids.Unit]bool, error) {
 	done := journal.View(e.cfg.Journal, func(s *journal.State) *event.Baseline { return s.Mission(m.ID).Baseline })
 	if done == nil {
+		runs := e.firstRuns(m)
+		b.running.Go(func() { _ = e.prover.observeAll(b.ctx, runs) }) // whoever needs one meets its error again
 		passing, err := e.prover.checkBaseline(ctx, e.queue, m, spec.Refuse)
 		if err != nil {
 			return nil, err
@@ -47,6 +49,39 @@ func (e *Engine) baseline(ctx context.Context, m *spec.Mission) (map[ids.Unit]bo
 		skipped[m.ID.Unit(name)] = true
 	}
 	return skipped, nil
+}
+
+// firstRuns returns proofs of the first agents' units, on the commit that they will
+// start from: as many as the guards leave places for. Routing and grading need them.
+func (e *Engine) firstRuns(m *spec.Mission) (runs []land.Run) {
+	base := e.Checked()
+	seen := map[event.Proof]bool{}
+	for _, command := range m.Guards {
+		seen[m.Guard(command)] = true
+	}
+	for _, u := range m.Units {
+		if !u.IsPrompt() || u.Parks() || len(u.Needs) > 0 || isAskedFirst(u, spec.Refuse) {
+			continue
+		}
+		if state := e.stateOf(u); state.HasPast() {
+			continue
+		}
+		for _, command := range u.Proofs {
+			if len(seen) >= e.cfg.Parallel {
+				return runs
+			}
+			if proof := u.Proof(command); !seen[proof] {
+				seen[proof] = true
+				runs = append(runs, land.Run{Proof: proof, Owner: u.ID}.Before(base))
+			}
+		}
+	}
+	return runs
+}
+
+// isAskedFirst reports whether the baseline must know if the unit's proofs pass already.
+func isAskedFirst(u *spec.Unit, strict ...spec.AlreadyPassing) bool {
+	return u.IsPrompt() && !u.Parks() && (u.AlreadyPassing == spec.Skip || slices.Contains(strict, u.AlreadyPassing))
 }
 
 // skippedChange is what a unit hands on when no worker runs for it.
@@ -96,9 +131,7 @@ func (p *prover) checkBaseline(ctx context.Context, queue *land.Queue, m *spec.M
 	if err := p.checkRaces(ctx, m, base); err != nil {
 		return nil, err
 	}
-	asked := slices.DeleteFunc(slices.Clone(m.Units), func(u *spec.Unit) bool {
-		return !u.IsPrompt() || u.Parks() || u.AlreadyPassing != spec.Skip && !slices.Contains(strict, u.AlreadyPassing)
-	})
+	asked := slices.DeleteFunc(slices.Clone(m.Units), func(u *spec.Unit) bool { return !isAskedFirst(u, strict...) })
 	passing, err := alreadyPassing(ctx, queue, asked, base, p.jobs.site.Parallel)
 	if err != nil {
 		return nil, err

@@ -14,15 +14,16 @@
 //	  agent.go      an agent's turn (turn.go, prompt.go) on a model (route.go, outage.go), with its checks (workercheck.go)
 //	  command.go    a command
 //	accept.go     what the change may touch, and what setup adds to it (rewrites.go)
-//	prove.go      its proofs
-//	judge.go      its runs under the old judges (readsfiles.go)
+//	prove.go      its proofs, which start at once with all else that it needs (trial.go)
+//	judge.go      its runs under the old judges (compare.go, readsfiles.go)
 //	grade.go      how strong its evidence is, and tests that pass without its code
-//	landing.go    the line; milestones
+//	landing.go    the line (unstarted.go); milestones
 //	setback.go    the way back to the worker, from any step
 //	deliver.go    the full check (basejudges.go, stretch.go), and the branch (branch.go, guests.go)
 //
 // jobs.go runs every command and agent for them, prover.go makes a job of a proof,
-// observe.go keeps what such runs said of each test, and commits.go makes the commits.
+// observe.go keeps what such runs said of each test, background.go owns those that
+// start before they are asked for, and commits.go makes the commits.
 //
 // The engine keeps nothing that a resume needs in memory alone. What is
 // particular to a task travels in its outcome or its redo; the rest is in the journal.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/muster/muster/internal/attempt"
 	"github.com/muster/muster/internal/judge"
-	"github.com/muster/muster/internal/protect"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
 )
@@ -18,7 +17,7 @@ func (j *judging) grade(ctx context.Context, v *event.Vetted) (*attempt.Outcome,
 	v.Evidence = event.NothingBroke
 	restsOnNewTests := false
 	turnsAScript := false
-	onlyAdds := !slices.ContainsFunc(j.found.Judges, func(e protect.Edit) bool { return !judge.OnlyAdds(e) })
+	onlyAdds := judge.AllOnlyAdd(j.found.Judges)
 	for _, r := range j.proofs {
 		before, err := e.prover.observe(ctx, r.Before(j.change.From))
 		if err != nil {
@@ -42,15 +41,11 @@ func (j *judging) grade(ctx context.Context, v *event.Vetted) (*attempt.Outcome,
 	if turnsAScript && !j.found.Code && onlyAdds && j.unit.AlreadyPassing != spec.RunAnyway {
 		v.Contested = append(v.Contested, "a script that failed before passes with nothing but new tests or fixtures")
 	}
-	if len(j.found.Judges) == 0 || !j.found.Code {
+	if j.alone == "" {
 		return nil, nil
 	}
-	alone, err := e.mix(ctx, j.x.rules, j.change.From, j.change.Snapshot, nil)
-	if err != nil {
-		return nil, err
-	}
 	for _, r := range j.proofs {
-		run, err := e.prover.observe(ctx, r.On(alone))
+		run, err := e.prover.observe(ctx, r.On(j.alone))
 		if err != nil {
 			return nil, err
 		}

@@ -34,11 +34,16 @@ type judging struct {
 	change event.Change
 	// guards and proofs are those that may be run.
 	guards, proofs []land.Run
-	// forCheck says that the guards have run on the change already.
+	// forCheck says that the guards run on the change in any case.
 	forCheck bool
-	found    protect.Finding
-	// compared are the commands to run under the old judges.
-	compared []land.Run
+
+	// These are set by prepare.
+	found protect.Finding
+	// before and with are the trees that the change starts from and ends in.
+	before, with ids.Tree
+	// old is the change's code with the old judges. alone is its judges without its
+	// code, and empty unless it has both.
+	old, alone ids.Commit
 }
 
 func (x *execution) newJudging(u *spec.Unit, change event.Change) *judging {
@@ -54,12 +59,10 @@ func (x *execution) newJudging(u *spec.Unit, change event.Change) *judging {
 	return j
 }
 
-// judge returns what is known of the change, or an outcome if it must go back.
+// judge returns what is known of a prepared change, or an outcome if it must go back.
 func (j *judging) judge(ctx context.Context) (v event.Vetted, back *attempt.Outcome, err error) {
 	v = event.Vetted{Unit: j.unit.ID, Snapshot: j.change.Snapshot}
-	j.compared = slices.Concat(j.proofs, j.guards)
-	j.found, _, err = j.x.inspect(ctx, j.unit, j.change)
-	if err != nil {
+	if err := j.x.engine.prover.observeAll(ctx, j.otherRuns()); err != nil {
 		return v, nil, err
 	}
 	for _, e := range j.found.Judges {
@@ -69,12 +72,6 @@ func (j *judging) judge(ctx context.Context) (v event.Vetted, back *attempt.Outc
 	}
 	// Those that lost lines must not be the ones that are left out.
 	slices.SortStableFunc(v.Edits, func(a, b event.JudgeEdit) int { return min(len(b.Lost), 1) - min(len(a.Lost), 1) })
-	if len(j.found.Judges) == 0 {
-		err = j.keepKnownRunners(ctx)
-		if err != nil {
-			return v, nil, err
-		}
-	}
 	back, err = j.runOldJudges(ctx, &v)
 	if back != nil || err != nil {
 		return v, back, err
@@ -99,17 +96,12 @@ func (j *judging) sendBack(kind attempt.Kind, feedback string) *attempt.Outcome 
 
 func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.Outcome, error) {
 	e := j.x.engine
-	before := j.change.From
-	old, err := e.mix(ctx, j.x.rules, j.change.Snapshot, before, j.unit.Unprotect)
-	if err != nil {
-		return nil, err
-	}
-	runs := j.compared
+	runs := slices.DeleteFunc(slices.Concat(j.proofs, j.guards), func(r land.Run) bool { return !j.mayCompare(r) })
 	commands := make([]judge.Command, len(runs))
 	group, groupCtx := errgroup.WithContext(ctx)
 	for i, r := range runs {
 		group.Go(func() (err error) {
-			commands[i], err = e.runThreeWays(groupCtx, j.x.rules, r, before, j.change.Snapshot, old)
+			commands[i], err = e.runThreeWays(groupCtx, r, j.found.Judges, j.change.From, j.change.Snapshot, j.old)
 			return err
 		})
 	}
@@ -129,7 +121,8 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 		case !isGuard && !c.Old.Passed():
 			v.OwnTests = append(v.OwnTests, c.Text)
 		}
-		if !c.Old.Passed() {
+		if !c.Old.Passed() && !c.OnlyLacksNewTests(j.found.Judges) {
+			var err error
 			c.ReadsFiles, err = e.readsFiles(ctx, runs[i].On(j.change.Snapshot))
 			if err != nil {
 				return nil, err
@@ -157,78 +150,4 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 		v.Output = verdict.Output
 	}
 	return nil, nil
-}
-
-// keepKnownRunners narrows what is compared, for a change that edits no judge. Its
-// code can still keep a test from running, but only a known runner would show that.
-// The guards wait for the full check.
-func (j *judging) keepKnownRunners(ctx context.Context) error {
-	var known []land.Run
-	for _, r := range j.compared {
-		if r.Owner == "" && !j.forCheck {
-			continue
-		}
-		before, err := j.x.engine.prover.observe(ctx, r.Before(j.change.From))
-		if err != nil {
-			return err
-		}
-		if before.Tests != nil {
-			known = append(known, r)
-		}
-	}
-	j.compared = known
-	return nil
-}
-
-// runThreeWays runs a command before a change, with it, and under the old judges.
-func (e *Engine) runThreeWays(ctx context.Context, rules *protect.Rules, r land.Run, before, with, old ids.Commit) (c judge.Command, err error) {
-	c.Text = r.Proof.Command
-	c.RunsScript, _, err = rules.Executes(ctx, c.Text, before)
-	if err != nil {
-		return c, err
-	}
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		c.Before, err = e.prover.observe(groupCtx, r.Before(before))
-		return err
-	})
-	group.Go(func() (err error) {
-		c.With, err = e.prover.observePassing(groupCtx, r.On(with))
-		return err
-	})
-	group.Go(func() (err error) {
-		c.Old, err = e.prover.observePassing(groupCtx, r.On(old))
-		return err
-	})
-	if err := group.Wait(); err != nil {
-		return c, err
-	}
-	// One run of the old tree is not enough to drop a guard, or to miss a test by.
-	missesTests := len(judge.Weigh(nil, []judge.Command{c}).Lost) > 0
-	if missesTests || r.Owner == "" && !c.Before.Passed() {
-		again, err := e.prover.runClean(ctx, r.Before(before))
-		if err != nil {
-			return c, err
-		}
-		if c.Before.Passed() == again.Passed() {
-			c.Before = judge.Steady(c.Before, again)
-		} else if again.Passed() {
-			c.Before = again
-		}
-	}
-	return c, nil
-}
-
-// mix returns a commit with the code of one commit and the judges of another.
-func (e *Engine) mix(ctx context.Context, rules *protect.Rules, code, judges ids.Commit, keep []string) (ids.Commit, error) {
-	tree, err := rules.Mix(ctx, code, judges, keep)
-	if err != nil {
-		return "", err
-	}
-	for _, commit := range []ids.Commit{code, judges} {
-		if same, err := e.cfg.Repo.Tree(ctx, commit); same == tree || err != nil {
-			return commit, err
-		}
-	}
-	return e.commits.scratch(ctx, tree, code)
 }

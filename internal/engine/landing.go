@@ -20,6 +20,9 @@ import (
 // and onto the line.
 func (x *execution) land(ctx context.Context, u *spec.Unit, a swarm.Attempt, change event.Change) error {
 	queue := x.engine.queue
+	if err := x.trials.finish(ctx, u.ID); err != nil {
+		return err
+	}
 	if change.Skipped {
 		change = x.engine.skippedChange(u, change.Serial) // it has no commit of its own to go by
 	}
@@ -30,7 +33,11 @@ func (x *execution) land(ctx context.Context, u *spec.Unit, a swarm.Attempt, cha
 			return err
 		}
 	}
-	rejection, err := queue.Land(ctx, change)
+	put := queue.Land
+	if x.unstarted.none() && !change.Empty() {
+		put = queue.Stack
+	}
+	rejection, err := put(ctx, change)
 	switch {
 	case errors.Is(err, land.ErrRed):
 		return fault.Wrap(fault.Code, err)
@@ -87,7 +94,11 @@ func isAgents(u *spec.Unit, c event.Change) bool { return u.IsPrompt() && (!c.By
 func (x *execution) vet(ctx context.Context, u *spec.Unit, change event.Change) (v event.Vetted, back *attempt.Outcome, err error) {
 	v = event.Vetted{Unit: u.ID, Snapshot: change.Snapshot}
 	if isAgents(u, change) {
-		v, back, err = x.newJudging(u, change).judge(ctx)
+		j := x.newJudging(u, change)
+		if err := j.prepare(ctx); err != nil {
+			return v, nil, err
+		}
+		v, back, err = j.judge(ctx)
 		if back != nil || err != nil {
 			return v, back, err
 		}

@@ -34,6 +34,10 @@ type execution struct {
 	invitations invitations
 	// history is what the models had cost and delivered when the mission began.
 	history tier.History
+
+	background *background
+	trials     *trials
+	unstarted  *unstarted
 }
 
 // Run takes an added mission through the council, the baseline and its work,
@@ -48,7 +52,9 @@ func (e *Engine) Run(ctx context.Context, m *spec.Mission, keepFailed bool) erro
 			return err
 		}
 	}
-	skipped, err := e.baseline(ctx, m)
+	background := newBackground(ctx)
+	defer background.close()
+	skipped, err := e.baseline(ctx, m, background)
 	if err != nil {
 		return err
 	}
@@ -63,6 +69,9 @@ func (e *Engine) Run(ctx context.Context, m *spec.Mission, keepFailed bool) erro
 		order:       newOrder(e, m),
 		invitations: invitations{turn: make(chan struct{}, 1)},
 		briefing:    sync.OnceValues(func() (string, error) { return e.brief(ctx, start) }),
+		background:  background,
+		trials:      newTrials(),
+		unstarted:   newUnstarted(e, m),
 	}
 	x.history, err = e.readHistory(ctx)
 	if err != nil {
@@ -129,6 +138,7 @@ func (x *execution) Execute(ctx context.Context, a swarm.Attempt) (swarm.Outcome
 		return swarm.Outcome{}, err
 	}
 	change.Unit = u.ID
+	x.unstarted.remove(u.ID) // its work may be an earlier process's
 	if task.Step() == ids.ProofStep {
 		err = x.proveChange(ctx, u, a.Task.Command, change)
 	} else {

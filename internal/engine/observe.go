@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/muster/muster/internal/judge"
@@ -15,33 +16,33 @@ import (
 // maxObserved bounds the runs whose results for each test are kept.
 const maxObserved = 512
 
-// observed holds the latest clean run of proofs on commits, so that judging a
-// change repeats none that landing or the baseline has made.
+// observed holds the latest clean run of proofs on trees, so that judging a
+// change repeats none that landing, the baseline or its agent's check has made.
 type observed struct {
 	running singleflight.Group
 
 	mu    sync.Mutex
-	runs  map[proofOnCommit]judge.Run
-	order []proofOnCommit // oldest first
+	runs  map[proofOnTree]judge.Run
+	order []proofOnTree // oldest first
 }
 
-type proofOnCommit struct {
-	proof  event.Proof
-	commit ids.Commit
+type proofOnTree struct {
+	proof event.Proof
+	tree  ids.Tree
 }
 
-func (o *observed) get(key proofOnCommit) (judge.Run, bool) {
+func (o *observed) get(key proofOnTree) (judge.Run, bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	run, ok := o.runs[key]
 	return run, ok
 }
 
-func (o *observed) put(key proofOnCommit, run judge.Run) {
+func (o *observed) put(key proofOnTree, run judge.Run) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.runs == nil {
-		o.runs = map[proofOnCommit]judge.Run{}
+		o.runs = map[proofOnTree]judge.Run{}
 	}
 	if _, known := o.runs[key]; !known {
 		o.order = append(o.order, key)
@@ -53,17 +54,25 @@ func (o *observed) put(key proofOnCommit, run judge.Run) {
 	}
 }
 
-// observe returns a clean run of a proof on a commit: the latest, or else a new
-// one, which all who ask at once share.
+func (p *prover) keyOf(ctx context.Context, r land.Run) (proofOnTree, error) {
+	tree, err := p.jobs.site.Repo.Tree(ctx, r.Commit)
+	return proofOnTree{r.Proof, tree}, err
+}
+
+// observe returns a clean run of a proof on a commit's tree: the latest, or else a
+// new one, which all who ask at once share.
 func (p *prover) observe(ctx context.Context, r land.Run) (judge.Run, error) {
-	key := proofOnCommit{r.Proof, r.Commit}
+	key, err := p.keyOf(ctx, r)
+	if err != nil {
+		return judge.Run{}, err
+	}
 	for {
-		if run, ok := p.observed.get(key); ok {
-			return run, nil
-		}
 		own := false
-		run, err, _ := p.observed.running.Do(string(r.Commit)+r.Proof.Setting+r.Proof.Command, func() (any, error) {
+		run, err, _ := p.observed.running.Do(string(key.tree)+r.Proof.Setting+r.Proof.Command, func() (any, error) {
 			own = true
+			if run, ok := p.observed.get(key); ok {
+				return run, nil
+			}
 			return p.runClean(ctx, r)
 		})
 		// Another caller's error may only be that it was cancelled.
@@ -71,6 +80,18 @@ func (p *prover) observe(ctx context.Context, r land.Run) (judge.Run, error) {
 			return run.(judge.Run), err
 		}
 	}
+}
+
+// observeAll makes the runs at once, for those who will ask for them one by one.
+func (p *prover) observeAll(ctx context.Context, runs []land.Run) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, r := range runs {
+		group.Go(func() error {
+			_, err := p.observe(ctx, r)
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 // observePassing is observe for a run that is expected to pass. A failure stands

@@ -13,13 +13,11 @@ import (
 
 // proveChange is a unit's proof task: one of its proofs, on its snapshot.
 func (x *execution) proveChange(ctx context.Context, u *spec.Unit, command string, change event.Change) error {
-	// One that an amendment kept has its proofs run by the full check.
-	entry, landed := x.engine.queue.Entry(u.ID)
-	if change.Skipped || landed && entry.Snapshot == change.Snapshot || u.IsEffect() && change.RanOn != "" {
+	if !x.needsProving(u, change) {
 		return nil
 	}
 	run := land.Run{Proof: u.Proof(command), Owner: u.ID, Commit: change.Snapshot}
-	failure, err := x.failureOf(ctx, run, u.IsEffect() && change.Empty())
+	failure, err := x.failureOf(ctx, u, run, change)
 	if failure == nil || err != nil {
 		return err
 	}
@@ -50,12 +48,27 @@ func (x *execution) lacksProgram(ctx context.Context, u *spec.Unit, r land.Run, 
 	return !before.Passed(), err
 }
 
-// failureOf runs a proof. One that speaks of the world, and not of a tree, is
-// always run anew, as no earlier pass can vouch for it.
-func (x *execution) failureOf(ctx context.Context, r land.Run, ofTheWorld bool) (*event.Failure, error) {
-	if !ofTheWorld {
-		return x.engine.queue.Prove(ctx, r)
+// needsProving is false for a change that an amendment kept, whose proofs the full check runs.
+func (x *execution) needsProving(u *spec.Unit, change event.Change) bool {
+	entry, landed := x.engine.queue.Entry(u.ID)
+	kept := landed && entry.Snapshot == change.Snapshot || u.IsEffect() && change.RanOn != ""
+	return !change.Skipped && !kept
+}
+
+// failureOf returns a proof's failure on the change, or nil.
+func (x *execution) failureOf(ctx context.Context, u *spec.Unit, r land.Run, change event.Change) (*event.Failure, error) {
+	// It speaks of the world, and not of a tree, so no earlier pass can vouch for it.
+	if u.IsEffect() && change.Empty() {
+		run, err := x.engine.prover.runClean(ctx, r)
+		return run.Failure, err
 	}
-	run, err := x.engine.prover.runClean(ctx, r)
-	return run.Failure, err
+	t := x.trialOf(u, change)
+	failure, err := t.proofs[r.Proof.Command].wait(ctx)
+	switch {
+	case ctx.Err() != nil: // all of the unit's tasks are cancelled together
+		t.stop()
+	case failure != nil || err != nil:
+		t.stopRest()
+	}
+	return failure, err
 }

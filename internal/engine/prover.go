@@ -61,10 +61,14 @@ func (p *prover) runProof(ctx context.Context, r land.Run) (run judge.Run, clean
 		return run, false, err
 	}
 	run = judge.Run{Failure: failureIn(result, r), NoTest: result.NoTest, Tests: result.Tests}
-	if result.Clean {
-		p.observed.put(proofOnCommit{r.Proof, r.Commit}, run)
+	if !result.Clean {
+		return run, false, nil
 	}
-	return run, result.Clean, nil
+	key, err := p.keyOf(ctx, r)
+	if err == nil {
+		p.observed.put(key, run)
+	}
+	return run, true, err
 }
 
 func failureIn(result job.Result, r land.Run) *event.Failure {

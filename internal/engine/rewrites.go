@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/mission/event"
+	"github.com/muster/muster/mission/ids"
 )
 
 // rewrites knows which tracked files a setup changes through no unit's doing.
@@ -16,6 +17,11 @@ type rewrites struct {
 	mu sync.Mutex
 	// before holds what each setup rewrites on a checked commit.
 	before map[proofOnCommit][]string
+}
+
+type proofOnCommit struct {
+	proof  event.Proof
+	commit ids.Commit
 }
 
 // newRewrites returns those of the paths that the setup leaves alone on the last

@@ -50,7 +50,7 @@ func (w *worker) ladder(ctx context.Context) (l tier.Ladder, err error) {
 			l.Tried = append(l.Tried[:min(len(l.Tried), try.Attempt-1)], try.Model)
 		}
 	}
-	if u.Candidates > 1 || e.keepsHistory() {
+	if u.Candidates > 1 || e.cfg.Learned && e.keepsHistory() {
 		l.StrongProof, err = w.hasStrongProof(ctx)
 	}
 	return l, err
@@ -88,14 +88,22 @@ func pinnedBy(advice []event.Steer) (model string) {
 }
 
 // hasStrongProof reports whether a proof that is there already fails on the attempt's
-// starting commit. Grading the change would run them there in any case.
+// starting commit. It runs them all there, as grading the change would in any case.
 func (w *worker) hasStrongProof(ctx context.Context) (bool, error) {
+	prover := w.x.engine.prover
+	var runs []land.Run
 	for _, command := range w.unit.Proofs {
-		run, err := w.x.engine.prover.observe(ctx, land.Run{Proof: w.unit.Proof(command), Owner: w.unit.ID, Commit: w.start.From, Without: true})
+		runs = append(runs, land.Run{Proof: w.unit.Proof(command), Owner: w.unit.ID}.Before(w.start.From))
+	}
+	if err := prover.observeAll(ctx, runs); err != nil {
+		return false, err
+	}
+	for _, r := range runs {
+		run, err := prover.observe(ctx, r)
 		if err != nil {
 			return false, err
 		}
-		_, lacksScript, err := w.x.rules.Executes(ctx, command, w.start.From)
+		_, lacksScript, err := w.x.rules.Executes(ctx, r.Proof.Command, w.start.From)
 		if err != nil || run.Red() && !lacksScript {
 			return err == nil, err
 		}

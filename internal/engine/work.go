@@ -31,11 +31,14 @@ type worker struct {
 	cacheMiss string
 	// marked are the files that were handed to the agent with conflict markers.
 	marked []string
+	// strongProof is learned while the agent works.
+	strongProof *future[bool]
 }
 
 // work is a unit's worker task. It returns a change that is ready for its
 // proofs, or a redo, a hold or a wait.
 func (x *execution) work(ctx context.Context, u *spec.Unit, a swarm.Attempt) (event.Change, error) {
+	x.trials.drop(u.ID)
 	if err := x.withdrawIfRetried(ctx, u); err != nil {
 		return event.Change{}, err
 	}
@@ -55,10 +58,13 @@ func (x *execution) work(ctx context.Context, u *spec.Unit, a swarm.Attempt) (ev
 		return event.Change{}, holdForQuestion(w.plan.Kept.Change)
 	}
 	change, err := w.makeChange(ctx)
-	if err == nil && !change.Empty() {
-		err = x.engine.keep(ctx, change.Snapshot)
+	if err != nil || change.Empty() {
+		return change, err
 	}
-	return change, err
+	if u.IsPrompt() && x.needsProving(u, change) {
+		x.tryEarly(u, change)
+	}
+	return change, x.engine.keep(ctx, change.Snapshot)
 }
 
 // makeChange reuses the kept change if it can, and otherwise has the work done.
@@ -145,6 +151,7 @@ func (w *worker) findStart(ctx context.Context) error {
 		w.start.From = line.Tip()
 	}
 	w.start.Snapshot = w.start.From
+	w.x.unstarted.remove(w.unit.ID)
 	return nil
 }
 

@@ -60,7 +60,17 @@ func (w *worker) check(ctx context.Context, change event.Change, withAccess bool
 			return withheld
 		})
 	}
-	runs := slices.Concat(j.proofs, j.guards, needs)
+	if err := j.prepare(ctx); err != nil {
+		return job.Verdict{}, err
+	}
+	var runs []land.Run
+	for i, r := range slices.Concat(j.proofs, j.guards, needs) {
+		isJudged := i < len(j.proofs)+len(j.guards) && !change.Empty()
+		r.Clean = isJudged && j.lacksCleanRun(r)
+		if !slices.ContainsFunc(runs, func(other land.Run) bool { return other.Proof == r.Proof }) {
+			runs = append(runs, r)
+		}
+	}
 	if len(runs) == 0 {
 		return job.Verdict{Passed: true, Text: "No proof could be run for you, so run what you can yourself.\n" + strings.Join(notes, "\n")}, nil
 	}

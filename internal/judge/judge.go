@@ -36,6 +36,13 @@ type Command struct {
 	ReadsFiles bool
 }
 
+// OnlyLacksNewTests reports whether the command's failure under the old judges is
+// of no account: it failed before too, names no test, and the edits only add tests.
+func (c Command) OnlyLacksNewTests(edits []protect.Edit) bool {
+	namesTests := func(r Run) bool { return len(r.Tests.With(tests.Failed))+len(broken(r)) > 0 }
+	return c.Before.Red() && !namesTests(c.Before) && !namesTests(c.Old) && AllOnlyAdd(edits)
+}
+
 // Verdict is what the runs show. With nothing in Softened or Contested, the change lands.
 type Verdict struct {
 	// Softened names what failed before, and turned green only through an edit.
@@ -89,6 +96,11 @@ func WeighCode(edits []protect.Edit, c Command) Verdict {
 // that judged before as it was.
 func OnlyAdds(e protect.Edit) bool {
 	return !e.Existed && (e.Kind == protect.Test || e.Kind == protect.Fixture)
+}
+
+// AllOnlyAdd reports whether [OnlyAdds] holds for each edit.
+func AllOnlyAdd(edits []protect.Edit) bool {
+	return !slices.ContainsFunc(edits, func(e protect.Edit) bool { return !OnlyAdds(e) })
 }
 
 func (v *Verdict) weighRuns(c Command, edits, allowed []protect.Edit) {
@@ -221,7 +233,7 @@ func (v *Verdict) weighOldFailure(c Command, edits []protect.Edit) {
 	case c.Before.Passed():
 		v.contest("`%s` passed before, and fails under the old judges", c.Text)
 	case !c.Before.Red() || !c.Old.Red():
-	case !slices.ContainsFunc(edits, func(e protect.Edit) bool { return !OnlyAdds(e) }): // it rests on the new tests
+	case AllOnlyAdd(edits): // it rests on the new tests
 	case c.RunsScript && (!c.ReadsFiles || slices.ContainsFunc(edits, func(e protect.Edit) bool { return e.Kind == protect.Script })):
 		add(&v.Softened, "`"+c.Text+"`")
 	default:

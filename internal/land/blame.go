@@ -42,10 +42,7 @@ func (e *evidence) findBreach(ctx context.Context, s span, list []due, clean boo
 	intermittent := e.queue.Line().Intermittent
 	for i, d := range list {
 		group.Go(func() error {
-			if failure := e.queue.passes.failedProbe(d.proof, s.tip()); clean && failure != nil {
-				// An agent that checks until it is lucky has shown a failure and a pass.
-				t := e.tally(d, s.tip())
-				*t = tally{passes: max(t.passes, 1), failures: max(t.failures, 1), last: failure}
+			if clean && e.wasLucky(d, s.tip()) {
 				failed[i] = true
 				return nil
 			}
@@ -56,7 +53,7 @@ func (e *evidence) findBreach(ctx context.Context, s span, list []due, clean boo
 				return err
 			}
 			failure, err := e.firstLook(groupCtx, d, s.tip(), clean)
-			failed[i] = failure != nil
+			failed[i] = failure != nil || clean && e.wasLucky(d, s.tip())
 			return err
 		})
 	}
@@ -79,6 +76,17 @@ func (e *evidence) findBreach(ctx context.Context, s span, list []due, clean boo
 		}
 	}
 	return nil, nil
+}
+
+// wasLucky reports whether d has passed on the commit and failed a probe there, as
+// when an agent checks until it passes. It counts both runs.
+func (e *evidence) wasLucky(d due, commit ids.Commit) bool {
+	failure := e.queue.passes.failedProbe(d.proof, commit)
+	if failure != nil {
+		t := e.tally(d, commit)
+		*t = tally{passes: max(t.passes, 1), failures: max(t.failures, 1), last: failure}
+	}
+	return failure != nil
 }
 
 // blame finds the entry that broke b's proof: one on whose commit it fails twice,

@@ -59,7 +59,7 @@ type passes struct {
 	mu     sync.Mutex
 	clean  map[onCommit]bool
 	advice map[onTree]bool
-	// failedProbes are the clean failures that agents have met in their checks.
+	// failedProbes are the clean failures that probes have met.
 	failedProbes map[onCommit]*event.Failure
 	// misled are the proofs for which advice has been wrong, and is not asked again.
 	misled map[event.Proof]bool

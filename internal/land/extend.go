@@ -8,7 +8,7 @@ import (
 	"github.com/muster/muster/mission/ids"
 )
 
-// extension builds a proven stretch of the line out of changes. It changes
+// extension builds a stretch of the line out of changes. It changes
 // nothing that others can see.
 type extension struct {
 	cfg      Config
@@ -17,6 +17,8 @@ type extension struct {
 	rejected []event.Rejection
 	// gone are the units whose dependents cannot stay.
 	gone map[ids.Unit]bool
+	// unproved leaves the proofs to the full check.
+	unproved bool
 }
 
 func newExtension(e *evidence, base ids.Commit) *extension {
@@ -40,7 +42,9 @@ func (x *extension) extend(ctx context.Context, pending []event.Change) error {
 		}
 		pending = append(postponed, pending[size:]...)
 		var proofs dueList
-		proofs.addEntries(x.cfg.Missions(), batch.entries, 0, everyUnit)
+		if !x.unproved {
+			proofs.addEntries(x.cfg.Missions(), batch.entries, 0, everyUnit)
+		}
 		b, err := x.evidence.findBreach(ctx, batch, proofs.list, false)
 		if err != nil {
 			return err

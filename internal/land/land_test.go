@@ -34,6 +34,18 @@ func TestBatchLosesOnlyItsCulprit(t *testing.T) {
 	assert.Equal(t, []string{"a", "b", "d"}, r.check())
 }
 
+func TestStackingLeavesTheProofsToTheCheck(t *testing.T) {
+	r := newRig(t, "", unit{name: "a", proof: "a"}, unit{name: "b", proof: "b !a"}, unit{name: "c", proof: "c"})
+	for _, c := range []event.Change{r.work("a", "a"), r.work("b", "b"), r.work("c", "c")} {
+		rejection, err := r.queue.Stack(t.Context(), c)
+		require.NoError(t, err)
+		require.Nil(t, rejection)
+	}
+	assert.Empty(t, r.runs)
+	assert.Equal(t, []string{"a", "c"}, r.check())
+	assert.Equal(t, map[string]string{"b": "b !a"}, r.blamed())
+}
+
 func TestConflictIsNoFault(t *testing.T) {
 	r := newRig(t, "", own("a", "b")...)
 	rejected := r.batch(r.work("a", "a", "shared"), r.work("b", "b", "shared"))

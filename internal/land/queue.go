@@ -50,6 +50,7 @@ type Queue struct {
 // request is a call of [Queue.Land] that waits for its answer.
 type request struct {
 	change    event.Change
+	prove     bool // on the merged tree
 	answer    chan landing
 	withdrawn bool // its caller has gone; under Queue.mu
 }
@@ -102,44 +103,24 @@ func (q *Queue) wasEvicted(unit ids.Unit) bool {
 	return slices.ContainsFunc(q.Line().Rewinds, func(units []ids.Unit) bool { return slices.Contains(units, unit) })
 }
 
-// Prove returns a clean failure of a proof on a commit, or nil if it passes
-// there or is remembered to.
-func (q *Queue) Prove(ctx context.Context, r Run) (*event.Failure, error) {
-	return q.newEvidence().firstLook(ctx, due{proof: r.Proof, owner: r.Owner}, r.Commit, r.Clean)
-}
-
-// Probe is Prove for an agent's own check. A failure counts toward flakiness, should
-// the proof later pass on that commit.
-func (q *Queue) Probe(ctx context.Context, r Run) (*event.Failure, error) {
-	failure, err := q.Prove(ctx, r)
-	if failure != nil {
-		q.passes.addFailedProbe(r.Commit, failure)
-	}
-	return failure, err
-}
-
-// FirstFailure returns the first of the proofs that fails twice on the commit, cleanly,
-// or nil. Of each run it takes the proof and the owner.
-func (q *Queue) FirstFailure(ctx context.Context, proofs []Run, commit ids.Commit) (*event.Failure, error) {
-	var all dueList
-	for _, r := range proofs {
-		all.add(due{proof: r.Proof, owner: r.Owner})
-	}
-	b, err := q.newEvidence().findBreach(ctx, span{base: commit}, all.list, true)
-	if b == nil || err != nil {
-		return nil, err
-	}
-	return b.failure, nil
-}
-
 // Land puts a change on the line, together with whatever else waits, or says why
 // it cannot be there. A change that is on the line already stays as it is.
 func (q *Queue) Land(ctx context.Context, c event.Change) (*event.Rejection, error) {
+	return q.land(ctx, c, true)
+}
+
+// Stack is Land without the proofs on the merged tree. They only spare later work a
+// broken tip, so when none is to come, the full check is soon enough.
+func (q *Queue) Stack(ctx context.Context, c event.Change) (*event.Rejection, error) {
+	return q.land(ctx, c, false)
+}
+
+func (q *Queue) land(ctx context.Context, c event.Change, prove bool) (*event.Rejection, error) {
 	c, err := q.noteProofs(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	req := &request{change: c, answer: make(chan landing, 1)}
+	req := &request{change: c, prove: prove, answer: make(chan landing, 1)}
 	q.enqueue(req)
 	defer q.withdraw(req)
 	for {
@@ -257,7 +238,8 @@ func (q *Queue) landWaiting(ctx context.Context) {
 		open[req.change.Unit] = req
 		changes = append(changes, req.change)
 	}
-	err := q.landBatch(ctx, changes, func(unit ids.Unit, r *event.Rejection) {
+	prove := slices.ContainsFunc(requests, func(req *request) bool { return req.prove })
+	err := q.landBatch(ctx, changes, prove, func(unit ids.Unit, r *event.Rejection) {
 		open[unit].answer <- landing{rejection: r}
 		delete(open, unit)
 	})
@@ -273,9 +255,10 @@ func (q *Queue) landWaiting(ctx context.Context) {
 }
 
 // landBatch answers each change, but for those that deserve another try.
-func (q *Queue) landBatch(ctx context.Context, changes []event.Change, answer func(ids.Unit, *event.Rejection)) error {
+func (q *Queue) landBatch(ctx context.Context, changes []event.Change, prove bool, answer func(ids.Unit, *event.Rejection)) error {
 	before := q.Line()
 	x := newExtension(q.newEvidence(), before.Tip())
+	x.unproved = !prove
 	if err := x.extend(ctx, changes); err != nil {
 		return err
 	}

@@ -180,7 +180,7 @@ func (r *rig) try(c event.Change) *event.Rejection {
 // batch lands changes as one batch, and returns the rejections by unit.
 func (r *rig) batch(changes ...event.Change) map[string]*event.Rejection {
 	rejected := map[string]*event.Rejection{}
-	require.NoError(r.t, r.queue.landBatch(r.t.Context(), changes, func(unit ids.Unit, rejection *event.Rejection) {
+	require.NoError(r.t, r.queue.landBatch(r.t.Context(), changes, true, func(unit ids.Unit, rejection *event.Rejection) {
 		if rejection != nil {
 			rejected[unit.Name()] = rejection
 		}
