@@ -18,7 +18,9 @@ import (
 const maxSubject = 72
 
 // commits makes the commits of a run's units. It makes each once, since a clean
-// pass is remembered by commit, and a second would differ by its time.
+// pass is remembered by commit, and a second would differ by its time. For the same
+// reason a commit is whole before its proofs run: one that was reworded or signed
+// afterwards would have to be proved again.
 type commits struct {
 	repo repo.Repo
 	run  string
