@@ -82,8 +82,8 @@ func (d *draft) settleAmendment(ctx context.Context) error {
 	if err := d.readAmended(ctx); err != nil {
 		return err
 	}
-	if d.cfg.Base != "" {
-		return d.fetchBase(ctx, d.cfg.Base)
+	if d.cfg.Base != "" || d.cfg.Uncommitted {
+		return d.fetchBase(ctx)
 	}
 	if d.site.repo.Has(ctx, d.created.Base) {
 		return store.FetchTags(ctx)

@@ -36,6 +36,11 @@ type Config struct {
 	// Base is the ref to start from. The default is a local checkout's HEAD,
 	// or else the default branch; for an amendment, the commit that the amended run started from.
 	Base string
+	// Uncommitted starts from the working tree of Repo as it is, in place of Base. Its
+	// changes, with the untracked files that git does not ignore, become the branch's first
+	// commit; see [Preview.Snapshot]. A resume goes on from that commit, and so does an
+	// amendment that sets neither this nor Base.
+	Uncommitted bool
 	// Owner is whose credentials, keys, caches and runs these are. Runs of
 	// different owners share nothing. Empty is the machine's one user, who may
 	// also open the runs of every owner.
@@ -205,6 +210,8 @@ func (c Config) withDefaults() (Config, error) {
 		return c, err
 	case c.Amend != nil && c.Resume != "":
 		return c, invalid("a run cannot be both resumed and amended: to go on with an amendment, resume its own run")
+	case c.Uncommitted && c.Base != "":
+		return c, invalid("a run cannot start both from the working tree and from %s: leave out the base, or the uncommitted changes", c.Base)
 	case c.Route != "" && c.Route != RouteCheapest && c.Route != RouteLearned:
 		return c, invalid("unknown route %q: use cheapest or learned", c.Route)
 	case c.Repo == "" && c.Resume == "" && c.Amend == nil:

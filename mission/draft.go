@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/tier"
+	"github.com/muster/muster/workspace"
 )
 
 // draft is a run apart from its ledger: all that is needed to compile its
@@ -27,6 +28,8 @@ type draft struct {
 	models tier.Registry
 	// uncommitted are the changes in the user's checkout that a new run leaves out.
 	uncommitted []string
+	// snapshot has those that it starts from.
+	snapshot *Snapshot
 	// amended are the runs that it amends, if it does.
 	amended lineage
 }
@@ -50,15 +53,20 @@ func draftNew(ctx context.Context, cfg Config, run string) (*draft, error) {
 		return nil, err
 	}
 	d.created.Repo = d.site.repo.Store.URL()
-	if err := d.fetchBase(ctx, cfg.Base); err != nil {
+	if err := d.fetchBase(ctx); err != nil {
 		d.site.close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *draft) fetchBase(ctx context.Context, ref string) error {
-	base, err := d.site.repo.Store.Fetch(ctx, ref)
+func (d *draft) fetchBase(ctx context.Context) (err error) {
+	var base workspace.Base
+	if store := d.site.repo.Store; d.cfg.Uncommitted {
+		base, err = store.FetchWorkingTree(ctx)
+	} else {
+		base, err = store.Fetch(ctx, d.cfg.Base)
+	}
 	if err != nil {
 		return asInput(err)
 	}
@@ -67,6 +75,11 @@ func (d *draft) fetchBase(ctx context.Context, ref string) error {
 	d.created.BaseBranch = base.Branch
 	d.created.DefaultBranch = base.DefaultBranch
 	d.uncommitted = base.Uncommitted
+	d.snapshot = base.Snapshot
+	d.created.SnapshotOf = ""
+	if base.Snapshot != nil {
+		d.created.SnapshotOf = ids.Commit(base.Snapshot.Of)
+	}
 	return nil
 }
 
@@ -97,6 +110,14 @@ func usable(models tier.Registry, p agent.Profile) tier.Registry {
 		return p.Models
 	}
 	return models
+}
+
+// complete returns the options that a mission is compiled from, given the plan's.
+func (d *draft) complete(ctx context.Context, id ids.Mission, opts Options) (Options, error) {
+	if err := d.checkSnapshot(ctx, opts); err != nil {
+		return opts, err
+	}
+	return d.withAdded(id, opts)
 }
 
 // compile makes a mission, and finds the mistakes that depend on the run, which

@@ -119,7 +119,7 @@ func restoreError(origin fault.Origin, cause fault.Cause, message string) error 
 // loadOrStore returns a mission whose spec is stored: the one that the run has,
 // if opts are what that was made from, or else a new one.
 func (s *session) loadOrStore(ctx context.Context, id ids.Mission, opts Options) (m *spec.Mission, err error) {
-	opts, err = s.draft.withAdded(id, opts)
+	opts, err = s.draft.complete(ctx, id, opts)
 	if err != nil {
 		return nil, err
 	}

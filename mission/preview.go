@@ -23,9 +23,11 @@ type Preview struct {
 	BaseRef string `json:"base_ref,omitempty"`
 	// Uncommitted are changes in the user's checkout that the run will not see.
 	Uncommitted []string `json:"uncommitted,omitempty"`
-	Agent       string   `json:"agent"`
-	Sandbox     string   `json:"sandbox"`
-	Council     []string `json:"council"`
+	// Snapshot has those that a run with [Config.Uncommitted] has just taken, as Base.
+	Snapshot *Snapshot `json:"snapshot,omitempty"`
+	Agent    string    `json:"agent"`
+	Sandbox  string    `json:"sandbox"`
+	Council  []string  `json:"council"`
 	// MaxCost is what is left of the budget, or zero if no priced model can be called.
 	MaxCost   tier.USD `json:"max_cost_usd"`
 	Unmetered bool     `json:"unmetered,omitempty"`
@@ -98,7 +100,7 @@ func (r *dryRun) parallel() int { return r.draft.cfg.Parallel }
 
 func (r *dryRun) mission(ctx context.Context, opts Options) (MissionReport, error) {
 	d := r.draft
-	opts, err := d.withAdded(ids.NthMission(1), opts)
+	opts, err := d.complete(ctx, ids.NthMission(1), opts)
 	if err != nil {
 		return MissionReport{}, err
 	}
@@ -133,12 +135,13 @@ func (r *dryRun) stop(p Preview) error {
 // preview describes the run, without a mission or a question.
 func (d *draft) preview() Preview {
 	p := Preview{
-		Repo: d.created.Repo, Base: string(d.created.Base), BaseRef: d.created.BaseRef, Uncommitted: d.uncommitted,
+		Repo: d.created.Repo, Base: string(d.created.Base), BaseRef: d.created.BaseRef, Uncommitted: d.uncommitted, Snapshot: d.snapshot,
 		Agent: d.profile.Name, Sandbox: d.site.sandbox(), Council: []string{"rules"}, MaxCost: tier.Dollars(0), Units: []UnitPreview{},
 	}
 	if amends := d.created.Amends; amends != nil {
 		p.Amends = amends.From
 		p.Effects = effectsOf(amends.Effects)
+		p.Warnings = d.droppedSnapshot()
 		if d.amended[0].state.Ended.Status == Running && d.cfg.Resume == "" {
 			p.Warnings = append(p.Warnings, "run "+amends.From+" is live. It is stopped first, once no effect of it is under way, and what it does until then is taken over too")
 		}

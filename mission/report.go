@@ -88,6 +88,8 @@ type Report struct {
 	// BaseRef is what Base was resolved from.
 	BaseRef       string `json:"base_ref,omitempty"`
 	DefaultBranch string `json:"default_branch,omitempty"`
+	// SnapshotOf is set if Base holds the user's uncommitted changes, and is its parent.
+	SnapshotOf string `json:"snapshot_of,omitempty"`
 	// Unmetered is set if an agent ran whose cost Muster cannot know.
 	Unmetered   bool                `json:"unmetered,omitempty"`
 	CostByModel map[string]tier.USD `json:"cost_by_model,omitempty"`

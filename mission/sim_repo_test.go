@@ -93,6 +93,10 @@ func (r *simRepo) crash() {
 func (r *simRepo) ID() string  { return "sim" }
 func (r *simRepo) URL() string { return "sim" }
 
+func (r *simRepo) FetchWorkingTree(context.Context) (workspace.Base, error) {
+	return workspace.Base{}, workspace.ErrNoBase
+}
+
 func (r *simRepo) Fetch(_ context.Context, ref string) (workspace.Base, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

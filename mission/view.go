@@ -15,7 +15,7 @@ func reportOf(s *journal.State) Report {
 	c := s.Created
 	r := Report{
 		Run: c.Run, Goal: c.Goal, Repo: c.Repo, Owner: c.Owner, Started: c.Created,
-		Base: string(c.Base), BaseRef: c.BaseRef, DefaultBranch: c.DefaultBranch, Successor: s.Closed.Successor,
+		Base: string(c.Base), BaseRef: c.BaseRef, SnapshotOf: string(c.SnapshotOf), DefaultBranch: c.DefaultBranch, Successor: s.Closed.Successor,
 		Contract: c.Contract, Inherits: c.Branch, Parent: c.Parent(), ResumeAt: s.ResumeAt, Reserved: s.Spending.Reserved(), Effects: effectsOf(s.Effects),
 		Status: s.Ended.Status, Origin: s.Ended.Origin, Cause: s.Ended.Cause, Error: s.Ended.Error, Ended: s.EndedAt,
 		Budget: s.Opened.Budget, Agent: s.Opened.Agent, Sandbox: s.Opened.Sandbox,

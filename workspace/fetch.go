@@ -29,6 +29,8 @@ type Base struct {
 	Branch string `json:"branch,omitempty"`
 	// Uncommitted names the changes in a local working tree that the default base leaves out.
 	Uncommitted []string `json:"uncommitted,omitempty"`
+	// Snapshot is set if Commit was made of a working tree; see [Workspace.FetchWorkingTree].
+	Snapshot *Snapshot `json:"snapshot,omitempty"`
 }
 
 // Fetch asks the repository what ref names now, and copies that commit, its

@@ -29,6 +29,7 @@ type app struct {
 	// once a command has started.
 	out, log termview.Screen
 	closers  []func()
+	unfiled  []unfiled
 }
 
 // action makes a command's RunE. What f opens through a is closed after it.
@@ -41,6 +42,7 @@ func (a *app) action(f func(ctx context.Context, cmd *cobra.Command, args []stri
 				f()
 			}
 			a.closers = nil
+			a.unfiled = nil
 		}()
 		return f(cmd.Context(), cmd, args)
 	}

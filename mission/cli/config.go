@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -23,6 +24,8 @@ type missionFlags struct {
 	parallel            int
 	noCache             bool
 	workers             workerFlags
+	// goalText, if set, stands for the goal's file.
+	goalText string
 	// resume is a run's id or "latest". A command that can resume binds it.
 	resume string
 }
@@ -101,7 +104,7 @@ func (a *app) setupOptions(f missionFlags) setup.Options {
 // missionConfig returns a configuration that lacks only a plan's digest and the
 // callbacks. The caller adds those and then calls a.configure.
 func (a *app) missionConfig(ctx context.Context, f missionFlags, o setup.Options) (cfg mission.Config, err error) {
-	if f.goal == "" {
+	if f.goal == "" && f.goalText == "" {
 		return cfg, usagef("give --goal, a file that says what the run is for")
 	}
 	goal, err := readText("goal", f.goal)
@@ -124,7 +127,7 @@ func (a *app) missionConfig(ctx context.Context, f missionFlags, o setup.Options
 		return cfg, err
 	}
 	a.closers = append(a.closers, release)
-	cfg.Goal = goal
+	cfg.Goal = cmp.Or(f.goalText, goal)
 	cfg.Contract = contract
 	cfg.Budget = budget
 	cfg.Parallel = f.parallel

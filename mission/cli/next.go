@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,10 +26,8 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 		add("See the changes", a.command("diff", r.Run))
 	}
 	if r.Status == mission.Delivered && r.Branch != "" && r.PullRequest == "" && filepath.IsAbs(r.Repo) {
-		if here, _ := os.Getwd(); here == r.Repo {
-			add("Take them", shellWords("git", "merge", r.Branch))
-		} else if _, err := os.Stat(filepath.Join(r.Repo, ".git")); err == nil {
-			add("Take them", shellWords("git", "-C", r.Repo, "merge", r.Branch))
+		if _, err := os.Stat(filepath.Join(r.Repo, ".git")); err == nil {
+			add("Take them", takeCommand(r.Report))
 		}
 	}
 	a.addUnitSteps(r, add)
@@ -65,6 +64,19 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 	for _, step := range steps {
 		s.Printf("  %-18s %s", step[0]+":", step[1])
 	}
+}
+
+// takeCommand returns what brings a delivered branch into the checkout that it was made from.
+func takeCommand(r mission.Report) string {
+	git := "git"
+	if here, _ := os.Getwd(); here != r.Repo {
+		git = shellWords("git", "-C", r.Repo)
+	}
+	if r.SnapshotOf == "" {
+		return git + " merge " + shellWords(r.Branch)
+	}
+	// A merge would stop at the uncommitted files, which the branch has too.
+	return fmt.Sprintf("%s diff-tree -p --binary %.12s %s | %[1]s apply", git, r.Base, shellWords(r.Branch))
 }
 
 // command spells a command of this tool as the user would type it.

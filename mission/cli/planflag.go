@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/gobuild"
@@ -29,6 +31,18 @@ type loadedPlan struct {
 }
 
 func unlocated(err error) error { return err }
+
+// planOf returns the plan that the flags name. That of a task comes later, from [app.taskPlan].
+func (a *app) planOf(ctx context.Context, cmd *cobra.Command, f *runFlags) (loadedPlan, error) {
+	switch {
+	case f.task != nil:
+		return loadedPlan{}, nil
+	case f.plan == stdinName:
+		f.stdinRead = true
+		return a.pipedPlan(cmd.InOrStdin())
+	}
+	return a.loadPlan(ctx, f.plan)
+}
 
 // loadPlan returns the plan in a file, or with no file the tool's own. For a Go
 // file that calls [Main] it replaces this process, and does not return.

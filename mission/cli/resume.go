@@ -70,6 +70,9 @@ func (a *app) saveFlags(cmd *cobra.Command, run string) error {
 			saved.Flags[f.Name] = values
 		}
 	})
+	if err := a.fileUnfiled(run, saved); err != nil {
+		return err
+	}
 	return a.writeFlags(run, saved)
 }
 
@@ -78,17 +81,11 @@ func (a *app) writeFlags(run string, saved savedFlags) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
 	data, err := json.MarshalIndent(saved, "", "  ")
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".tmp", append(data, '\n'), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".tmp", path)
+	return replaceFile(path, append(data, '\n'))
 }
 
 // readFlags reports false if the run was made elsewhere, or the file is damaged.
@@ -121,7 +118,10 @@ func (a *app) settleResume(ctx context.Context, cmd *cobra.Command, f *runFlags)
 		return err
 	}
 	saved, ok := a.readFlags(f.resume)
-	if !ok {
+	if f.task != nil { // it gives these again, so that another task is a mismatch
+		delete(saved.Flags, "goal")
+		delete(saved.Flags, "plan")
+	} else if !ok {
 		if _, err := runs.Status(ctx, f.resume); err != nil {
 			return err
 		}
@@ -197,6 +197,8 @@ func (a *app) fullResume(cmd *cobra.Command, run string) string {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		switch {
 		case !f.Changed || slices.Contains([]string{"resume", "base", "budget", "no-cache", "state-dir", "ledger", "review", "drop"}, f.Name):
+		case slices.Contains([]string{"uncommitted", "proof", "guard", "setup"}, f.Name): // the run has what came of these
+		case len(a.unfiled) > 0 && (f.Name == "goal" || f.Name == "plan"): // with neither, the saved ones are taken
 		case f.Name == "notify" && f.Value.String() != setup.NoWebhook:
 			notify = ` --notify "$` + setup.NotifyVar + `"`
 		case f.Name == "repo":

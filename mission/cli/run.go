@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/mission/pullrequest"
+	"github.com/muster/muster/mission/scaffold"
 	"github.com/muster/muster/mission/setup"
 )
 
@@ -25,6 +26,11 @@ type runFlags struct {
 	plan, notify, route   string
 	outageWait            time.Duration
 	yes, dryRun, wait, pr bool
+	uncommitted           bool
+	// stdinRead says that standard input has been used up, for the plan or the task.
+	stdinRead bool
+	// task is for do, which has no plan until the base is settled.
+	task *scaffold.Task
 	// These are for amend.
 	amend  string
 	review bool
@@ -62,8 +68,9 @@ Exit codes: 0 delivered, 1 failed, 2 bad input, 3 parked, 4 refused,
 // addRunFlags adds the flags that run and amend share.
 func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.plan, "plan", "", "the plan: a Go, YAML or JSON `file`")
+	flags.StringVar(&f.plan, "plan", "", "the plan: a Go, YAML or JSON `file`, or - for standard input")
 	a.addMissionFlags(cmd, &f.missionFlags)
+	flags.BoolVar(&f.uncommitted, "uncommitted", false, "start from the working tree as it is, with its untracked files")
 	flags.StringVar(&f.route, "route", string(mission.RouteCheapest), "`order` of a unit's models: cheapest, or learned from your history")
 	flags.DurationVar(&f.outageWait, "outage-wait", 15*time.Minute, "`time` to wait for a model that goes down and has no fallback")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "start without asking; this approves no parked work")
@@ -90,7 +97,7 @@ type runResult struct {
 }
 
 func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
-	plan, err := a.loadPlan(ctx, f.plan)
+	plan, err := a.planOf(ctx, cmd, f)
 	if err != nil {
 		return err
 	}
@@ -116,6 +123,13 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 		if pulls.Remote != "" {
 			a.log.Printf("With --pr the run starts from %s on %s, not from the checkout.", cmp.Or(cfg.Base, "the default branch"), pulls.Remote)
 		}
+	}
+	if f.task != nil {
+		plan, err = a.taskPlan(ctx, cfg, *f.task)
+		if err != nil {
+			return err
+		}
+		cfg.PlanDigest = plan.digest
 	}
 	if cfg.Amend != nil {
 		cfg.Amend.Drop = f.drop
@@ -175,10 +189,11 @@ func (a *app) runConfig(ctx context.Context, cmd *cobra.Command, f *runFlags, pr
 	if err != nil {
 		return cfg, err
 	}
+	cfg.Uncommitted = f.uncommitted
 	cfg.Wait = f.wait
 	cfg.Route = mission.Route(f.route)
 	cfg.OutageWait = cmp.Or(f.outageWait, -1)
-	cfg.Confirm = confirmer(progress, cmd.InOrStdin(), f.yes)
+	cfg.Confirm = confirmer(progress, a.answers(cmd, f), f.yes)
 	cfg.Activity = progress.Activity
 	cfg.Observe = a.observer(cmd, progress, f.wait)
 	post := cfg.Notify

@@ -34,6 +34,18 @@ func (a *app) observer(cmd *cobra.Command, progress *termview.Progress, wait boo
 	}
 }
 
+// answers returns where the confirmation is read: standard input, or the terminal
+// if the plan or the task came that way and a person is watching.
+func (a *app) answers(cmd *cobra.Command, f *runFlags) io.Reader {
+	if f.stdinRead && a.log.Terminal {
+		if tty, err := os.Open("/dev/tty"); err == nil {
+			a.closers = append(a.closers, func() { _ = tty.Close() })
+			return tty
+		}
+	}
+	return cmd.InOrStdin()
+}
+
 func confirmer(progress *termview.Progress, in io.Reader, yes bool) func(context.Context, mission.Preview) (bool, error) {
 	answers := bufio.NewReader(in)
 	return func(ctx context.Context, p mission.Preview) (ok bool, err error) {
@@ -43,6 +55,9 @@ func confirmer(progress *termview.Progress, in io.Reader, yes bool) func(context
 					s.Printf("Amending %s:", p.Amends)
 					s.Fates(p)
 				})
+			}
+			if p.Snapshot != nil {
+				progress.Aside(func(s termview.Screen) { s.Snapshot(p, false) })
 			}
 			if changes := termview.Uncommitted(p.Uncommitted); changes != "" {
 				progress.Printf("The run will not see %s.", changes)

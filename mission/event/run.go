@@ -44,6 +44,8 @@ type Created struct {
 	BaseBranch    string    `json:"base_branch,omitempty"`
 	DefaultBranch string    `json:"default_branch,omitempty"`
 	Created       time.Time `json:"created"`
+	// SnapshotOf is set if Base holds a working tree's uncommitted changes, and is its parent.
+	SnapshotOf ids.Commit `json:"snapshot_of,omitempty"`
 	// Ancestors are the runs that this one was proposed or amended from, oldest first.
 	Ancestors []string `json:"ancestors,omitempty"`
 	// Amends and Branch are set from the first amendment on.

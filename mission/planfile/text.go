@@ -29,6 +29,9 @@ func ReadText(path string) (string, error) {
 	return readText(path, f, info.Size())
 }
 
+// ReadTextFrom is [ReadText] for a stream, such as standard input. Errors begin with name.
+func ReadTextFrom(name string, r io.Reader) (string, error) { return readText(name, r, 0) }
+
 // readText takes the size if it is known. A pipe has none, so the read is bounded too.
 func readText(name string, r io.Reader, size int64) (string, error) {
 	var data strings.Builder

@@ -45,6 +45,9 @@ type forge interface {
 // `gh`. MUSTER_GITHUB_API overrides the API's URL. An SSH host alias stands for
 // the server that `ssh -G` names.
 func Prepare(ctx context.Context, cfg *mission.Config) (p *Publisher, err error) {
+	if cfg.Uncommitted {
+		return nil, invalid.Errorf("--pr would publish your uncommitted files: commit and push those that belong in it, or leave out --pr and push the branch yourself")
+	}
 	p = new(Publisher)
 	if checkout.Is(cfg.Repo) {
 		p.Remote, err = checkout.UseRemote(ctx, cfg)

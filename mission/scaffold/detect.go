@@ -36,6 +36,9 @@ type Project struct {
 	Guards []string `json:"guards"`
 	// proof is an example of a command that runs one new test.
 	proof string
+	// firstTests are commands that pass now, and run the tests that a change adds, for
+	// languages whose guard runs none.
+	firstTests []string
 	// notes is the file of instructions that agents are given.
 	notes string
 }
@@ -69,6 +72,7 @@ func detect(t tree) Project {
 			p.Languages = append(p.Languages, language.name)
 			p.Setup = append(p.Setup, found.Setup...)
 			p.Guards = append(p.Guards, found.Guards...)
+			p.firstTests = append(p.firstTests, found.firstTests...)
 			if p.proof == "" {
 				p.proof = found.proof
 			}
@@ -91,9 +95,11 @@ func goProject(t tree) Project {
 		}
 		return true
 	}
-	p.Guards = []string{"go build ./..."}
 	if slices.ContainsFunc(t.matching(`_test\.go$`), ours) {
 		p.Guards = []string{"go test ./..."}
+	} else {
+		p.Guards = []string{"go build ./..."}
+		p.firstTests = []string{`test -z "$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}tests{{end}}' ./...)" || go test ./...`}
 	}
 	return p
 }
@@ -102,6 +108,8 @@ func rustProject(t tree) Project {
 	p := Project{Setup: []string{"cargo fetch"}, Guards: []string{"cargo check --offline --workspace"}, proof: "cargo test --offline --workspace feature"}
 	if t.mention(`#\[(\w+::)?test\b`, t.matching(`\.rs$`)...) {
 		p.Guards = []string{"cargo test --offline --workspace"}
+	} else {
+		p.firstTests = []string{`! git grep -qE '#\[(\w+::)?test\b' -- '*.rs' || cargo test --offline --workspace`}
 	}
 	return p
 }

@@ -1,17 +1,14 @@
 package scaffold
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
 
-	"github.com/muster/muster/internal/rundir"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/gobuild"
 	"github.com/muster/muster/mission/internal/invalid"
-	"github.com/muster/muster/workspace"
 )
 
 // Options say what [Init] writes.
@@ -72,20 +69,9 @@ func (p Project) goFilesFor(ctx context.Context, cfg mission.Config) (files []Fi
 
 // study finds a checkout's root, and the project in its last commit.
 func study(ctx context.Context, cfg mission.Config) (Result, error) {
-	if cfg.StateDir == "" {
-		return Result{}, invalid.Errorf("Config.StateDir is empty: set it, or start from mission.FromEnv()")
-	}
-	dir, err := filepath.Abs(cfg.StateDir)
+	ws, err := open(ctx, cfg)
 	if err != nil {
 		return Result{}, err
-	}
-	state := rundir.State(dir)
-	if err := state.Create(); err != nil {
-		return Result{}, err
-	}
-	ws, err := workspace.Open(ctx, workspace.Config{Repo: cmp.Or(cfg.Repo, "."), Dir: state.Workspaces(), Env: cfg.Env})
-	if err != nil {
-		return Result{}, invalid.Wrap(err)
 	}
 	defer ws.Close()
 	if _, err := os.Stat(filepath.Join(ws.URL(), ".git")); err != nil {
@@ -95,13 +81,6 @@ func study(ctx context.Context, cfg mission.Config) (Result, error) {
 	if err != nil {
 		return Result{}, invalid.Wrap(err)
 	}
-	paths, err := ws.Files(ctx, base.Commit)
-	if err != nil {
-		return Result{}, err
-	}
-	project := detect(tree{Paths: paths, Read: func(path string) string {
-		data, _ := ws.ReadFile(ctx, base.Commit, path)
-		return string(data)
-	}})
-	return Result{Project: project, Root: ws.URL()}, nil
+	project, err := projectAt(ctx, ws, base.Commit)
+	return Result{Project: project, Root: ws.URL()}, err
 }

@@ -26,6 +26,7 @@ func (s Screen) Preview(p mission.Preview, full bool) {
 	s.field("amends", p.Amends)
 	s.field("repo", p.Repo)
 	s.field("base", strings.TrimSpace(words.Short(p.Base)+" "+p.BaseRef))
+	s.Snapshot(p, full)
 	s.field("left out", Uncommitted(p.Uncommitted))
 	s.field("agent", p.Agent)
 	s.field("sandbox", p.Sandbox)

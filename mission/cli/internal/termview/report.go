@@ -41,6 +41,9 @@ func (s Screen) report(r mission.Report, full bool) {
 	}
 	if r.Branch != "" {
 		s.field("branch", r.Branch+" at "+words.Short(r.Commit))
+		if r.SnapshotOf != "" {
+			s.field("holds", "your uncommitted changes as "+words.Short(r.Base)+", and then the work")
+		}
 	}
 	if len(r.Uncarried) > 0 && r.Status != mission.Running {
 		s.field("held back", cmp.Or(r.Branch, r.Inherits)+" stays as it was until these are back on the line: "+words.Line(strings.Join(r.Uncarried, ", "), 300))
