@@ -176,6 +176,7 @@ func withhold(pack Pack) Pack {
 			u.Prompt = ""
 			u.Command = ""
 			u.Proofs = nil
+			u.Item = ""
 		}
 	}
 	return pack

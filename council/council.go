@@ -29,6 +29,8 @@ type Unit struct {
 	Prompt  string    `json:"prompt,omitempty"`
 	Command string    `json:"command,omitempty"`
 	Proofs  []string  `json:"proofs,omitempty"`
+	// Item is what its command and proofs have in $MUSTER_ITEM.
+	Item string `json:"item,omitempty"`
 	// Parks says that nothing of it runs until a person approves.
 	Parks bool `json:"parks"`
 	// Local keeps its prompt, command, proofs and diff from remote seats.

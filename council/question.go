@@ -152,6 +152,7 @@ func encodeWithin(u Unit, size int) string {
 		short := u
 		short.Prompt = keepEnds(u.Prompt, each)
 		short.Command = keepEnds(u.Command, each)
+		short.Item = keepEnds(u.Item, each)
 		short.Proofs = shortenList(u.Proofs, each)
 		short.Needs = shortenList(u.Needs, each/2)
 		line = encode(short)

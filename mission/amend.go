@@ -152,6 +152,9 @@ func addedUnits(old earlierRun, a Amendment) (map[ids.Mission]json.RawMessage, e
 		units = slices.DeleteFunc(units, func(u Unit) bool { return slices.Contains(a.Drop, u.ID) })
 		if id == last {
 			for _, u := range a.Add {
+				if u.ForEach != "" {
+					return nil, invalid("the added unit %q has a ForEach: put it in the plan", u.ID)
+				}
 				u.Needs = spec.Union(u.Needs, old.onBranch(last))
 				units = append(units, u)
 			}
@@ -180,6 +183,9 @@ func (d *draft) withAdded(id ids.Mission, opts Options) (Options, error) {
 	proofs := map[string][]string{}
 	for _, u := range slices.Concat(opts.Units, added) {
 		proofs[u.ID] = u.Proofs
+		if u.Item != "" { // they mean nothing to another unit, and must keep holding in any case
+			proofs[u.ID] = []string{"true"}
+		}
 	}
 	for _, u := range opts.Units {
 		for _, name := range u.Supersedes {

@@ -35,6 +35,9 @@ func (r *testResult) add(p PassedProof) {
 	if p.Unit != "" {
 		name = fmt.Sprintf("%s: %s", ids.Mission(p.Mission).Unit(p.Unit), p.Command)
 	}
+	if p.Item != "" {
+		name += fmt.Sprintf(" (MUSTER_ITEM is %q)", p.Item)
+	}
 	if p.Flaky {
 		r.Result = "WARNED"
 		r.Warned = append(r.Warned, name)

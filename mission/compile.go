@@ -20,6 +20,9 @@ import (
 // <id>/<unit>/land; a milestone becomes <id>/<milestone>. A prompt unit gets
 // its pinned model, or the cheapest of its tier or the next one up.
 //
+// It sees no repository, so it takes a unit with a [Unit.ForEach] as one unit. For
+// the spec that a run would store, call [Options.Expand] first.
+//
 // The error is a [Mistakes] with everything that is wrong.
 func Compile(id string, opts Options, models tier.Registry) (swarm.Spec, error) {
 	c := compiler{id: ids.Mission(id), opts: opts, models: models, routes: map[routeKey]routed{}}
@@ -133,11 +136,13 @@ func (c *compiler) unit(u *Unit) *spec.Unit {
 		ID: c.id.Unit(u.ID), Prompt: u.Prompt, Command: u.Command, Proofs: u.Proofs,
 		Tier: t, Attempts: cmp.Or(u.Attempts, 1), Gate: gate(t, u.Markers),
 		Settings: spec.Settings{
-			Local: u.Local, Pinned: u.Model != "", Paths: u.Paths, Unprotect: u.Unprotect, Timeout: u.Timeout, Access: u.Access.job(),
+			Local: u.Local, Pinned: u.Model != "", Timeout: u.Timeout, Access: u.Access.job(),
+			Item: spec.Item(u.Item), Paths: globsWithItem(u.Paths, u.Item), Unprotect: globsWithItem(u.Unprotect, u.Item),
 		},
 	}
 	if u.Prompt != "" {
 		m, _ := c.route(u) // validate has reported the error
+		unit.Prompt = withItem(u.Prompt, u.Item)
 		unit.Model = m.ID
 		unit.Attempts = cmp.Or(u.Attempts, 3)
 		unit.Candidates = u.Candidates

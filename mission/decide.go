@@ -130,7 +130,7 @@ func addParked(ctx context.Context, store ledger.Store, r *Report) error {
 		unit := missions.Unit(task.Unit())
 		parked := ParkedUnit{
 			Task: p.Task, Mission: u.Mission, Unit: u.ID, Reason: p.Reason, Digest: p.Digest, Landing: task.Step() == ids.LandStep,
-			Command: unit.Command, Prompt: unit.Prompt, Proofs: unit.Proofs, Access: Access(unit.Access),
+			Command: unit.Command, Prompt: unit.Prompt, Proofs: unit.Proofs, Access: Access(unit.Access), Item: string(unit.Item),
 			Commit: p.Checkpoint, Uncertain: p.Uncertain, Failure: u.Error, Approved: p.Decision != nil, Question: u.Question,
 		}
 		if unit.IsEffect() {

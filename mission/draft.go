@@ -112,12 +112,25 @@ func usable(models tier.Registry, p agent.Profile) tier.Registry {
 	return models
 }
 
-// complete returns the options that a mission is compiled from, given the plan's.
-func (d *draft) complete(ctx context.Context, id ids.Mission, opts Options) (Options, error) {
+// complete returns the options that a mission is compiled from, given the plan's
+// and the commit that it starts on.
+func (d *draft) complete(ctx context.Context, id ids.Mission, opts Options, start ids.Commit) (x expansion, err error) {
 	if err := d.checkSnapshot(ctx, opts); err != nil {
-		return opts, err
+		return x, err
 	}
-	return d.withAdded(id, opts)
+	var files []string
+	if opts.hasForEach() {
+		files, err = d.site.repo.Files(ctx, start)
+		if err != nil {
+			return x, err
+		}
+	}
+	x, err = expand(opts, files)
+	if err != nil {
+		return x, err
+	}
+	x.Options, err = d.withAdded(id, x.Options)
+	return x, err
 }
 
 // compile makes a mission, and finds the mistakes that depend on the run, which

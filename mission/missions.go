@@ -119,18 +119,18 @@ func restoreError(origin fault.Origin, cause fault.Cause, message string) error 
 // loadOrStore returns a mission whose spec is stored: the one that the run has,
 // if opts are what that was made from, or else a new one.
 func (s *session) loadOrStore(ctx context.Context, id ids.Mission, opts Options) (m *spec.Mission, err error) {
-	opts, err = s.draft.complete(ctx, id, opts)
+	x, err := s.draft.complete(ctx, id, opts, s.start())
 	if err != nil {
 		return nil, err
 	}
 	stored, known := s.missions.stored[id]
 	if known {
-		m, err = s.load(ctx, stored, opts)
+		m, err = s.load(ctx, stored, x.Options)
 	} else {
-		m, stored, err = s.store(ctx, id, opts)
+		m, stored, err = s.store(ctx, id, x.Options)
 	}
 	if err != nil {
-		return nil, err
+		return nil, x.onPlan(err)
 	}
 	if journal.View(s.journal, func(s *journal.State) bool { return s.Mission(id) == nil }) {
 		if err := s.announce(ctx, m); err != nil {

@@ -58,6 +58,12 @@ type Unit struct {
 	ID string `json:"id" jsonschema:"The unit's name."`
 	// Needs are the units or milestones that must land first.
 	Needs []string `json:"needs,omitempty" jsonschema:"The units or milestones that must land first."`
+	// ForEach is a glob, for each of whose files or folders the unit is made once; see
+	// [Options.Expand]. One that ends in a slash matches only folders.
+	ForEach string `json:"for_each,omitempty" jsonschema:"A glob: the unit is made once for each matching file or folder, with that as its item."`
+	// Item is $MUSTER_ITEM to its worker and its proofs, and stands for that in Paths and
+	// Unprotect. An agent is told it after the prompt. ForEach sets it.
+	Item string `json:"item,omitempty" jsonschema:"Text that its worker and proofs get as $MUSTER_ITEM. for_each sets it."`
 	// Prompt is work for an agent. A unit has a Prompt or a Command.
 	Prompt string `json:"prompt,omitempty" jsonschema:"Work for an agent. Give a prompt or a command."`
 	// Command is run with bash -c: a codemod, a generator, a deploy.

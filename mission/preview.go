@@ -100,15 +100,15 @@ func (r *dryRun) parallel() int { return r.draft.cfg.Parallel }
 
 func (r *dryRun) mission(ctx context.Context, opts Options) (MissionReport, error) {
 	d := r.draft
-	opts, err := d.complete(ctx, ids.NthMission(1), opts)
+	x, err := d.complete(ctx, ids.NthMission(1), opts, d.created.Base)
 	if err != nil {
 		return MissionReport{}, err
 	}
-	m, err := d.compile(ids.NthMission(1), opts, nil)
+	m, err := d.compile(ids.NthMission(1), x.Options, nil)
 	if err != nil {
-		return MissionReport{}, err
+		return MissionReport{}, x.onPlan(err)
 	}
-	p, err := d.previewMission(ctx, m, opts, d.created.Base, d.left())
+	p, err := d.previewMission(ctx, m, x.Options, d.created.Base, d.left())
 	if err != nil {
 		return MissionReport{}, err
 	}

@@ -136,6 +136,8 @@ type PassedProof struct {
 	// Unit is the unit or milestone whose proof it is. A guard has none.
 	Unit    string `json:"unit,omitempty"`
 	Command string `json:"command"`
+	// Item is the $MUSTER_ITEM that it passes with.
+	Item string `json:"item,omitempty"`
 	// RanOn is set only for an effect that changed no file, such as a deploy.
 	// Its proof ran once, on this commit, and says nothing of the delivered one.
 	RanOn string `json:"ran_on,omitempty"`
@@ -172,6 +174,8 @@ type UnitReport struct {
 	Needs  []string  `json:"needs,omitempty"`
 	Proofs []string  `json:"proofs,omitempty"`
 	Step   Step      `json:"step,omitempty"`
+	// Item is its [Unit.Item].
+	Item string `json:"item,omitempty"`
 	// Cause is that of its failure.
 	Cause fault.Cause `json:"cause,omitempty"`
 	// Error is why it failed, or why its last attempt did.
@@ -247,6 +251,8 @@ type ParkedUnit struct {
 	Prompt  string   `json:"prompt,omitempty"`
 	Proofs  []string `json:"proofs"`
 	Access  Access   `json:"access,omitzero"`
+	// Item is its [Unit.Item].
+	Item string `json:"item,omitempty"`
 	// Question is set if its agent has asked one. An approval then goes on with no answer.
 	Question string `json:"question,omitempty"`
 	// Earlier are the effects that have started before this one.

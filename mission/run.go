@@ -69,12 +69,16 @@ func CheckBaseline(ctx context.Context, cfg Config, opts Options) error {
 		return err
 	}
 	defer d.site.close()
-	m, err := d.compile(ids.NthMission(1), opts, nil)
+	x, err := d.complete(ctx, ids.NthMission(1), opts, d.created.Base)
 	if err != nil {
 		return err
 	}
-	if err := d.checkAccess(m); err != nil {
-		return err
+	m, err := d.compile(ids.NthMission(1), x.Options, nil)
+	if err == nil {
+		err = d.checkAccess(m)
+	}
+	if err != nil {
+		return x.onPlan(err)
 	}
 	return engine.CheckBaseline(ctx, d.site.forEngine(d.created, cfg.Parallel), m)
 }

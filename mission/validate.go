@@ -32,12 +32,16 @@ type place struct {
 	id    string
 }
 
-func (p place) fail(field, format string, args ...any) {
-	path := field
-	if p.list != "" {
-		path = fmt.Sprintf("%s[%d].%s", p.list, p.index, field)
+// path returns the [Mistake.Path] of one of its fields.
+func (p place) path(field string) string {
+	if p.list == "" {
+		return field
 	}
-	p.c.mistakes = append(p.c.mistakes, Mistake{Path: path, ID: p.id, Message: fmt.Sprintf(format, args...)})
+	return fmt.Sprintf("%s[%d].%s", p.list, p.index, field)
+}
+
+func (p place) fail(field, format string, args ...any) {
+	p.c.mistakes = append(p.c.mistakes, Mistake{Path: p.path(field), ID: p.id, Message: fmt.Sprintf(format, args...)})
 }
 
 // place returns the node that [compiler.index] numbers i, and what it needs.
@@ -141,6 +145,7 @@ func (p place) unit(u *Unit) {
 			p.fail("markers", "unknown marker %q; use legal, security or irreversible", m)
 		}
 	}
+	p.forEach(u)
 	p.globs("paths", u.Paths)
 	p.globs("unprotect", u.Unprotect)
 	p.access("access", u.Access)

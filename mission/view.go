@@ -68,7 +68,7 @@ func reportOf(s *journal.State) Report {
 func unitReportOf(u *journal.Unit) UnitReport {
 	o := u.Outline
 	return UnitReport{
-		ID: o.Name, Mission: string(u.ID.Mission()), Digest: o.Digest, Tier: o.Tier, Needs: o.Needs, Proofs: o.Proofs,
+		ID: o.Name, Mission: string(u.ID.Mission()), Digest: o.Digest, Tier: o.Tier, Needs: o.Needs, Proofs: o.Proofs, Item: o.Item,
 		Status: u.Status, Step: Step(u.Step), Origin: u.Origin, Cause: u.Cause, Error: u.Error, Attempts: u.Attempts,
 		Model: u.Model, Cached: u.Cached, CacheMiss: u.CacheMiss, Cost: u.Bill.Cost, Tokens: u.Bill.Tokens,
 		Commit: string(u.Commit), Started: u.Started, Ended: u.Ended,
@@ -100,9 +100,13 @@ func effectsOf(started []event.Effect) []Effect {
 func passedOf(s *journal.State) []PassedProof {
 	var passed []PassedProof
 	for _, o := range s.Passed {
+		item := ""
+		if o.Unit != "" {
+			item = s.Unit(o.Mission.Unit(o.Unit)).Outline.Item
+		}
 		for _, command := range o.Commands {
 			passed = append(passed, PassedProof{
-				Mission: string(o.Mission), Unit: o.Unit, Command: command, RanOn: string(o.RanOn), Flaky: slices.Contains(s.Flaky, command),
+				Mission: string(o.Mission), Unit: o.Unit, Command: command, Item: item, RanOn: string(o.RanOn), Flaky: slices.Contains(s.Flaky, command),
 			})
 		}
 	}

@@ -39,7 +39,7 @@ func (c *carrier) past(u *spec.Unit) event.Past {
 		return event.Past{Unit: u.ID, Fate: event.ProvedAgain}
 	case u.IsPrompt():
 		c.prompt(&p, u, was, old)
-	case u.IsEffect() || u.Command == was.Command && c.hasStarted(was):
+	case u.IsEffect() || u.SameCommand(was) && c.hasStarted(was):
 		c.effect(&p, u, was, old)
 	default:
 		c.command(&p, u, was, old)
@@ -129,7 +129,7 @@ func (c *carrier) command(p *event.Past, u, was *spec.Unit, old *journal.Unit) {
 	switch {
 	case old.Latest.Snapshot == "":
 		p.Fate = event.New
-	case u.Command != was.Command:
+	case !u.SameCommand(was):
 		p.Why = "its command changed"
 	case !p.Work.Intact:
 		p.Why = "it had no change that passed"
@@ -144,7 +144,7 @@ func (c *carrier) command(p *event.Past, u, was *spec.Unit, old *journal.Unit) {
 }
 
 func (c *carrier) effect(p *event.Past, u, was *spec.Unit, old *journal.Unit) {
-	sameWork := u.Command == was.Command && (!u.IsEffect() || was.IsEffect() && same(u.Access, was.Access))
+	sameWork := u.SameCommand(was) && (!u.IsEffect() || was.IsEffect() && same(u.Access, was.Access))
 	p.HasStarted = sameWork && c.hasStarted(was)
 	// If only its proof or its landing failed, it has happened.
 	succeeded := p.Work.Intact || old.Spent != nil && old.Spent.Cause != fault.Command && p.Work.Snapshot != ""

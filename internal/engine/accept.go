@@ -144,7 +144,7 @@ func (x *execution) inspect(ctx context.Context, u *spec.Unit, c event.Change) (
 
 // rulesOf returns the unit as the rules for protected files see it.
 func rulesOf(u *spec.Unit) protect.Unit {
-	return protect.Unit{Prompt: u.IsPrompt(), Proofs: u.Proofs, Paths: u.Paths, Unprotect: u.Unprotect}
+	return protect.Unit{Prompt: u.IsPrompt(), Proofs: u.ProofReadings(), Paths: u.Paths, Unprotect: u.Unprotect}
 }
 
 // joinRewrites runs setup on the change, and adds the tracked files that it

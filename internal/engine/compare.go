@@ -72,7 +72,7 @@ func (j *judging) otherRuns() (runs []land.Run) {
 // runThreeWays runs a command before a change, with it, and under the old judges.
 func (e *Engine) runThreeWays(ctx context.Context, r land.Run, edits []protect.Edit, before, with, old ids.Commit) (c judge.Command, err error) {
 	c.Text = r.Proof.Command
-	c.RunsScript, _, err = e.currentRules().Executes(ctx, c.Text, before)
+	c.RunsScript, _, err = e.currentRules().Executes(ctx, e.missions().Reading(r.Proof), before)
 	if err != nil {
 		return c, err
 	}

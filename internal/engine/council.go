@@ -208,7 +208,7 @@ func packOf(m *spec.Mission, units []*spec.Unit) council.Pack {
 	for _, u := range units {
 		pack.Units = append(pack.Units, council.Unit{
 			ID: u.ID.Name(), Tier: u.Tier, Needs: u.NeedNames(), Prompt: u.Prompt, Command: u.Command,
-			Proofs: u.Proofs, Parks: u.Parks(), Local: u.Local, Access: describeAccess(u.Access),
+			Proofs: u.Proofs, Item: string(u.Item), Parks: u.Parks(), Local: u.Local, Access: describeAccess(u.Access),
 		})
 	}
 	return pack

@@ -30,7 +30,7 @@ func (j *judging) grade(ctx context.Context, v *event.Vetted) (*attempt.Outcome,
 			v.Evidence = event.ProofWasRed
 			return nil, nil
 		}
-		runsScript, lacksScript, err := j.x.rules.Executes(ctx, r.Proof.Command, j.change.From)
+		runsScript, lacksScript, err := j.x.rules.Executes(ctx, e.missions().Reading(r.Proof), j.change.From)
 		if err != nil {
 			return nil, err
 		}

@@ -97,7 +97,7 @@ func (p *prover) runJob(ctx context.Context, r land.Run) (job.Result, error) {
 		task: task, heading: fmt.Sprintf("%s (on %s)", text.FirstLine(r.Proof.Command), where),
 		job: job.Job{
 			ID: p.jobs.newID(task), Kind: job.KindProof, Commit: string(r.Commit), Command: r.Proof.Command,
-			Setup: s.Setup, Constants: s.Env, Access: s.Access, Timeout: s.Timeout, Local: s.Local,
+			Setup: s.Setup, Constants: s.Env, Env: s.Item.Env(), Access: s.Access, Timeout: s.Timeout, Local: s.Local,
 			// With no setup there is nothing to save by settling for advice.
 			Clean: r.Clean || len(s.Setup.Commands) == 0,
 		},

@@ -18,7 +18,7 @@ var fileReaders = strings.Fields("test [ grep cat cmp diff ls head tail wc sort 
 // looks at files; and whether setup on its commit leaves those scripts and programs alone.
 func (e *Engine) readsFiles(ctx context.Context, r land.Run) (bool, error) {
 	isReader := func(c shell.Call) bool { return slices.Contains(fileReaders, c.Args[0]) }
-	calls, unreadable := shell.Calls(r.Proof.Command)
+	calls, unreadable := shell.Calls(e.missions().Reading(r.Proof))
 	untouched := "for program in bash sh " + strings.Join(fileReaders, " ") +
 		`; do case $(type -P "$program" || true) in ''|/bin/*|/usr/*|/opt/*|/nix/*|/run/*) ;; *) exit 1 ;; esac; done`
 	for _, call := range slices.DeleteFunc(calls, isReader) {

@@ -103,7 +103,7 @@ func (w *worker) hasStrongProof(ctx context.Context) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		_, lacksScript, err := w.x.rules.Executes(ctx, r.Proof.Command, w.start.From)
+		_, lacksScript, err := w.x.rules.Executes(ctx, w.unit.Item.Reading(r.Proof.Command), w.start.From)
 		if err != nil || run.Red() && !lacksScript {
 			return err == nil, err
 		}

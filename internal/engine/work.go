@@ -193,7 +193,7 @@ func (w *worker) call(commit ids.Commit) call {
 		job: job.Job{
 			ID: fmt.Sprintf("%s/%d", u.ID, w.task.Serial), Kind: job.KindWork, Commit: string(commit), Clean: true, Effect: u.IsEffect(),
 			Setup: m.Setup, Constants: m.Env, Access: u.Access, Timeout: u.JobTimeout(), Local: u.Local,
-			Env: []string{"MUSTER_RUN=" + w.x.engine.cfg.Run.Run, "MUSTER_UNIT=" + u.ID.Name(), fmt.Sprintf("MUSTER_ATTEMPT=%d", w.task.Number)},
+			Env: append(u.Item.Env(), "MUSTER_RUN="+w.x.engine.cfg.Run.Run, "MUSTER_UNIT="+u.ID.Name(), fmt.Sprintf("MUSTER_ATTEMPT=%d", w.task.Number)),
 		},
 	}
 }

@@ -91,7 +91,7 @@ func Decode(graph swarm.Spec, models tier.Registry) (*Mission, error) {
 	if err := decodeArgs(graph.Args, &m.Shared); err != nil {
 		return nil, fmt.Errorf("reading the spec of %s: %w", m.ID, err)
 	}
-	m.plainSetting = m.addSetting(&Unit{})
+	m.plainSetting = m.addSetting(&Unit{}, "")
 	for _, t := range graph.Tasks {
 		if err := m.decodeTask(t); err != nil {
 			return nil, fmt.Errorf("reading task %s: %w", t.ID, err)
@@ -134,7 +134,10 @@ func (m *Mission) decodeTask(t swarm.Task) error {
 		return nil
 	}
 	err := decodeArgs(t.Args, &u.Settings)
-	u.setting = m.addSetting(u)
+	u.setting = m.addSetting(u, u.Item)
+	if u.Item != "" {
+		u.setupSetting = m.addSetting(u, "")
+	}
 	return err
 }
 

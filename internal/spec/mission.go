@@ -48,6 +48,8 @@ type Setting struct {
 	Timeout time.Duration
 	Local   bool
 	Env     map[string]string `json:",omitempty"`
+	// Item makes the same command another proof for each item, so that no pass is shared.
+	Item Item `json:",omitempty"`
 }
 
 // Unit returns the unit or milestone with this id, or nil. A person's commit on the
@@ -71,7 +73,7 @@ func (m *Mission) Setting(p event.Proof) (Setting, bool) {
 }
 
 // addSetting registers the surroundings of a unit's proofs, and names them.
-func (m *Mission) addSetting(u *Unit) string {
+func (m *Mission) addSetting(u *Unit, item Item) string {
 	s := Setting{
 		Setup: m.Setup,
 		Access: job.Access{
@@ -82,17 +84,18 @@ func (m *Mission) addSetting(u *Unit) string {
 		Timeout: u.JobTimeout(),
 		Local:   u.Local,
 		Env:     m.Env,
+		Item:    item,
 	}
 	name := Sum(Marshal(s))[:16]
 	m.settings[name] = s
 	return name
 }
 
-// Commands returns every guard and proof, each once.
+// Commands returns every guard and proof, each once, to be read: see [Item.Reading].
 func (m *Mission) Commands() []string {
 	lists := [][]string{m.Guards}
 	for _, u := range m.Units {
-		lists = append(lists, u.Proofs)
+		lists = append(lists, u.ProofReadings())
 	}
 	return Union(lists...)
 }
@@ -103,7 +106,7 @@ func (m *Mission) Outline() event.MissionStored {
 	for i, u := range m.Units {
 		stored.Units[i] = event.Outline{
 			Name: u.ID.Name(), Milestone: u.IsMilestone(), Digest: u.Digest(), Tier: u.Tier, Model: u.Model,
-			Needs: u.NeedNames(), Proofs: u.Proofs, Supersedes: u.Supersedes,
+			Needs: u.NeedNames(), Proofs: u.Proofs, Supersedes: u.Supersedes, Item: string(u.Item),
 		}
 	}
 	return stored
@@ -139,6 +142,9 @@ func (ms Missions) Setting(p event.Proof) Setting {
 	}
 	return Setting{}
 }
+
+// Reading returns the [Item.Reading] of a proof or guard of one of the missions.
+func (ms Missions) Reading(p event.Proof) string { return ms.Setting(p).Item.Reading(p.Command) }
 
 // Union joins lists, and keeps the first of each item.
 func Union(lists ...[]string) []string {

@@ -35,6 +35,8 @@ type Unit struct {
 
 	// setting names the surroundings of its proofs; see [Mission.Setting].
 	setting string
+	// setupSetting is the same without its item, which setup does not get.
+	setupSetting string
 }
 
 // Settings are the parts of a unit that the scheduler knows nothing of.
@@ -50,6 +52,7 @@ type Settings struct {
 	// task's own time-out would.
 	Timeout time.Duration `json:"timeout,omitempty"`
 	Access  job.Access    `json:"access,omitzero"`
+	Item    Item          `json:"item,omitempty"`
 }
 
 // AlreadyPassing is what becomes of a prompt unit whose proofs pass before any work.
@@ -87,8 +90,11 @@ func (u *Unit) Task() string { return u.Prompt + u.Command }
 // JobTimeout bounds its worker, and each of its proofs.
 func (u *Unit) JobTimeout() time.Duration { return cmp.Or(u.Timeout, DefaultTimeout) }
 
-// Proof returns the unit's proof with this command.
+// Proof returns the unit's proof with this command. With none, it is its setup alone.
 func (u *Unit) Proof(command string) event.Proof {
+	if command == "" && u.Item != "" {
+		return event.Proof{Setting: u.setupSetting}
+	}
 	return event.Proof{Command: command, Setting: u.setting}
 }
 

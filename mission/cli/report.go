@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -61,7 +62,11 @@ func (a *app) printReport(r mission.Report) {
 		a.out.Heading("What passed")
 	}
 	for _, p := range r.Passed {
-		a.out.Printf("  %s%s", words.Exact(words.Owner(r, p)+": "+p.Command), words.Caveat(p))
+		line := words.Owner(r, p) + ": " + p.Command
+		if p.Item != "" {
+			line += " (MUSTER_ITEM is " + strconv.Quote(p.Item) + ")"
+		}
+		a.out.Printf("  %s%s", words.Exact(line), words.Caveat(p))
 	}
 	if len(r.CostByModel) > 0 {
 		var rows [][]string

@@ -141,6 +141,7 @@ type Outline struct {
 	Needs      []string   `json:"needs,omitempty"`
 	Proofs     []string   `json:"proofs,omitempty"`
 	Supersedes []ids.Unit `json:"supersedes,omitempty"`
+	Item       string     `json:"item,omitempty"`
 }
 
 // Baseline says that a mission passed its baseline, and names the units that it skips.

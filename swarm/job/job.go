@@ -69,8 +69,8 @@ type Job struct {
 	Access  Access     `json:"access,omitzero"`
 	// Timeout covers the setup and the work together. Zero means none.
 	Timeout time.Duration `json:"timeout,omitempty"`
-	// Env holds NAME=value pairs that are no secret. Setup gets neither
-	// MUSTER_UNIT nor MUSTER_ATTEMPT, as one run of it may serve several jobs.
+	// Env holds NAME=value pairs that are no secret. Setup does not get MUSTER_UNIT,
+	// MUSTER_ATTEMPT or MUSTER_ITEM, as one run of it may serve several jobs.
 	Env []string `json:"env,omitempty"`
 	// Local keeps the job on the machine that coordinates the run.
 	Local bool `json:"local,omitempty"`

@@ -61,7 +61,7 @@ func (j Job) use() string {
 func (j Job) setupEnv() []string {
 	return slices.DeleteFunc(slices.Clone(j.Env), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return name == "MUSTER_UNIT" || name == "MUSTER_ATTEMPT"
+		return name == "MUSTER_UNIT" || name == "MUSTER_ATTEMPT" || name == "MUSTER_ITEM"
 	})
 }
 

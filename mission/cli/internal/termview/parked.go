@@ -28,6 +28,7 @@ func (s Screen) parked(p mission.ParkedUnit) {
 		s.field("uncertain", "it was started before, and may have had its effect: check before approving")
 		s.field("last time", ends(p.Failure, 16))
 	}
+	s.field("item", pathName(p.Item))
 	s.field("command", words.Exact(p.Command))
 	s.field("prompt", words.Exact(p.Prompt))
 	for _, proof := range p.Proofs {

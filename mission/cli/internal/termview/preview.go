@@ -99,6 +99,7 @@ func (s Screen) unitPreview(u mission.UnitPreview) {
 	s.Heading("%s (%s%s%s)", u.ID, u.Tier, prefixed(", ", u.Model), local)
 	s.field("parks", u.Parks)
 	s.field("needs", strings.Join(u.Needs, ", "))
+	s.field("item", pathName(u.Item))
 	s.field("command", words.Exact(u.Command))
 	s.field("prompt", ends(words.Exact(u.Prompt), 12))
 	for _, proof := range u.Proofs {
