@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -98,5 +99,18 @@ func (a *app) taskPlan(ctx context.Context, cfg mission.Config, t scaffold.Task)
 	}
 	p, err := planfile.ParsePlan("the task's plan", text.String())
 	a.keepAsFile("plan", "plan.json", text.String())
-	return loadedPlan{p.Options.Plan(), p.Digest, unlocated}, usage(err)
+	return loadedPlan{p.Options.Plan(), p.Digest, withoutPlaces}, usage(err)
+}
+
+// withoutPlaces rewrites the [mission.Mistakes] in err for a person who wrote no plan.
+func withoutPlaces(err error) error {
+	mistakes, ok := errors.AsType[mission.Mistakes](err)
+	if !ok {
+		return err
+	}
+	var messages []string
+	for _, m := range mistakes {
+		messages = append(messages, m.Message)
+	}
+	return marked{errors.New(strings.Join(messages, "\n")), err}
 }

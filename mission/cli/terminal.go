@@ -37,13 +37,18 @@ func (a *app) observer(cmd *cobra.Command, progress *termview.Progress, wait boo
 // answers returns where the confirmation is read: standard input, or the terminal
 // if the plan or the task came that way and a person is watching.
 func (a *app) answers(cmd *cobra.Command, f *runFlags) io.Reader {
-	if f.stdinRead && a.log.Terminal {
+	if f.stdinRead && isTerminal(cmd.ErrOrStderr()) {
 		if tty, err := os.Open("/dev/tty"); err == nil {
 			a.closers = append(a.closers, func() { _ = tty.Close() })
 			return tty
 		}
 	}
 	return cmd.InOrStdin()
+}
+
+func isTerminal(stream any) bool {
+	file, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
 func confirmer(progress *termview.Progress, in io.Reader, yes bool) func(context.Context, mission.Preview) (bool, error) {
@@ -67,7 +72,7 @@ func confirmer(progress *termview.Progress, in io.Reader, yes bool) func(context
 			}
 			return true, nil
 		}
-		if file, isFile := in.(*os.File); !isFile || !term.IsTerminal(int(file.Fd())) {
+		if !isTerminal(in) {
 			return false, usagef("there is no terminal to confirm the run on: see what it would do with --dry-run, then give --yes")
 		}
 		progress.Aside(func(s termview.Screen) {
