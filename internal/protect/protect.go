@@ -21,6 +21,16 @@ type Rules struct {
 
 	mu     sync.Mutex
 	latest *reach
+
+	// mixes maps a pair of commits to their *mix. A full check asks for the same one
+	// for every proof, and each costs as much as all the units' changes.
+	mixes sync.Map
+}
+
+// mix is a result of [Rules.Mix], which those who ask at once wait for.
+type mix struct {
+	mu   sync.Mutex
+	tree ids.Tree
 }
 
 // New returns the rules for a mission. commands are all of its proofs and
@@ -165,7 +175,21 @@ func (r *Rules) forbids(u Unit, file string) string {
 // Mix returns the tree of code with the judges of judges, whole: one that only
 // code has is left out. Paths that match keep stay as they are in code. If no
 // judge differs, that is code's own tree.
-func (r *Rules) Mix(ctx context.Context, code, judges ids.Commit, keep []string) (ids.Tree, error) {
+func (r *Rules) Mix(ctx context.Context, code, judges ids.Commit, keep []string) (_ ids.Tree, err error) {
+	if len(keep) > 0 {
+		return r.makeMix(ctx, code, judges, keep)
+	}
+	known, _ := r.mixes.LoadOrStore([2]ids.Commit{code, judges}, new(mix))
+	m := known.(*mix)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.tree == "" {
+		m.tree, err = r.makeMix(ctx, code, judges, nil)
+	}
+	return m.tree, err
+}
+
+func (r *Rules) makeMix(ctx context.Context, code, judges ids.Commit, keep []string) (ids.Tree, error) {
 	changes, err := r.repo.Changes(ctx, judges, code)
 	if err != nil {
 		return "", err
