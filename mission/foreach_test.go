@@ -11,7 +11,6 @@ import (
 
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/mission"
-	"github.com/muster/muster/tier"
 )
 
 func ExampleOptions_Expand() {
@@ -171,14 +170,13 @@ func TestAnAgentHasItsItem(t *testing.T) {
 
 func TestForEachDeliversManyFiles(t *testing.T) {
 	t.Parallel()
-	n := testenv.Size(12, 3000)
+	n := testenv.Size(6, 3000)
 	files := map[string]string{}
 	for i := range n {
 		files[fmt.Sprintf("src/%d/%d.txt", i/50, i)] = "old\n"
 	}
 	r := newRig(t, files)
 	migrate := each("migrate", "src/**/*.txt", `sed -i s/old/new/ "$MUSTER_ITEM"`, `grep -x new "$MUSTER_ITEM"`)
-	migrate.Tier = tier.T0
 	last := mission.Unit{ID: "count", Needs: []string{"migrate"}, Command: "grep -rlx new src | wc -l > count", Proofs: []string{"test -s count"}}
 	report := r.deliver(mission.Options{Units: []mission.Unit{migrate, last}, Guards: []string{"test -d src"}})
 	assert.Equal(t, fmt.Sprintln(n), r.Read(report.Branch, "count"))

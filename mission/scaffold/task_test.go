@@ -22,7 +22,11 @@ func ExampleDo() {
 	cfg.StateDir = state
 	cfg.Agent = agent.Exec("echo 1.0.0 > VERSION", agent.Grant{}) // it stands in for a model
 
-	task := scaffold.Task{Text: "Give the project a version.", Proofs: []string{"test -s VERSION"}}
+	task := scaffold.Task{
+		Text:   "Give the project a version.",
+		Proofs: []string{"test -s VERSION"},
+		Guards: []string{"test -s go.mod"}, // by default, the project's build or tests
+	}
 	report, err := scaffold.Do(context.Background(), cfg, task)
 	if err != nil {
 		log.Fatal(err)
@@ -32,7 +36,7 @@ func ExampleDo() {
 	}
 	fmt.Println(report.Units[0].Evidence)
 	// Output:
-	// passes: go build ./...
+	// passes: test -s go.mod
 	// passes: test -s VERSION
 	// proof_was_red
 }
