@@ -96,6 +96,7 @@ func (w *Workspace) AcquireWith(ctx context.Context, commit string, opts Acquire
 	if err := c.open(ctx, opts); err != nil {
 		return nil, fmt.Errorf("check out %.12s: %w", commit, err)
 	}
+	c.Readable = append(c.Readable, w.lfsReadable()...)
 	return c, nil
 }
 

@@ -75,7 +75,8 @@ func Token(repoURL, token string) CredentialSource {
 // UserCredentials returns a source for someone who can already run `git push`
 // in the environment env. Git uses their credential helper, SSH agent and SSH
 // settings, URL rewrites, proxy and certificates, and Muster never sees the
-// secret. Nothing can prompt on the terminal.
+// secret, except that it holds a helper's answer during a transfer of Git LFS
+// objects. Nothing can prompt on the terminal.
 func UserCredentials(env []string) CredentialSource {
 	env = append([]string{}, env...)
 	return CredentialFunc(func(context.Context, CredentialRequest) (Credential, error) {

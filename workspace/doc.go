@@ -12,7 +12,8 @@
 // The repository is the user's, and is the source of truth. Its working tree,
 // index and branches are only read. [Workspace.Fetch] copies from it.
 // [Workspace.Deliver] pushes a branch to it, never by force. A
-// [CredentialSource] is asked at each fetch and push, and at no other time.
+// [CredentialSource] is asked at each fetch and push, and at no other time. A
+// checkout that needs a Git LFS object that the store lacks makes a fetch.
 //
 // The store is a bare repository under [Config.Dir], one for each owner and
 // repository. All new commits are made there. One is neither durable nor safe

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/git"
-	"github.com/muster/muster/internal/text"
 )
 
 // Base is where a run starts.
@@ -36,8 +35,8 @@ type Base struct {
 // Fetch asks the repository what ref names now, and copies that commit, its
 // history and its submodules to the store, with the tags and the default
 // branch. The empty ref is a local working tree's HEAD, or else the default
-// branch. It refuses, by name, a submodule that it cannot fetch and a file in
-// Git LFS.
+// branch. It refuses, by name, a submodule that it cannot fetch, and a file in
+// Git LFS whose object it cannot ([ErrLFSObject]).
 func (w *Workspace) Fetch(ctx context.Context, ref string) (Base, error) {
 	if strings.HasPrefix(ref, "-") || strings.ContainsFunc(ref, unicode.IsControl) || strings.ContainsAny(ref, ":*") {
 		return Base{}, fmt.Errorf("%w: %q is not the name of a branch, tag or commit", ErrNoBase, ref)
@@ -84,7 +83,7 @@ func (w *Workspace) fetchBase(ctx context.Context, ref string) (base Base, err e
 		err = conn.copyTags(ctx, refs, base.DefaultBranch, base.Commit)
 	}
 	if err == nil {
-		err = w.refuseLFS(ctx, base.Commit)
+		err = w.fetchLFS(ctx, w.origin, &conn, base.Commit)
 	}
 	if err == nil {
 		err = w.fetchSubmodules(ctx, w.origin, base.Commit, "")
@@ -231,27 +230,4 @@ func (conn connection) downloadRefs(ctx context.Context, mark, pattern string) e
 		return err
 	}
 	return conn.download(ctx, mark, slices.Sorted(maps.Values(refs.IDs))...)
-}
-
-// refuseLFS fails if commit has a file in Git LFS: work and proofs would see only its pointer.
-func (w *Workspace) refuseLFS(ctx context.Context, commit string) error {
-	if text.Getenv(w.cfg.Env, "GIT_LFS_SKIP_SMUDGE") == "1" {
-		return nil
-	}
-	grep := func(pattern string, paths ...string) ([]string, error) {
-		out, err := w.store.git.Output(ctx, append([]string{"grep", "-l", "-z", "-I", "-E", pattern, commit, "--"}, paths...)...)
-		if git.Exited(err, 1) {
-			return nil, nil
-		}
-		return git.Fields(out), err
-	}
-	files, err := grep(`^[^#].*filter=lfs`, "*.gitattributes")
-	if len(files) > 0 {
-		files, err = grep(`^version https://git-lfs\.github\.com/spec/v1$`)
-	}
-	if len(files) > 0 {
-		return fmt.Errorf("%q is in Git LFS, whose content is not fetched (%d such files): set GIT_LFS_SKIP_SMUDGE=1 to work with the pointers in their place",
-			strings.TrimPrefix(files[0], commit+":"), len(files))
-	}
-	return err
 }

@@ -144,7 +144,7 @@ func (s store) collect(ctx context.Context, maxAge time.Duration) error {
 			}
 		}
 	}
-	return errors.Join(err, s.trimShallow(ctx))
+	return errors.Join(err, s.trimShallow(ctx), s.collectLFS(ctx))
 }
 
 // trimShallow drops the commits that are gone from the list of those whose

@@ -54,7 +54,7 @@ func (w *Workspace) checkoutRefs(base Branch) map[string][]byte {
 
 // checkoutSettings is the config file of a checkout's throwaway .git.
 func (w *Workspace) checkoutSettings() string {
-	return formatSettings(w.local.format) + "[core]\n\tcheckStat = minimal\n\ttrustCtime = false\n[gc]\n\tauto = 0\n" + string(w.UserConfig())
+	return formatSettings(w.local.format) + "[core]\n\tcheckStat = minimal\n\ttrustCtime = false\n[gc]\n\tauto = 0\n" + w.lfsSettings() + string(w.UserConfig())
 }
 
 // UserConfig returns a .gitconfig for a job's home folder, so that git can

@@ -189,12 +189,3 @@ func TestSubmodulesOfALocalRepository(t *testing.T) {
 	_, _, err := c.Snapshot(t.Context(), workspace.SnapshotOptions{})
 	require.ErrorContains(t, err, "third/lib/lib.c is in the submodule third/lib")
 }
-
-func TestLFSIsRefusedByName(t *testing.T) {
-	repo := gittest.New(t, files{"art/.gitattributes": "*.psd filter=lfs diff=lfs merge=lfs -text\n"})
-	w, _ := start(t, repo)
-	repo.Commit("Add art", files{"art/logo.psd": "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"})
-	_, err := w.Fetch(t.Context(), "")
-	require.ErrorContains(t, err, `"art/logo.psd" is in Git LFS`)
-	fetch(t, openWith(t, workspace.Config{Repo: repo.Dir, Env: append(gittest.Env(t), "GIT_LFS_SKIP_SMUDGE=1")}))
-}

@@ -150,6 +150,9 @@ func sharedRefs(run string) string { return "refs/muster/" + run + "/" }
 
 // update pushes refspecs. The server compares and swaps each ref.
 func (conn connection) update(ctx context.Context, specs []string, flags ...string) error {
+	if err := conn.sendLFS(ctx, specs); err != nil {
+		return err
+	}
 	for chunk := range slices.Chunk(specs, 500) {
 		all := slices.Concat([]string{"push", "--porcelain", "--no-verify"}, flags, conn.destination(), chunk)
 		_, err := conn.run(ctx, "", all...)

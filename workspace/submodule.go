@@ -51,6 +51,9 @@ func (w *Workspace) fetchSubmodules(ctx context.Context, parent address, commit,
 		if ok {
 			err = w.fetchSubmodule(ctx, from, e.ID.String())
 		}
+		if ok && err == nil {
+			err = w.fetchLFS(ctx, from, nil, e.ID.String())
+		}
 		if err != nil {
 			return fmt.Errorf("the submodule %q cannot be fetched (set MUSTER_SKIP_SUBMODULES=1 to leave submodules empty): %w", prefix+path, err)
 		}

@@ -100,7 +100,7 @@ func (w *Workspace) addUncommitted(ctx context.Context, base *Base) error {
 			base.Snapshot.Changed = append(base.Snapshot.Changed, c.Path)
 		}
 	}
-	if err := w.refuseLFS(ctx, base.Commit); err != nil {
+	if err := w.fetchLFS(ctx, w.origin, nil, base.Commit); err != nil {
 		return err
 	}
 	return w.fetchSubmodules(ctx, w.origin, base.Commit, "")

@@ -35,8 +35,9 @@ type Config struct {
 	// Credentials opens a remote. Nil means anonymous access.
 	Credentials CredentialSource
 	// Env is the user's environment. It gives the path, the git identity, and
-	// proxy and certificate settings. GIT_LFS_SKIP_SMUDGE=1 accepts Git LFS
-	// files as pointers, MUSTER_SKIP_SUBMODULES=1 leaves submodules unfetched, and
+	// proxy and certificate settings. GIT_LFS_SKIP_SMUDGE=1 leaves Git LFS
+	// files as pointers, MUSTER_LFS_HOSTS lists other hosts that an .lfsconfig may
+	// name, MUSTER_SKIP_SUBMODULES=1 leaves submodules unfetched, and
 	// MUSTER_SKIP_FILTERS lists, with commas, the git filters whose files may be
 	// committed unfiltered.
 	Env []string
@@ -63,6 +64,7 @@ type Workspace struct {
 	rules      userRules // if origin is a working tree
 	excludes   worktree.Excludes
 	attributes attributes.Reader
+	lfs        lfsState
 	fetched    atomic.Bool             // Fetch has brought the tags
 	taggedRuns odb.Cache[string, bool] // those for which Obtain has
 
@@ -136,6 +138,7 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 	w.db = odb.Open(w.store.path("objects"), format, w.store.git)
 	skipped := strings.Fields(strings.ReplaceAll(text.Getenv(cfg.Env, "MUSTER_SKIP_FILTERS"), ",", " "))
 	w.attributes = attributes.Reader{DB: w.db, Git: w.store.git, Temp: w.store.path(tempFolder), SkippedFilters: skipped, User: w.rules.attributes}
+	w.attributes.LFS = w.openLFS(skipped)
 	w.objectsHandle = objects.NewHandle(&objects.Store{
 		DB: w.db, Git: w.store.git, Attributes: w.attributes, Author: w.name + " <" + w.email + ">",
 		DefaultBranch: func() string { return w.store.get(defaultBranchFile) },
@@ -152,7 +155,7 @@ func (w *Workspace) shutDown() error {
 	_ = w.packing.Wait()
 	w.db.Close()
 	err := w.inUse.Unlock()
-	w.store.tidy(context.Background(), w.db.Written())
+	w.store.tidy(context.Background(), w.db.Written()+w.lfs.store.Written())
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/lfs"
 	"github.com/muster/muster/internal/odb"
 )
 
@@ -29,6 +30,8 @@ type Reader struct {
 	SkippedFilters []string
 	// User can put a file under a filter too. It has no other effect.
 	User UserFiles
+	// LFS has the objects of Git LFS, the one filter that is applied. If it is nil, none is.
+	LFS *lfs.Store
 }
 
 // UserFiles holds the text of the attributes files that no commit has.

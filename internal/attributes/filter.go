@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/lfs"
 	"github.com/muster/muster/internal/odb"
 )
 
@@ -32,7 +33,8 @@ func (e FilterError) Error() string {
 // filter that the tree from does not hold under it. No filter runs here, so
 // only such content can have passed through one. A new or changed file counts
 // as under a filter if either tree says so: to drop the attribute is no way
-// round it.
+// round it. LFS is the exception, where it is applied: a pointer has passed
+// through it, and a file may leave it.
 func (r Reader) CheckFilters(ctx context.Context, from, to odb.ID) error {
 	written, affected, err := r.touched(ctx, from, to)
 	if err != nil {
@@ -48,15 +50,16 @@ func (r Reader) CheckFilters(ctx context.Context, from, to odb.ID) error {
 	}
 	suspects := map[string]string{}
 	for p := range affected {
+		stillBinds := before[p] != "" && written[p] && (before[p] != lfs.Filter || r.LFS == nil)
 		switch {
+		case stillBinds && (now[p] == "" || now[p] == lfs.Filter):
+			suspects[p] = before[p]
 		case now[p] != "" && (written[p] || now[p] != before[p]):
 			suspects[p] = now[p]
-		case before[p] != "" && written[p]:
-			suspects[p] = before[p]
 		}
 	}
-	if len(suspects) == 0 {
-		return nil
+	if err := r.dropCleaned(ctx, suspects, affected); err != nil || len(suspects) == 0 {
+		return err
 	}
 	filtered, err := r.filteredBlobs(ctx, from)
 	if err != nil {

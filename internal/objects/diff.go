@@ -2,6 +2,7 @@ package objects
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/muster/muster/internal/attributes"
 	"github.com/muster/muster/internal/git"
+	"github.com/muster/muster/internal/lfs"
 	"github.com/muster/muster/internal/odb"
 	"github.com/muster/muster/mission/ids"
 )
@@ -51,8 +53,17 @@ func (s *Store) diff(ctx context.Context, out io.Writer, from, to ids.Commit, op
 // Diff returns a unified diff for a reader, as valid UTF-8. No .gitattributes
 // can hide a file from it. Past 64 MiB it is cut short, and says so.
 func (s *Store) Diff(ctx context.Context, from, to ids.Commit) (string, error) {
+	trees, err := s.trees(ctx, from, to)
+	if err != nil {
+		return "", err
+	}
+	before, beforeErr := s.Attributes.Shown(ctx, trees[0], trees[1])
+	after, afterErr := s.Attributes.Shown(ctx, trees[1], trees[0])
+	if err := cmp.Or(beforeErr, afterErr); err != nil {
+		return "", err
+	}
 	out := git.Capped{Limit: 64 << 20}
-	if err := s.diff(ctx, &out, from, to, "--find-renames"); err != nil {
+	if err := s.diff(ctx, &out, ids.Commit(before.String()), ids.Commit(after.String()), "--find-renames"); err != nil {
 		return "", err
 	}
 	text := strings.ToValidUTF8(out.String(), "\uFFFD")
@@ -86,7 +97,7 @@ var diskTrouble = regexp.MustCompile(`No space left|quota exceeded|Input/output 
 
 // ApplyPatch returns the tree of onto with a patch applied, merged as by
 // [Store.Merge] where it must be. It fails with [ErrPatch] if the patch
-// conflicts, or would put raw content under a git filter.
+// conflicts, would put raw content under a git filter, or names an LFS object that is gone.
 func (s *Store) ApplyPatch(ctx context.Context, onto ids.Commit, patch []byte) (ids.Tree, error) {
 	trees, err := s.trees(ctx, onto)
 	if err != nil {
@@ -105,7 +116,10 @@ func (s *Store) ApplyPatch(ctx context.Context, onto ids.Commit, patch []byte) (
 		return "", err
 	}
 	err = s.Attributes.CheckFilters(ctx, trees[0], tree)
-	if _, refused := errors.AsType[attributes.FilterError](err); refused {
+	if err == nil && bytes.Contains(patch, []byte("oid sha256:")) {
+		err = s.Attributes.EnsureObjects(ctx, trees[0], tree)
+	}
+	if _, refused := errors.AsType[attributes.FilterError](err); refused || errors.Is(err, lfs.ErrObject) {
 		err = fmt.Errorf("%w: %w", ErrPatch, err)
 	}
 	if err != nil {

@@ -43,5 +43,9 @@ func (s *Store) ReadFile(ctx context.Context, commit ids.Commit, name string) ([
 	if e.Mode == 0 || e.Mode == odb.Dir || e.Mode == odb.Submodule {
 		return nil, &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
 	}
-	return s.DB.Blob(ctx, e.ID, math.MaxInt64)
+	stored, err := s.DB.Blob(ctx, e.ID, math.MaxInt64)
+	if err != nil {
+		return nil, err
+	}
+	return s.Attributes.Content(ctx, trees[0], path.Clean(name), e.ID, stored)
 }

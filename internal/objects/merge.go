@@ -27,6 +27,9 @@ func (s *Store) Merge(ctx context.Context, onto, from, to ids.Commit) (_ ids.Tre
 	}
 	ours := trees[0]
 	tree, conflicts, err := s.combine(ctx, ours, trees[1], trees[2])
+	if err == nil {
+		tree, err = s.Attributes.KeepOurs(ctx, ours, tree, conflicts)
+	}
 	if err != nil {
 		return "", nil, err
 	}

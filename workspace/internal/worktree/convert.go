@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/attributes"
 	"github.com/muster/muster/internal/git"
 	"github.com/muster/muster/internal/odb"
 )
@@ -27,26 +28,41 @@ type rules struct {
 	ignores, attributes bool
 	// converting identifies the attributes files, if any can make a file on disk differ from its blob.
 	converting string
+	// gitConverts says that git has a part in that.
+	gitConverts bool
+	// lfsRoots has the trees that may have files in Git LFS: the commit's under "", and a submodule's under its prefix.
+	lfsRoots map[string]odb.ID
 }
 
 var converts = regexp.MustCompile(`\b(eol=crlf|ident|working-tree-encoding)\b`)
 
 func (t *Tree) readRules(ctx context.Context) (r rules, err error) {
 	all := t.store.DB.NewHash()
-	converting := false
 	r.ignores = t.store.Excludes.File != ""
-	t.state.root.each("", func(prefix string, n *node) bool {
-		r.ignores = r.ignores || n.Name == ignoreFile
-		if n.Name == attributesFile && !n.isDir() && err == nil {
-			var text []byte
-			text, err = t.store.DB.Blob(ctx, n.ID, 100<<20)
-			r.attributes = true
-			converting = converting || converts.Match(text)
-			all.Write([]byte(prefix + "\x00" + string(n.ID)))
-		}
-		return n.Mode == odb.Dir
-	})
-	if converting {
+	r.lfsRoots = map[string]odb.ID{}
+	var readRepository func(root string, top *node)
+	readRepository = func(root string, top *node) {
+		top.each(root, func(prefix string, n *node) bool {
+			r.ignores = r.ignores || root == "" && n.Name == ignoreFile
+			switch {
+			case n.Mode == odb.Submodule:
+				readRepository(prefix+n.Name+"/", n)
+			case n.Name == attributesFile && !n.isDir() && err == nil:
+				var text []byte
+				text, err = t.store.DB.Blob(ctx, n.ID, 100<<20)
+				r.attributes = r.attributes || root == ""
+				r.gitConverts = r.gitConverts || root == "" && converts.Match(text)
+				if t.store.Attributes.LFS != nil && attributes.MentionsLFS(text) {
+					r.lfsRoots[root] = top.tree
+					all.Write([]byte("lfs"))
+				}
+				all.Write([]byte(prefix + "\x00" + string(n.ID)))
+			}
+			return n.Mode == odb.Dir
+		})
+	}
+	readRepository("", &t.state.root)
+	if r.gitConverts || len(r.lfsRoots) > 0 {
 		r.converting = string(all.Sum(nil))
 	}
 	return r, err
@@ -73,10 +89,10 @@ func (t *Tree) gitWithIndex() (git.Cmd, error) {
 
 func nulList(paths []string) string { return strings.Join(paths, "\x00") + "\x00" }
 
-// convertOut has git write again those of the written files that attributes convert.
+// convertOut writes again those of the written files that attributes convert.
 func (t *Tree) convertOut(ctx context.Context, written map[string]*node) error {
-	if t.rules.converting == "" {
-		return nil
+	if err := t.smudge(ctx, written); err != nil || !t.rules.gitConverts {
+		return err
 	}
 	var paths []string
 	t.state.root.each("", func(prefix string, n *node) bool {
@@ -136,7 +152,7 @@ func (t *Tree) nextTick() error {
 
 // mayConvert reports whether attributes could make git store any of the changes as other than their bytes.
 func (t *Tree) mayConvert(changes []change) bool {
-	return t.rules.converting != "" || slices.ContainsFunc(changes, func(c change) bool {
+	return t.rules.gitConverts || slices.ContainsFunc(changes, func(c change) bool {
 		return c.hasCR && t.rules.attributes || filepath.Base(c.Name) == attributesFile
 	})
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/attributes"
+	"github.com/muster/muster/internal/lfs"
 	"github.com/muster/muster/internal/odb"
 )
 
@@ -57,7 +58,7 @@ func (t *Tree) Snapshot(ctx context.Context, opts SnapshotOptions) (odb.ID, erro
 		}
 	}
 	left := newPathSet(refused)
-	edits, err := t.storeFiles(ctx, slices.DeleteFunc(changes, func(c change) bool { return left.covers(c.Name) }), opts)
+	edits, err := t.storeChanges(ctx, slices.DeleteFunc(changes, func(c change) bool { return left.covers(c.Name) }), opts)
 	if err != nil {
 		return "", err
 	}
@@ -87,6 +88,8 @@ func (t *Tree) admit(ctx context.Context, c change, check func(path string, cont
 		return fault.Errorf(fault.Code, "%s", c.refusal)
 	case c.submodule != "":
 		return fault.Errorf(fault.Code, "%s is in the submodule %s, whose files cannot be changed from this repository", c.Name, c.submodule)
+	case c.Name == lfs.ConfigFile && t.store.Attributes.LFS != nil:
+		return fault.Errorf(fault.Code, "%s says where Git LFS objects are sent, so work cannot change it: leave it as it is", c.Name)
 	case c.Mode == 0:
 		return nil
 	case likeGitDir.MatchString(c.Name) || c.Mode == odb.Symlink && strings.EqualFold(filepath.Base(c.Name), ".gitmodules"):
@@ -98,9 +101,9 @@ func (t *Tree) admit(ctx context.Context, c change, check func(path string, cont
 }
 
 // storeFiles writes the blobs of changes, and returns the edits that they make to the tree.
-func (t *Tree) storeFiles(ctx context.Context, changes []change, opts SnapshotOptions) (edits []odb.Entry, err error) {
+// With convert, git writes them.
+func (t *Tree) storeFiles(ctx context.Context, changes []change, convert bool, opts SnapshotOptions) (edits []odb.Entry, err error) {
 	edits = make([]odb.Entry, len(changes))
-	convert := t.mayConvert(changes)
 	forGit := map[string]*odb.Entry{}
 	for i, c := range changes {
 		edits[i] = c.Entry
