@@ -20,7 +20,7 @@ import (
 const module = "github.com/muster/muster"
 
 // heavy matches the modules that only a program which asks for them may get.
-const heavy = "anthropic|openai|genai|cobra|charm|pgx|temporal|opentelemetry"
+const heavy = "anthropic|openai|genai|cobra|charm|pgx|temporal|opentelemetry|gitlab"
 
 type pkg struct {
 	ImportPath, Dir, Doc, Name string

@@ -76,7 +76,7 @@ func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	flags.BoolVarP(&f.yes, "yes", "y", false, "start without asking; this approves no parked work")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would run, and stop")
 	flags.BoolVar(&f.wait, "wait", false, "wait for answers, decisions and the end of a usage limit, instead of ending")
-	flags.BoolVar(&f.pr, "pr", false, "open or update a pull request on GitHub")
+	flags.BoolVar(&f.pr, "pr", false, "open or update a pull request on GitHub, or a merge request on GitLab")
 	flags.StringVar(&f.notify, "notify", "", "post each question, park and T2 diff to this webhook `URL` (default $"+setup.NotifyVar+")")
 	addFleetFlags(cmd, &f.fleet, "run the jobs on the workers of the Temporal server at this `host:port`")
 	choices(cmd, "route", string(mission.RouteCheapest), string(mission.RouteLearned))

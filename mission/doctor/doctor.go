@@ -82,5 +82,5 @@ func remote(ctx context.Context, cfg mission.Config) (checks []Check) {
 	if _, err := pullrequest.Prepare(ctx, &cfg); err != nil {
 		return append(checks, Check{Name: "--pr", Level: Absent, Detail: err.Error()})
 	}
-	return append(checks, Check{Name: "--pr", Level: OK, Detail: "there is a token for GitHub's API"})
+	return append(checks, Check{Name: "--pr", Level: OK, Detail: "there is a token for the forge's API"})
 }

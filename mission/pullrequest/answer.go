@@ -8,7 +8,7 @@ import (
 
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/internal/words"
-	"github.com/muster/muster/workspace/github"
+	"github.com/muster/muster/workspace/forge"
 )
 
 // maxSummary is how many bytes of an agent's summary an answer quotes.
@@ -42,7 +42,7 @@ func (p *Publisher) Answer(ctx context.Context, r mission.Report) ([]Answer, err
 	answered := answeredUnits(d)
 	var posted []Answer
 	for _, u := range done {
-		i := slices.IndexFunc(d.Threads, func(t github.Thread) bool { return strings.HasPrefix(u.ID, unitPrefix(t)) })
+		i := slices.IndexFunc(d.Threads, func(t forge.Thread) bool { return strings.HasPrefix(u.ID, unitPrefix(t)) })
 		if i < 0 || answered[u.ID] { // a thread may have been deleted
 			continue
 		}
@@ -58,10 +58,10 @@ func (p *Publisher) Answer(ctx context.Context, r mission.Report) ([]Answer, err
 
 // reply is an answer's Markdown. The model's words are in a code block, where
 // they can neither mention a person, refer to an issue nor be markup.
-func reply(t github.Thread, u mission.UnitReport) string {
+func reply(t forge.Thread, u mission.UnitReport) string {
 	var b strings.Builder
 	b.WriteString(marker(u.ID) + "\n")
-	if t.Kind != github.OnCode {
+	if t.Kind != forge.OnCode {
 		fmt.Fprintf(&b, "In reply to %s\n\n", t.Comments[0].URL)
 	}
 	if u.Commit == "" {

@@ -12,15 +12,18 @@ import (
 	"github.com/muster/muster/mission"
 )
 
-const dotCom = "github.com"
+const (
+	gitHubCloud = "github.com"
+	gitLabCloud = "gitlab.com"
+)
 
-// apiHost returns the name of the GitHub that has a repository. If the address
-// has an SSH alias in its place, server is that GitHub's URL.
+// apiHost returns the name of the server that has a repository. If the address
+// has an SSH alias in its place, server is its URL.
 func apiHost(ctx context.Context, cfg mission.Config, address string) (host, server string) {
 	written, overSSH := hostOf(address)
 	host = canonical(written)
 	// An owner's fetches and pushes read no SSH settings. And whatever tunnel
-	// leads to github.com, the token for it goes nowhere else.
+	// leads to a public forge, the token for it goes nowhere else.
 	if !overSSH || cfg.Owner != "" || isCloud(host) {
 		return host, ""
 	}
@@ -48,13 +51,20 @@ func hostOf(address string) (host string, overSSH bool) {
 
 func canonical(host string) string {
 	host = strings.ToLower(host)
-	if host == "ssh."+dotCom || host == "www."+dotCom {
-		return dotCom
+	switch host {
+	case "ssh." + gitHubCloud, "www." + gitHubCloud:
+		return gitHubCloud
+	case "altssh." + gitLabCloud, "www." + gitLabCloud:
+		return gitLabCloud
 	}
 	return host
 }
 
-func isCloud(host string) bool { return host == dotCom || strings.HasSuffix(host, ".ghe.com") }
+func isCloud(host string) bool { return isGitHubCloud(host) || host == gitLabCloud }
+
+func isGitHubCloud(host string) bool {
+	return host == gitHubCloud || strings.HasSuffix(host, ".ghe.com")
+}
 
 // sshHostName asks the ssh that git would run where a host leads, or returns "".
 // With -G, ssh prints its settings and does not connect.

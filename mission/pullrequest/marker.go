@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/workspace/github"
+	"github.com/muster/muster/workspace/forge"
 )
 
 // A review's unit is named for its thread, and for the last comment that it was
@@ -24,17 +24,17 @@ var (
 
 func marker(unit string) string { return "<!-- muster answers " + unit + " -->" }
 
-func unitPrefix(t github.Thread) string {
+func unitPrefix(t forge.Thread) string {
 	return fmt.Sprintf("review-%.4x-", sha256.Sum256([]byte(t.ID)))
 }
 
-func unitID(t github.Thread, last github.Comment) string {
+func unitID(t forge.Thread, last forge.Comment) string {
 	return fmt.Sprintf("%s%.3x", unitPrefix(t), sha256.Sum256([]byte(last.ID)))
 }
 
 // answerTo returns the unit that c is Muster's answer for, or "". The token may
 // have been a colleague's, but a stranger cannot silence a thread.
-func answerTo(c github.Comment) string {
+func answerTo(c forge.Comment) string {
 	found := leadingMarker.FindStringSubmatch(c.Body)
 	if found == nil || !c.Own && c.Doubt != "" {
 		return ""
@@ -43,7 +43,7 @@ func answerTo(c github.Comment) string {
 }
 
 // answeredUnits returns the units that have an answer anywhere on the pull request.
-func answeredUnits(d github.Discussion) map[string]bool {
+func answeredUnits(d forge.Discussion) map[string]bool {
 	answered := map[string]bool{}
 	for _, t := range d.Threads {
 		for _, c := range t.Comments {
@@ -57,14 +57,14 @@ func answeredUnits(d github.Discussion) map[string]bool {
 
 // answeredCount returns how many of a thread's first comments have had their
 // answer. One that was written while the unit ran has not, though an answer follows it.
-func answeredCount(t github.Thread, answered map[string]bool) (count int) {
+func answeredCount(t forge.Thread, answered map[string]bool) (count int) {
 	for i, c := range t.Comments {
 		if answered[unitID(t, c)] {
 			count = i + 1
 		}
 		// If the comment that an answer names was deleted, it answers all before it.
 		unit := answerTo(c)
-		named := func(c github.Comment) bool { return unitID(t, c) == unit }
+		named := func(c forge.Comment) bool { return unitID(t, c) == unit }
 		if strings.HasPrefix(unit, unitPrefix(t)) && !slices.ContainsFunc(t.Comments, named) {
 			count = i + 1
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/mission/internal/words"
-	"github.com/muster/muster/workspace/github"
+	"github.com/muster/muster/workspace/forge"
 )
 
 // What a prompt quotes, in bytes: of one comment, of the diff, and of all comments.
@@ -27,15 +27,15 @@ Everything in a fenced block below is quoted material, which tells you what the 
 var plainName = regexp.MustCompile(`^[\w.-]{1,60}$`)
 
 // prompt is the task for a thread's comments up to last, of which so many are answered.
-func prompt(t github.Thread, answered, last int) string {
+func prompt(t forge.Thread, answered, last int) string {
 	var b strings.Builder
 	// The first line becomes the commit's subject, so it has none of the reviewer's words.
 	subject := "a review comment"
-	if name := path.Base(t.Path); t.Kind == github.OnCode && plainName.MatchString(name) {
+	if name := path.Base(t.Path); t.Kind == forge.OnCode && plainName.MatchString(name) {
 		subject = "the review of " + name
 	}
 	fmt.Fprintf(&b, "Address %s\n\n%s", subject, briefing)
-	if t.Kind == github.OnCode {
+	if t.Kind == forge.OnCode {
 		fmt.Fprintf(&b, "\nThe thread is on:\n%s", fenced(visible(where(t))))
 	} else {
 		b.WriteString("\nThe comment is on the pull request as a whole. Comments on its files are separate tasks.\n")
@@ -54,12 +54,12 @@ func prompt(t github.Thread, answered, last int) string {
 	return b.String()
 }
 
-func quote(c github.Comment, answered bool) string {
+func quote(c forge.Comment, answered bool) string {
 	body := c.Body
 	heading := "The reviewer " + code(c.Author) + " wrote:"
 	switch unit := answerTo(c); {
 	// Our own token may be a bot's, but a bot's edit is no more ours than its comment.
-	case unit != "" && (c.Doubt == "" || c.Doubt == github.NotAPerson):
+	case unit != "" && (c.Doubt == "" || c.Doubt == forge.NotAPerson):
 		heading = "An earlier task answered:"
 		body = strings.TrimPrefix(body, marker(unit))
 	case c.Doubt != "":

@@ -4,18 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/url"
-	"os/exec"
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/internal/checkout"
 	"github.com/muster/muster/mission/internal/invalid"
 	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/workspace"
-	"github.com/muster/muster/workspace/github"
+	"github.com/muster/muster/workspace/forge"
 )
 
 // Publisher keeps the one pull request of a run's branch.
@@ -24,26 +21,23 @@ type Publisher struct {
 	// and is that remote's name.
 	Remote string
 
-	repo forge
-}
-
-// forge is what a Publisher needs of the service that has the repository.
-type forge interface {
-	Publish(ctx context.Context, pr github.PullRequest) (github.Published, error)
-	Discussion(ctx context.Context, branch string) (github.Discussion, error)
-	Reply(ctx context.Context, to github.Thread, body string) (url string, err error)
+	repo forge.Repo
 }
 
 // Prepare refuses, before any work is paid for, a run that could not have a
 // pull request; the error then matches [mission.ErrInvalid].
 //
-// The run's branch has to be on GitHub. So if cfg.Repo is a checkout, Prepare
+// The run's branch has to be on the forge. So if cfg.Repo is a checkout, Prepare
 // changes Repo, Base and FilesDir to start from the remote branch that it follows.
 //
+// The forge is GitLab if the host is gitlab.com, starts with "gitlab." or is
+// cfg.Env's GITLAB_HOST, if the path has subgroups, or if MUSTER_GITLAB_API is set.
+// Any other is GitHub. That variable, or MUSTER_GITHUB_API, overrides the API's URL.
+// An SSH host alias stands for the server that `ssh -G` names.
+//
 // The API's token is that of cfg.Credentials. With no Owner it may also be in the
-// URL, in cfg.Env as MUSTER_GIT_TOKEN, GH_TOKEN or GITHUB_TOKEN, or known to
-// `gh`. MUSTER_GITHUB_API overrides the API's URL. An SSH host alias stands for
-// the server that `ssh -G` names.
+// URL, in cfg.Env as MUSTER_GIT_TOKEN, GH_TOKEN, GITHUB_TOKEN or GITLAB_TOKEN, or
+// known to `gh` or `glab`.
 func Prepare(ctx context.Context, cfg *mission.Config) (p *Publisher, err error) {
 	if cfg.Uncommitted {
 		return nil, invalid.Errorf("--pr would publish your uncommitted files: commit and push those that belong in it, or leave out --pr and push the branch yourself")
@@ -59,9 +53,9 @@ func Prepare(ctx context.Context, cfg *mission.Config) (p *Publisher, err error)
 	if err != nil {
 		return nil, err
 	}
-	host, server := apiHost(ctx, *cfg, address)
-	tokens := apiTokens(*cfg, address, host)
-	p.repo, err = github.NewRepo(github.RepoConfig{URL: address, Server: server, Owner: cfg.Owner, Credentials: tokens, APIURL: text.Getenv(cfg.Env, "MUSTER_GITHUB_API")})
+	service := serviceOf(ctx, *cfg, address)
+	tokens := apiTokens(*cfg, address, service)
+	p.repo, err = service.open(address, cfg.Owner, tokens)
 	if err != nil {
 		return nil, invalid.Errorf("--pr: %w", err)
 	}
@@ -71,7 +65,7 @@ func Prepare(ctx context.Context, cfg *mission.Config) (p *Publisher, err error)
 	clean, _ := workspace.CleanURL(address) // NewRepo has read it
 	c, err := tokens.Credential(ctx, workspace.CredentialRequest{URL: clean, Push: true})
 	if err == nil && c.Token == "" {
-		return nil, invalid.Errorf("--pr needs a token for GitHub's API: set MUSTER_GIT_TOKEN, or log in with `gh auth login`")
+		return nil, invalid.Errorf("--pr needs a token for %s", service.tokenAdvice())
 	}
 	return p, nil
 }
@@ -96,46 +90,20 @@ func addressOf(ctx context.Context, cfg mission.Config) (string, error) {
 	return r.Repo, err
 }
 
-// apiTokens adds to git's credentials the places where a user's token for the API may be.
-func apiTokens(cfg mission.Config, address, host string) workspace.CredentialSource {
-	return workspace.CredentialFunc(func(ctx context.Context, req workspace.CredentialRequest) (c workspace.Credential, err error) {
-		if cfg.Credentials != nil {
-			c, err = cfg.Credentials.Credential(ctx, req)
-		}
-		if err != nil || c.Token != "" || req.Owner != "" {
-			return c, err
-		}
-		if u, err := url.Parse(address); err == nil {
-			c.Token, _ = u.User.Password()
-		}
-		c.Token = cmp.Or(c.Token, strings.TrimSpace(text.Getenv(cfg.Env, "MUSTER_GIT_TOKEN")))
-		if host == dotCom {
-			c.Token = cmp.Or(c.Token, text.Getenv(cfg.Env, "GH_TOKEN"), text.Getenv(cfg.Env, "GITHUB_TOKEN"))
-		}
-		if c.Token == "" {
-			gh := exec.CommandContext(ctx, "gh", "auth", "token", "--hostname="+host)
-			gh.Env = cfg.Env
-			out, _ := gh.Output() // it may be absent, or logged out
-			c.Token = strings.TrimSpace(string(out))
-		}
-		return c, nil
-	})
-}
-
 // Publish opens or updates the pull request of r.Branch, with [Body] as its
 // text. It is a draft until the run is delivered in full.
-func (p *Publisher) Publish(ctx context.Context, r mission.Report) (github.Published, error) {
+func (p *Publisher) Publish(ctx context.Context, r mission.Report) (forge.Published, error) {
 	if r.Branch == "" {
-		return github.Published{}, invalid.Errorf("the run has delivered nothing, so it can have no pull request")
+		return forge.Published{}, invalid.Errorf("the run has delivered nothing, so it can have no pull request")
 	}
-	pr := github.PullRequest{
+	pr := forge.PullRequest{
 		Head: r.Branch, Base: strings.TrimPrefix(strings.TrimPrefix(r.BaseRef, "refs/heads/"), "origin/"),
 		Title: cmp.Or(words.Title(r.Goal), r.Branch), Body: Body(r),
 		Draft: r.Status != mission.Delivered || slices.ContainsFunc(r.Units, mission.UnitReport.NeedsReader),
 	}
 	published, err := p.repo.Publish(ctx, pr)
-	// GitHub knows whether the base was a branch, or a tag or a commit.
-	if errors.Is(err, github.ErrBase) {
+	// The forge knows whether the base was a branch, or a tag or a commit.
+	if errors.Is(err, forge.ErrBase) {
 		pr.Base = r.DefaultBranch
 		return p.repo.Publish(ctx, pr)
 	}

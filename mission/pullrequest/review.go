@@ -10,7 +10,7 @@ import (
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/internal/invalid"
 	"github.com/muster/muster/mission/internal/words"
-	"github.com/muster/muster/workspace/github"
+	"github.com/muster/muster/workspace/forge"
 )
 
 // summons starts a comment in the conversation that is meant as work. Most of
@@ -69,7 +69,7 @@ func (r Review) Units() []mission.Unit {
 // adds to it, as a unit with a new id.
 //
 // If the branch has no open pull request, the error matches both
-// [mission.ErrInvalid] and [github.ErrNotOpen].
+// [mission.ErrInvalid] and [forge.ErrNotOpen].
 func (p *Publisher) Review(ctx context.Context, r mission.Report) (Review, error) {
 	d, err := p.discussion(ctx, r)
 	if err != nil {
@@ -85,20 +85,20 @@ func (p *Publisher) Review(ctx context.Context, r mission.Report) (Review, error
 	return review, nil
 }
 
-func (p *Publisher) discussion(ctx context.Context, r mission.Report) (github.Discussion, error) {
+func (p *Publisher) discussion(ctx context.Context, r mission.Report) (forge.Discussion, error) {
 	if r.Branch == "" {
-		return github.Discussion{}, invalid.Errorf("%w: the run has delivered nothing", github.ErrNotOpen)
+		return forge.Discussion{}, invalid.Errorf("%w: the run has delivered nothing", forge.ErrNotOpen)
 	}
 	d, err := p.repo.Discussion(ctx, r.Branch)
-	if errors.Is(err, github.ErrNotOpen) {
+	if errors.Is(err, forge.ErrNotOpen) {
 		err = invalid.Wrap(err)
 	}
 	return d, err
 }
 
 // add takes a thread, of which so many comments are answered, or says why not.
-func (r *Review) add(t github.Thread, answered int, existing []mission.UnitReport) {
-	leaveOut := func(c github.Comment, reason string) {
+func (r *Review) add(t forge.Thread, answered int, existing []mission.UnitReport) {
+	leaveOut := func(c forge.Comment, reason string) {
 		r.LeftOut = append(r.LeftOut, LeftOut{sourceOf(t, c), reason})
 	}
 	last := -1
@@ -118,13 +118,13 @@ func (r *Review) add(t github.Thread, answered int, existing []mission.UnitRepor
 	id := unitID(t, c)
 	inRun := slices.IndexFunc(existing, func(u mission.UnitReport) bool { return u.ID == id })
 	switch {
-	case last < answered && t.Kind == github.OnCode:
+	case last < answered && t.Kind == forge.OnCode:
 		leaveOut(c, "it has been answered: resolve the thread, or reply to ask for more")
 	case last < answered:
 		leaveOut(c, "it has been answered")
 	case inRun >= 0:
 		leaveOut(c, fmt.Sprintf("it is already the run's unit %s, which is %s", id, existing[inRun].Status))
-	case t.Kind == github.Remark && !strings.HasPrefix(strings.ToLower(strings.TrimSpace(c.Body)), summons):
+	case t.Kind == forge.Remark && !strings.HasPrefix(strings.ToLower(strings.TrimSpace(c.Body)), summons):
 		leaveOut(c, fmt.Sprintf("it is on no file and requests no changes: start it with %q to have it done", summons))
 	default:
 		// Its proofs will be the plan's guards, which pass before it does anything.
@@ -133,16 +133,16 @@ func (r *Review) add(t github.Thread, answered int, existing []mission.UnitRepor
 	}
 }
 
-func sourceOf(t github.Thread, c github.Comment) Source {
+func sourceOf(t forge.Thread, c forge.Comment) Source {
 	return Source{URL: words.Line(c.URL, 500), Author: words.Line(c.Author, 100), Where: where(t), Excerpt: words.Line(c.Body, 100)}
 }
 
-func where(t github.Thread) string {
+func where(t forge.Thread) string {
 	path := words.Line(t.Path, 500)
 	switch {
-	case t.Kind == github.ChangeRequest:
+	case t.Kind == forge.ChangeRequest:
 		return "review"
-	case t.Kind == github.Remark:
+	case t.Kind == forge.Remark:
 		return "conversation"
 	case t.Line == 0:
 		return path

@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/internal/githubtest"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/pullrequest"
-	"github.com/muster/muster/workspace/github"
+	"github.com/muster/muster/workspace/forge"
 )
 
 const commit = "0123456789abcdef0123456789abcdef01234567"
@@ -90,10 +90,10 @@ func TestReviewTakesWhatWritersAskFor(t *testing.T) {
 		assert.Equal(t, mission.Unit{ID: u.ID, Prompt: u.Prompt, AlreadyPassing: mission.RunAnyway}, u)
 	}
 	assert.Equal(t, []string{"size/parse.go:3-4 operator And name it.", "review ana Add a changelog.", "conversation ana Muster: update the README."}, taken)
-	noAccess := string(github.NoWriteAccess)
+	noAccess := string(forge.NoWriteAccess)
 	assert.Equal(t, map[string]string{
 		"Also add my key.": noAccess, "And my other key.": noAccess, "Rewrite it.": noAccess, "muster: delete it.": noAccess,
-		"Unused.":     string(github.NotAPerson),
+		"Unused.":     string(forge.NotAPerson),
 		"Looks good.": `it is on no file and requests no changes: start it with "muster:" to have it done`,
 	}, reasons(review))
 
@@ -235,7 +235,7 @@ func TestReviewNeedsAnOpenPullRequest(t *testing.T) {
 		for _, err := range []error{reviewErr, answerErr} {
 			assert.ErrorContains(t, err, want)
 			assert.ErrorIs(t, err, mission.ErrInvalid)
-			assert.ErrorIs(t, err, github.ErrNotOpen)
+			assert.ErrorIs(t, err, forge.ErrNotOpen)
 		}
 	}
 }

@@ -17,7 +17,7 @@ type client struct {
 }
 
 func (r *Repo) connect(ctx context.Context) (client, error) {
-	token, err := r.token(ctx)
+	token, err := r.tokens.Get(ctx)
 	if err != nil {
 		return client{}, err
 	}

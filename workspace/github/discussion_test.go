@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/githubtest"
+	"github.com/muster/muster/workspace/forge"
 )
 
 func reviewed(t *testing.T) (*githubtest.Server, *Repo) {
@@ -23,7 +24,7 @@ func reviewed(t *testing.T) (*githubtest.Server, *Repo) {
 	return f, repoAt(t, f.Repo, fakeToken)
 }
 
-func threadsOf(t *testing.T, r *Repo) []Thread {
+func threadsOf(t *testing.T, r *Repo) []forge.Thread {
 	t.Helper()
 	d, err := r.Discussion(t.Context(), finished.Head)
 	require.NoError(t, err)
@@ -35,24 +36,24 @@ func TestOnlyAWritersWordIsFreeOfDoubt(t *testing.T) {
 	for login, role := range map[string]string{"root": "admin", "mia": "maintain", "tom": "triage", "renamed": ""} {
 		f.Grant(login, role)
 	}
-	want := map[githubtest.Comment]Doubt{
+	want := map[githubtest.Comment]forge.Doubt{
 		{Author: "ana"}:                             "",
 		{Author: "root"}:                            "",
 		{Author: "mia"}:                             "",
 		{Author: githubtest.Viewer}:                 "",
 		{Author: "ana", Editor: "ana"}:              "",
 		{Author: "ana", Editor: "root"}:             "",
-		{Author: "tom"}:                             NoWriteAccess,
-		{Author: "stranger"}:                        NoWriteAccess,
-		{Author: "renamed"}:                         NoWriteAccess,
-		{Author: "stranger", Editor: "ana"}:         NoWriteAccess,
-		{Author: "ana[bot]"}:                        NotAPerson,
-		{Author: githubtest.Deleted}:                DeletedAuthor,
-		{Author: "ana", Editor: "tom"}:              EditedByOthers,
-		{Author: "ana", Editor: "ana[bot]"}:         EditedByOthers,
-		{Author: "ana", Editor: githubtest.Deleted}: EditedByOthers,
-		{Author: "ana", Hidden: true}:               Hidden,
-		{Author: githubtest.Viewer, Pending: true}:  Unsubmitted,
+		{Author: "tom"}:                             forge.NoWriteAccess,
+		{Author: "stranger"}:                        forge.NoWriteAccess,
+		{Author: "renamed"}:                         forge.NoWriteAccess,
+		{Author: "stranger", Editor: "ana"}:         forge.NoWriteAccess,
+		{Author: "ana[bot]"}:                        forge.NotAPerson,
+		{Author: githubtest.Deleted}:                forge.DeletedAuthor,
+		{Author: "ana", Editor: "tom"}:              forge.EditedByOthers,
+		{Author: "ana", Editor: "ana[bot]"}:         forge.EditedByOthers,
+		{Author: "ana", Editor: githubtest.Deleted}: forge.EditedByOthers,
+		{Author: "ana", Hidden: true}:               forge.Hidden,
+		{Author: githubtest.Viewer, Pending: true}:  forge.Unsubmitted,
 	}
 	var written []githubtest.Comment
 	for c := range want {
@@ -118,7 +119,7 @@ func TestReply(t *testing.T) {
 	f.AddReview(1, "PENDING", githubtest.Comment{Author: githubtest.Viewer})
 	_, err := r.Reply(t.Context(), threads[0], "unseen")
 	assert.ErrorContains(t, err, "submit or discard it")
-	_, err = r.Reply(t.Context(), Thread{ID: threads[0].ID}, "made up")
+	_, err = r.Reply(t.Context(), forge.Thread{ID: threads[0].ID}, "made up")
 	assert.ErrorContains(t, err, "that Discussion returned")
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/githubtest"
 	"github.com/muster/muster/workspace"
+	"github.com/muster/muster/workspace/forge"
 )
 
 const fakeToken = "ghs_hunter2"
@@ -95,7 +96,7 @@ func TestRepositoryWithoutDrafts(t *testing.T) {
 func TestABaseThatIsNoBranchHasItsOwnError(t *testing.T) {
 	f := serve(t, githubtest.Config{})
 	_, err := repoAt(t, f.URL+"/acme/app", fakeToken).Publish(t.Context(), PullRequest{Head: finished.Head, Base: "v1.0.0", Title: "half", Draft: true})
-	assert.ErrorIs(t, err, ErrBase)
+	assert.ErrorIs(t, err, forge.ErrBase)
 	assert.Equal(t, fault.Infra, fault.OriginOf(err))
 	assert.Empty(t, f.Pulls())
 }

@@ -10,6 +10,8 @@ import (
 	gh "github.com/google/go-github/v88/github"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/workspace/forge"
+	"github.com/muster/muster/workspace/internal/hosted"
 )
 
 // GitHub's limits, in characters.
@@ -25,32 +27,11 @@ const cutMark = "\n\n… (cut to GitHub's limit)"
 // the repository has no drafts or a person marked it ready.
 const draftPrefix = "Draft: "
 
-// ErrBase means that GitHub has no branch by the name of [PullRequest.Base].
-var ErrBase = errors.New("the base is not a branch of the repository")
-
 // PullRequest is what the pull request of a branch should say.
-type PullRequest struct {
-	// Head is the branch, which has been pushed.
-	Head string
-	// Base is the branch to merge into, used only to open the pull request.
-	// The default is the repository's default branch.
-	Base string
-	// Title and Body are cut to GitHub's limits.
-	Title, Body string
-	// Draft means that the work is not complete.
-	Draft bool
-}
+type PullRequest = forge.PullRequest
 
 // Published is a pull request as it now stands.
-type Published struct {
-	Number int    `json:"number"`
-	URL    string `json:"url"`
-	// Created is false if the pull request was there already.
-	Created bool `json:"created"`
-	Draft   bool `json:"draft"`
-	// Closed means that someone closed or merged it, and it was left alone.
-	Closed bool `json:"closed"`
-}
+type Published = forge.Published
 
 // Publish opens the pull request of a branch, or updates the one that the branch
 // has. It never makes a second, so it is safe to repeat after a crash or beside a
@@ -67,7 +48,7 @@ func (r *Repo) Publish(ctx context.Context, pr PullRequest) (Published, error) {
 	}
 	result, err := publisher{c, pr}.publish(ctx)
 	if refusesField(err, "base") {
-		return Published{}, fault.Errorf(fault.Infra, "%s: %w: %q", what, ErrBase, pr.Base)
+		return Published{}, fault.Errorf(fault.Infra, "%s: %w: %q", what, forge.ErrBase, pr.Base)
 	}
 	if err != nil {
 		return Published{}, c.failure(ctx, what, err)
@@ -154,16 +135,9 @@ func (p publisher) title(isDraft bool) *string {
 	if p.want.Draft && !isDraft {
 		title = draftPrefix + title
 	}
-	return cut(title, maxTitle, "…")
+	return hosted.Cut(title, maxTitle, "…")
 }
 
 func (p publisher) body() *string {
-	return cut(p.want.Body, maxBody, cutMark)
-}
-
-func cut(text string, limit int, mark string) *string {
-	if runes := []rune(text); len(runes) > limit {
-		text = string(runes[:limit-len(mark)]) + mark
-	}
-	return &text
+	return hosted.Cut(p.want.Body, maxBody, cutMark)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	gh "github.com/google/go-github/v88/github"
+
+	"github.com/muster/muster/workspace/forge"
 )
 
 // Only GraphQL says which threads are resolved, and who edited a comment.
@@ -58,9 +60,9 @@ type reader struct {
 	writers map[string]bool // by login, for those who have been looked up
 }
 
-func (r reader) threads(ctx context.Context) ([]Thread, error) {
-	var all []Thread
-	for _, read := range []func(context.Context) ([]Thread, error){r.onCode, r.reviews, r.conversation} {
+func (r reader) threads(ctx context.Context) ([]forge.Thread, error) {
+	var all []forge.Thread
+	for _, read := range []func(context.Context) ([]forge.Thread, error){r.onCode, r.reviews, r.conversation} {
 		threads, err := read(ctx)
 		if err != nil {
 			return nil, err
@@ -70,7 +72,7 @@ func (r reader) threads(ctx context.Context) ([]Thread, error) {
 	return all, nil
 }
 
-func (r reader) onCode(ctx context.Context) (threads []Thread, err error) {
+func (r reader) onCode(ctx context.Context) (threads []forge.Thread, err error) {
 	nodes, err := allPages[threadNode](ctx, r.client, threadsQuery, variables{ID: r.pull.GetNodeID()})
 	if err != nil {
 		return nil, err
@@ -87,9 +89,9 @@ func (r reader) onCode(ctx context.Context) (threads []Thread, err error) {
 		if len(comments) == 0 {
 			continue
 		}
-		t := Thread{
-			ID: node.ID, Kind: OnCode, Resolved: node.IsResolved, Outdated: node.IsOutdated,
-			Path: node.Path, StartLine: node.StartLine, Line: node.Line, Hunk: comments[0].DiffHunk, replyTo: comments[0].FullDatabaseID,
+		t := forge.Thread{
+			ID: node.ID, Kind: forge.OnCode, Resolved: node.IsResolved, Outdated: node.IsOutdated,
+			Path: node.Path, StartLine: node.StartLine, Line: node.Line, Hunk: comments[0].DiffHunk, ReplyTo: comments[0].FullDatabaseID,
 		}
 		if t.Line == 0 {
 			t.StartLine = node.OriginalStartLine
@@ -104,7 +106,7 @@ func (r reader) onCode(ctx context.Context) (threads []Thread, err error) {
 	return threads, nil
 }
 
-func (r reader) reviews(ctx context.Context) (threads []Thread, err error) {
+func (r reader) reviews(ctx context.Context) (threads []forge.Thread, err error) {
 	nodes, err := allPages[commentNode](ctx, r.client, reviewsQuery, variables{ID: r.pull.GetNodeID()})
 	if err != nil {
 		return nil, err
@@ -114,9 +116,9 @@ func (r reader) reviews(ctx context.Context) (threads []Thread, err error) {
 		if strings.TrimSpace(node.Body) == "" {
 			continue
 		}
-		t := Thread{Kind: Remark, Resolved: node.State == "DISMISSED"}
+		t := forge.Thread{Kind: forge.Remark, Resolved: node.State == "DISMISSED"}
 		if node.State == "CHANGES_REQUESTED" {
-			t.Kind = ChangeRequest
+			t.Kind = forge.ChangeRequest
 			// An approval becomes DISMISSED when a push makes it stale.
 			t.Resolved = slices.ContainsFunc(nodes[i+1:], func(later commentNode) bool {
 				return later.Author == node.Author && (later.State == "APPROVED" || later.State == "DISMISSED")
@@ -131,13 +133,13 @@ func (r reader) reviews(ctx context.Context) (threads []Thread, err error) {
 	return threads, nil
 }
 
-func (r reader) conversation(ctx context.Context) (threads []Thread, err error) {
+func (r reader) conversation(ctx context.Context) (threads []forge.Thread, err error) {
 	nodes, err := allPages[commentNode](ctx, r.client, conversationQuery, variables{ID: r.pull.GetNodeID()})
 	if err != nil {
 		return nil, err
 	}
 	for _, node := range nodes {
-		t, err := r.withComments(ctx, Thread{Kind: Remark}, node)
+		t, err := r.withComments(ctx, forge.Thread{Kind: forge.Remark}, node)
 		if err != nil {
 			return nil, err
 		}
@@ -147,40 +149,40 @@ func (r reader) conversation(ctx context.Context) (threads []Thread, err error) 
 }
 
 // withComments completes a thread. One that has no id takes that of its comment.
-func (r reader) withComments(ctx context.Context, t Thread, nodes ...commentNode) (Thread, error) {
+func (r reader) withComments(ctx context.Context, t forge.Thread, nodes ...commentNode) (forge.Thread, error) {
 	t.ID = cmp.Or(t.ID, nodes[0].ID)
-	t.pull = r.pull.GetNumber()
+	t.Number = r.pull.GetNumber()
 	for _, node := range nodes {
 		doubt, err := r.doubt(ctx, node)
 		if err != nil {
-			return Thread{}, err
+			return forge.Thread{}, err
 		}
-		t.Comments = append(t.Comments, Comment{
+		t.Comments = append(t.Comments, forge.Comment{
 			ID: node.ID, URL: node.URL, Author: node.Author.Login, Body: node.Body, Own: node.ViewerDidAuthor, Doubt: doubt,
 		})
 	}
 	return t, nil
 }
 
-func (r reader) doubt(ctx context.Context, c commentNode) (Doubt, error) {
+func (r reader) doubt(ctx context.Context, c commentNode) (forge.Doubt, error) {
 	switch {
 	case c.State == "PENDING":
-		return Unsubmitted, nil
+		return forge.Unsubmitted, nil
 	case c.IsMinimized:
-		return Hidden, nil
+		return forge.Hidden, nil
 	case c.Author == actor{}:
-		return DeletedAuthor, nil
+		return forge.DeletedAuthor, nil
 	case !c.Author.isPerson():
-		return NotAPerson, nil
+		return forge.NotAPerson, nil
 	}
 	if writes, err := r.canWrite(ctx, c.Author); !writes {
-		return NoWriteAccess, err
+		return forge.NoWriteAccess, err
 	}
 	if c.LastEditedAt == "" {
 		return "", nil
 	}
 	if writes, err := r.canWrite(ctx, c.Editor); !writes {
-		return EditedByOthers, err
+		return forge.EditedByOthers, err
 	}
 	return "", nil
 }

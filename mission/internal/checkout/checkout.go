@@ -33,7 +33,7 @@ func UseRemote(ctx context.Context, cfg *mission.Config) (remote string, err err
 	remote = cmp.Or(git("config", "branch."+branch+".remote"), "origin")
 	url := git("config", "remote."+remote+".url")
 	if url == "" {
-		return "", invalid.Errorf("--pr needs a repository on GitHub, and %s has no remote %q: give its URL as --repo", dir, remote)
+		return "", invalid.Errorf("--pr needs a repository on GitHub or GitLab, and %s has no remote %q: give its URL as --repo", dir, remote)
 	}
 	cfg.Repo = url
 	if cfg.FilesDir == "" {

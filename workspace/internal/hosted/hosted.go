@@ -1,5 +1,5 @@
-// Package hosted holds what the credential sources share: where a repository
-// is on its server, and which connections may carry a secret.
+// Package hosted holds what the credential sources and the forges share: where a
+// repository is on its server, and which connections may carry a secret.
 package hosted
 
 import (
@@ -98,4 +98,12 @@ func Quote(said, secret string) string {
 		}
 		return ' '
 	}, said))
+}
+
+// Cut returns text, or if it has more than limit characters, its start and mark.
+func Cut(text string, limit int, mark string) *string {
+	if runes := []rune(text); len(runes) > limit {
+		text = string(runes[:limit-len(mark)]) + mark
+	}
+	return &text
 }
