@@ -26,9 +26,9 @@ var (
 	rows = []row{
 		oneUnitRow, manyUnitsRow, setupRunsRow, proofRunsRow, smallMissionRow, largeMissionRow, unitGrowthRow, chainGrowthRow,
 		chainRow, fanoutRow, resumeRow, largeResumeRow, commandsRow, largeUnitRow, smallUnitRow,
-		graphRow, compileRow, compileMemoryRow, memoryRow, statusRow, startRow, fleetRow,
+		graphRow, compileRow, compileMemoryRow, memoryRow, statusRow, startRow, pushRow, fleetRow,
 	}
-	slowRows = []string{chainGrowthRow.name, fleetRow.name}
+	slowRows = []string{chainGrowthRow.name, pushRow.name, fleetRow.name}
 )
 
 func main() {

@@ -65,20 +65,42 @@ func (w *Workspace) Branch(ctx context.Context, branch string) (string, error) {
 	return refs.IDs["refs/heads/"+branch], err
 }
 
-// Share pushes commits under refs/muster/<run>/, for another machine to Obtain.
-func (w *Workspace) Share(ctx context.Context, run string, commits ...string) error {
+// Share pushes commits, for another machine to Obtain. Refs under refs/muster/<run>/
+// hold them: their number goes by the calls that run at once, not by the commits.
+func (w *Workspace) Share(ctx context.Context, run string, commits ...string) (err error) {
 	if err := errors.Join(checkRun(run), w.checkCommits(ctx, commits...)); err != nil || len(commits) == 0 {
 		return err
-	}
-	var specs []string
-	for _, commit := range slices.Compact(slices.Sorted(slices.Values(commits))) {
-		specs = append(specs, commit+":"+sharedRefs(run)+commit)
 	}
 	conn, err := w.connect(ctx, w.origin, true)
 	if err != nil {
 		return err
 	}
-	return conn.update(ctx, specs)
+	c, first := w.carriers.take(run)
+	defer func() {
+		if err == nil || !first { // or else the next call is the first
+			w.carriers.put(run, c)
+		}
+	}()
+	var specs []string
+	if first {
+		// A run's first commit is its base, which every worker has. A ref at it tells their
+		// pushes to leave out its history, even once the remote's branches have moved on.
+		specs = append(specs, commits[0]+":"+sharedRefs(run)+commits[0])
+		commits = commits[1:]
+	}
+	tip, err := w.carry(ctx, c.tip, slices.Compact(slices.Sorted(slices.Values(commits))))
+	if err != nil {
+		return err
+	}
+	if tip != c.tip {
+		// It is forced, since a push that seemed to fail may have moved the ref.
+		specs = append(specs, "+"+tip.String()+":"+sharedRefs(run)+c.name)
+	}
+	if err := conn.update(ctx, specs); err != nil {
+		return err
+	}
+	c.tip = tip
+	return nil
 }
 
 // Obtain fetches those of commits that the store lacks, with their submodules.

@@ -67,6 +67,7 @@ type Workspace struct {
 	lfs        lfsState
 	fetched    atomic.Bool             // Fetch has brought the tags
 	taggedRuns odb.Cache[string, bool] // those for which Obtain has
+	carriers   carriers
 
 	packing  errgroup.Group // at most one
 	packedAt atomic.Int64   // db.Written() when it last started
@@ -96,6 +97,7 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 	w := &Workspace{cfg: cfg, origin: origin, loans: newLoans(), user: git.Cmd{Path: program, Dir: "/", Env: git.Only(cfg.Env, settingsVars...)}}
 	w.matching.Limit = 8 << 20
 	w.taggedRuns.Limit = 1 << 10
+	w.carriers.idle.Limit = 1 << 10
 	w.packing.SetLimit(1)
 
 	var g errgroup.Group

@@ -32,6 +32,11 @@ func (s *Store) Commit(ctx context.Context, tree ids.Tree, parent ids.Commit, me
 
 // WriteCommit is Commit for ids that are known to be in the store.
 func (s *Store) WriteCommit(tree, parent odb.ID, message string) (odb.ID, error) {
+	return s.DB.WriteCommit(tree, parent, s.Ident(), message)
+}
+
+// Ident returns the author and the time for a commit that is made now.
+func (s *Store) Ident() string {
 	now := time.Now()
-	return s.DB.WriteCommit(tree, parent, fmt.Sprintf("%s %d %s", s.Author, now.Unix(), now.Format("-0700")), message)
+	return fmt.Sprintf("%s %d %s", s.Author, now.Unix(), now.Format("-0700"))
 }

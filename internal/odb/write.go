@@ -122,9 +122,16 @@ func (db *DB) Written() int64 {
 
 // WriteCommit stores a commit. The ident is a name, an address and a time, as git writes them.
 func (db *DB) WriteCommit(tree, parent ID, ident, message string) (ID, error) {
+	return db.WriteMerge(tree, []ID{parent}, ident, message)
+}
+
+// WriteMerge is WriteCommit for any number of parents. It leaves out one that is empty.
+func (db *DB) WriteMerge(tree ID, parents []ID, ident, message string) (ID, error) {
 	text := "tree " + tree.String() + "\n"
-	if parent != "" {
-		text += "parent " + parent.String() + "\n"
+	for _, parent := range parents {
+		if parent != "" {
+			text += "parent " + parent.String() + "\n"
+		}
 	}
 	message = strings.ToValidUTF8(strings.ReplaceAll(message, "\x00", ""), "\uFFFD")
 	text += "author " + ident + "\ncommitter " + ident + "\n\n" + strings.TrimRight(message, "\n") + "\n"

@@ -1,14 +1,11 @@
 package temporal_test
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster/muster/internal/objects"
-	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm/job"
 	"github.com/muster/muster/swarm/temporal"
 )
@@ -46,30 +43,4 @@ func BenchmarkJob(b *testing.B) {
 
 func (p *process) cpu() time.Duration {
 	return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
-}
-
-// BenchmarkPush times a worker's push to a remote that has so many of a run's refs.
-func BenchmarkPush(b *testing.B) {
-	r := newRig(b, startServer(b))
-	tree, err := r.ws.Tree(b.Context(), r.base)
-	require.NoError(b, err)
-	made := 0
-	commit := func() string {
-		made++
-		id, err := objects.Of(r.ws).Commit(b.Context(), ids.Tree(tree), ids.Commit(r.base), fmt.Sprint(made))
-		require.NoError(b, err)
-		return string(id)
-	}
-	for _, refs := range []int{0, 1000, 5000} {
-		var commits []string
-		for made < refs {
-			commits = append(commits, commit())
-		}
-		require.NoError(b, r.ws.Share(b.Context(), "run", commits...))
-		b.Run(fmt.Sprint(refs), func(b *testing.B) {
-			for b.Loop() {
-				require.NoError(b, r.ws.Share(b.Context(), "run", commit()))
-			}
-		})
-	}
 }
