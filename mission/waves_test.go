@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -101,14 +102,32 @@ func TestOneUnitWaitsForItsTestsTwice(t *testing.T) {
 func TestIndependentUnitsAreProvedOnTheirChangesAndAtTheEnd(t *testing.T) {
 	r := newRig(t, nil)
 	log := r.logProofs()
+	r.cfg.Parallel = 2
 	var units []mission.Unit
-	for i := range 6 {
+	for i := range 8 {
 		unit := writes(fmt.Sprint("u", i))
 		unit.Proofs = []string{"ls *.txt"}
 		units = append(units, unit)
 	}
 	r.deliver(mission.Options{Units: units})
 	assert.LessOrEqual(t, log.count(), len(units)+1)
+}
+
+// The first two proofs end only once the last two workers have run.
+func TestAProofTakesNoWorkersPlace(t *testing.T) {
+	r := newRig(t, nil)
+	r.cfg.Parallel = 2
+	dir := r.outside()
+	var units []mission.Unit
+	for i := range 4 {
+		unit := writes(fmt.Sprint("u", i))
+		unit.Command += "; touch " + dir + "/" + unit.ID
+		unit.Proofs = []string{"until test -e " + dir + "/u2 -a -e " + dir + "/u3; do sleep 0.01; done"}
+		unit.Timeout = time.Minute
+		units = append(units, unit)
+	}
+	report := r.deliver(mission.Options{Units: units})
+	assert.Len(t, report.Passed, len(units))
 }
 
 func TestNothingIsProvedAgainAfterAPassingCheck(t *testing.T) {

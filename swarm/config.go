@@ -14,6 +14,9 @@ type Config struct {
 	// Parallel bounds the tasks that run at once. The default is the number of
 	// CPUs, and at least 4.
 	Parallel int
+	// Workers, if positive, bounds the tasks of [KindWorker] among those. The other
+	// kinds then go first, so workers wait once those have fallen far enough behind.
+	Workers int
 	// Run names the run in the ledger. The default is the spec's ID, or else
 	// "swarm". Specs with distinct IDs and task IDs may take turns in one run,
 	// and records of other types are ignored.

@@ -82,6 +82,7 @@ func prepare(spec Spec, cfg *Config) (*scheduler, error) {
 		}
 	}
 	s := newScheduler(g, cfg.Parallel)
+	s.maxWorkers = cfg.Workers
 	s.keepFailed = cfg.KeepFailed
 	s.ungated = cfg.Ungated
 	return s, nil

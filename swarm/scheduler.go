@@ -11,11 +11,13 @@ import (
 // decisions go in, and next returns what to record and then do.
 type scheduler struct {
 	state
-	slots              int // free ones
-	inFlight           int
-	slotted, unslotted *queue        // ready tasks that take a slot, and that do not
-	inactive           []*groupLocks // held by groups that may have gone inactive
-	out                step
+	slots    int // free ones
+	inFlight int
+	// The ready tasks that take a slot, that do not, and that [Config.Workers] bounds.
+	slotted, unslotted, workers *queue
+	maxWorkers, busyWorkers     int
+	inactive                    []*groupLocks // held by groups that may have gone inactive
+	out                         step
 
 	waiting      []int32          // gated tasks that may need a wave
 	taskOfDigest map[string]int32 // the task of each park digest
@@ -79,7 +81,7 @@ const maxDropped = 100
 const maxStarts = 1024
 
 func newScheduler(g *graph, parallel int) *scheduler {
-	return &scheduler{state: newState(g), slots: parallel, slotted: newQueue(), unslotted: newQueue(), taskOfDigest: map[string]int32{}, movedOn: true}
+	return &scheduler{state: newState(g), slots: parallel, slotted: newQueue(), unslotted: newQueue(), workers: newQueue(), taskOfDigest: map[string]int32{}, movedOn: true}
 }
 
 // open ends the replay, and begins the live run.
@@ -131,12 +133,28 @@ func (s *scheduler) review(i int32) {
 	}
 }
 
-func (s *scheduler) enqueue(i int32) {
-	q := s.slotted
-	if s.spec.Tasks[i].NoSlot {
-		q = s.unslotted
+func (s *scheduler) enqueue(i int32) { s.queueOf(i).push(rankOf(i, s.nodes[i].depth)) }
+
+func (s *scheduler) queueOf(i int32) *queue {
+	switch t := &s.spec.Tasks[i]; {
+	case t.NoSlot:
+		return s.unslotted
+	case s.maxWorkers > 0 && cmp.Or(t.Kind, KindWorker) == KindWorker:
+		return s.workers
 	}
-	q.push(rankOf(i, s.nodes[i].depth))
+	return s.slotted
+}
+
+// occupy takes what a task needs to run if delta is 1, and gives that back if it is -1.
+func (s *scheduler) occupy(i int32, delta int) {
+	s.inFlight += delta
+	q := s.queueOf(i)
+	if q != s.unslotted {
+		s.slots -= delta
+	}
+	if q == s.workers {
+		s.busyWorkers += delta
+	}
 }
 
 // next returns all that can be done now. spare is an earlier step to reuse.
@@ -163,8 +181,11 @@ func (s *scheduler) next(spare step) step {
 }
 
 func (s *scheduler) startReady() {
-	for len(s.out.start) < maxStarts && (s.startFrom(s.unslotted) || s.slots > 0 && s.startFrom(s.slotted)) {
-		s.inFlight++
+	for len(s.out.start) < maxStarts {
+		started := s.startFrom(s.unslotted) || s.slots > 0 && (s.startFrom(s.slotted) || s.busyWorkers < s.maxWorkers && s.startFrom(s.workers))
+		if !started {
+			return
+		}
 	}
 }
 
@@ -188,6 +209,7 @@ func (s *scheduler) setHeld(locks *groupLocks, held bool) {
 	}
 	s.slotted.addHolds(locks.paths, delta)
 	s.unslotted.addHolds(locks.paths, delta)
+	s.workers.addHolds(locks.paths, delta)
 }
 
 func (s *scheduler) wants(i int32) ([]string, bool) {
@@ -220,9 +242,7 @@ func (s *scheduler) startFrom(q *queue) bool {
 		locks.stopped = nil
 	}
 	a := s.attempt(i)
-	if !a.Task.NoSlot {
-		s.slots--
-	}
+	s.occupy(i, 1)
 	e := tasklog.Event{Attempt: a.Number}
 	if s.gated(i) {
 		e.Digest = n.gate.digest
@@ -259,10 +279,7 @@ func (s *scheduler) attempt(i int32) Attempt {
 func (s *scheduler) finish(i int32, r result) {
 	n := &s.nodes[i]
 	n.busy = false
-	s.inFlight--
-	if !s.spec.Tasks[i].NoSlot {
-		s.slots++
-	}
+	s.occupy(i, -1)
 	switch {
 	case n.phase != running: // it was reset meanwhile
 	case r.err == nil && len(r.redos) == 0:

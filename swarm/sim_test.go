@@ -15,6 +15,7 @@ type sim struct {
 	t        require.TestingT
 	spec     Spec
 	parallel int
+	workers  int
 	store    ledger.Store
 	run      string
 
@@ -39,6 +40,7 @@ func (m *sim) restored() (*scheduler, *reader) {
 	g, err := newGraph(m.spec)
 	require.NoError(m.t, err)
 	s, logs := newScheduler(g, m.parallel), &reader{store: m.store, run: m.run}
+	s.maxWorkers = m.workers
 	s.keepFailed = m.keepFailed
 	s.ungated = m.ungated
 	require.NoError(m.t, logs.restore(context.Background(), s))

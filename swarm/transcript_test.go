@@ -74,10 +74,12 @@ func (tr *transcript) do(command string, args []string) {
 	list := func(s string) []string { return strings.FieldsFunc(s, func(r rune) bool { return r == ',' }) }
 	switch command {
 	case "task": // task ID [key=value ...]
-		tr.spec.Tasks = append(tr.spec.Tasks, Task{ID: args[0], Needs: list(opts["needs"]), Locks: list(opts["locks"]), Group: opts["group"],
+		tr.spec.Tasks = append(tr.spec.Tasks, Task{ID: args[0], Kind: Kind(opts["kind"]), Needs: list(opts["needs"]), Locks: list(opts["locks"]), Group: opts["group"],
 			Attempts: number(opts["attempts"]), Gate: opts["gate"], Tier: tier.Tier(opts["tier"]), NoSlot: opts["noslot"] != "", Repeatable: opts["repeatable"] != ""})
 	case "parallel":
 		tr.parallel = number(args[0])
+	case "workers":
+		tr.workers = number(args[0])
 	case "run": // run [keep-failed]; it kills the last run, if that is alive
 		tr.keepFailed = opts["keep-failed"] != ""
 		tr.open()

@@ -24,9 +24,7 @@ import (
 func (e *Engine) baseline(ctx context.Context, m *spec.Mission, b *background) (map[ids.Unit]bool, error) {
 	done := journal.View(e.cfg.Journal, func(s *journal.State) *event.Baseline { return s.Mission(m.ID).Baseline })
 	if done == nil {
-		runs := e.firstRuns(m)
-		b.running.Go(func() { _ = e.prover.observeAll(b.ctx, runs) }) // whoever needs one meets its error again
-		passing, err := e.prover.checkBaseline(ctx, e.queue, m, spec.Refuse)
+		passing, err := e.checkBaseline(ctx, m, b)
 		if err != nil {
 			return nil, err
 		}
@@ -49,34 +47,6 @@ func (e *Engine) baseline(ctx context.Context, m *spec.Mission, b *background) (
 		skipped[m.ID.Unit(name)] = true
 	}
 	return skipped, nil
-}
-
-// firstRuns returns proofs of the first agents' units, on the commit that they will
-// start from: as many as the guards leave places for. Routing and grading need them.
-func (e *Engine) firstRuns(m *spec.Mission) (runs []land.Run) {
-	base := e.Checked()
-	seen := map[event.Proof]bool{}
-	for _, command := range m.Guards {
-		seen[m.Guard(command)] = true
-	}
-	for _, u := range m.Units {
-		if !u.IsPrompt() || u.Parks() || len(u.Needs) > 0 || isAskedFirst(u, spec.Refuse) {
-			continue
-		}
-		if state := e.stateOf(u); state.HasPast() {
-			continue
-		}
-		for _, command := range u.Proofs {
-			if len(seen) >= e.cfg.Parallel {
-				return runs
-			}
-			if proof := u.Proof(command); !seen[proof] {
-				seen[proof] = true
-				runs = append(runs, land.Run{Proof: proof, Owner: u.ID}.Before(base))
-			}
-		}
-	}
-	return runs
 }
 
 // isAskedFirst reports whether the baseline must know if the unit's proofs pass already.

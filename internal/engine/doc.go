@@ -7,7 +7,7 @@
 //
 //	mission.go    the steps of a mission, and which file does each task
 //	council.go    the vote on the spec; later, on a contested or a T3 unit's diff
-//	baseline.go   the guards and proofs before any work
+//	baseline.go   the guards and proofs before any work (firstruns.go)
 //	work.go       a worker's attempt, which may wait for others (order.go) or a person (person.go), by way of one of
 //	  reuse.go      its kept change
 //	  cache.go      a cached patch

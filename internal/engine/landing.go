@@ -34,7 +34,8 @@ func (x *execution) land(ctx context.Context, u *spec.Unit, a swarm.Attempt, cha
 		}
 	}
 	put := queue.Land
-	if x.unstarted.none() && !change.Empty() {
+	// An agent is not paid to start on a broken tip. A command that fails there is pardoned.
+	if _, prompts := x.unstarted.count(); prompts == 0 && !change.Empty() {
 		put = queue.Stack
 	}
 	rejection, err := put(ctx, change)

@@ -70,18 +70,25 @@ func (e *Engine) Run(ctx context.Context, m *spec.Mission, keepFailed bool) erro
 		invitations: invitations{turn: make(chan struct{}, 1)},
 		briefing:    sync.OnceValues(func() (string, error) { return e.brief(ctx, start) }),
 		background:  background,
-		trials:      newTrials(),
+		trials:      &trials{byUnit: map[ids.Unit]*trial{}},
 		unstarted:   newUnstarted(e, m),
 	}
 	x.history, err = e.readHistory(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = swarm.Run(ctx, m.Graph, swarm.Config{
+	cfg := swarm.Config{
 		Executor: x, Checkpoint: x.checkpoint, Ungated: x.ungated, Parallel: e.cfg.Parallel, Wait: e.cfg.Wait,
 		Ledger: e.cfg.Ledger, Run: e.cfg.Run.Run, Lease: e.cfg.Journal,
 		KeepFailed: keepFailed,
-	})
+	}
+	// A proof takes no worker's place. Yet workers do not run far ahead of the
+	// proofs, or all would start from one old tip, and conflict again and again.
+	if e.overlaps() {
+		cfg.Workers = e.cfg.Parallel
+		cfg.Parallel = 2 * e.cfg.Parallel
+	}
+	_, err = swarm.Run(ctx, m.Graph, cfg)
 	return cmp.Or(e.addToHistory(ctx, m), err)
 }
 
@@ -138,7 +145,7 @@ func (x *execution) Execute(ctx context.Context, a swarm.Attempt) (swarm.Outcome
 		return swarm.Outcome{}, err
 	}
 	change.Unit = u.ID
-	x.unstarted.remove(u.ID) // its work may be an earlier process's
+	x.unstarted.remove(u) // its work may be an earlier process's
 	if task.Step() == ids.ProofStep {
 		err = x.proveChange(ctx, u, a.Task.Command, change)
 	} else {

@@ -13,7 +13,9 @@ import (
 
 // proveChange is a unit's proof task: one of its proofs, on its snapshot.
 func (x *execution) proveChange(ctx context.Context, u *spec.Unit, command string, change event.Change) error {
-	if !x.needsProving(u, change) {
+	// One that an amendment kept has its proofs run by the full check.
+	entry, landed := x.engine.queue.Entry(u.ID)
+	if change.Skipped || landed && entry.Snapshot == change.Snapshot || u.IsEffect() && change.RanOn != "" {
 		return nil
 	}
 	run := land.Run{Proof: u.Proof(command), Owner: u.ID, Commit: change.Snapshot}
@@ -46,13 +48,6 @@ func (x *execution) lacksProgram(ctx context.Context, u *spec.Unit, r land.Run, 
 	}
 	before, err := x.engine.prover.observe(ctx, r.Before(change.From))
 	return !before.Passed(), err
-}
-
-// needsProving is false for a change that an amendment kept, whose proofs the full check runs.
-func (x *execution) needsProving(u *spec.Unit, change event.Change) bool {
-	entry, landed := x.engine.queue.Entry(u.ID)
-	kept := landed && entry.Snapshot == change.Snapshot || u.IsEffect() && change.RanOn != ""
-	return !change.Skipped && !kept
 }
 
 // failureOf returns a proof's failure on the change, or nil.

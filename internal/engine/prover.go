@@ -21,14 +21,18 @@ import (
 type prover struct {
 	jobs     *jobs
 	missions func() spec.Missions
-	// slots bounds the proofs of workers, landings and checks together.
+	// slots bounds the proofs of workers, landings and checks together. Half of it stands
+	// for the workers' places, and is taken, unless the baseline borrows some.
 	slots    *semaphore.Weighted
 	rewrites rewrites
 	observed observed
 }
 
 func newProver(j *jobs, missions func() spec.Missions) *prover {
-	return &prover{jobs: j, missions: missions, slots: semaphore.NewWeighted(int64(j.site.Parallel))}
+	places := int64(j.site.Parallel)
+	slots := semaphore.NewWeighted(2 * places)
+	slots.TryAcquire(places)
+	return &prover{jobs: j, missions: missions, slots: slots}
 }
 
 // runOnce runs a proof for a queue.

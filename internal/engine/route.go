@@ -50,7 +50,7 @@ func (w *worker) ladder(ctx context.Context) (l tier.Ladder, err error) {
 			l.Tried = append(l.Tried[:min(len(l.Tried), try.Attempt-1)], try.Model)
 		}
 	}
-	if u.Candidates > 1 || e.cfg.Learned && e.keepsHistory() {
+	if u.Candidates > 1 || e.cfg.Learned && e.keepsHistory() || !e.overlaps() {
 		l.StrongProof, err = w.hasStrongProof(ctx)
 	}
 	return l, err

@@ -30,11 +30,7 @@ type trial struct {
 type trials struct {
 	mu     sync.Mutex
 	byUnit map[ids.Unit]*trial
-	// unasked are those for which no proof task has started yet.
-	unasked map[ids.Unit]bool
 }
-
-func newTrials() *trials { return &trials{byUnit: map[ids.Unit]*trial{}, unasked: map[ids.Unit]bool{}} }
 
 // take removes the unit's trial, and returns it or nil.
 func (all *trials) take(unit ids.Unit) *trial {
@@ -42,7 +38,6 @@ func (all *trials) take(unit ids.Unit) *trial {
 	defer all.mu.Unlock()
 	t := all.byUnit[unit]
 	delete(all.byUnit, unit)
-	delete(all.unasked, unit)
 	return t
 }
 
@@ -63,25 +58,11 @@ func (all *trials) finish(ctx context.Context, unit ids.Unit) error {
 	return ctx.Err()
 }
 
-// tryEarly starts an agent's change on its trial while its proof tasks wait for a
-// place, since other agents leave the machine idle. It does so for a few at a time,
-// as only so many runs are remembered.
-func (x *execution) tryEarly(u *spec.Unit, change event.Change) {
-	all := x.trials
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if len(all.unasked) < x.engine.cfg.Parallel {
-		all.byUnit[u.ID] = x.startTrial(u, change)
-		all.unasked[u.ID] = true
-	}
-}
-
 // trialOf returns the change's trial, which it starts if need be.
 func (x *execution) trialOf(u *spec.Unit, change event.Change) *trial {
 	all := x.trials
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	delete(all.unasked, u.ID)
 	t := all.byUnit[u.ID]
 	if t != nil && t.serial == change.Serial && t.snapshot == change.Snapshot {
 		return t

@@ -6,42 +6,49 @@ import (
 
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/event"
-	"github.com/muster/muster/mission/ids"
 )
 
-// unstarted are the units of a mission that have yet to take a commit to start
-// from. Once there are none, only a repair builds on the tip before the full check.
+// unstarted are the units of a mission that have yet to take a commit to start from.
 type unstarted struct {
 	mu    sync.Mutex
-	units map[ids.Unit]bool
+	units map[*spec.Unit]bool
+	// prompts counts those that an agent will do.
+	prompts int
 }
 
 func newUnstarted(e *Engine, m *spec.Mission) *unstarted {
-	s := &unstarted{units: map[ids.Unit]bool{}}
+	s := &unstarted{units: map[*spec.Unit]bool{}}
 	for _, u := range m.Units {
-		if _, landed := e.queue.Entry(u.ID); !landed && !u.IsMilestone() {
-			s.units[u.ID] = true
+		if _, landed := e.queue.Entry(u.ID); landed || u.IsMilestone() {
+			continue
+		}
+		s.units[u] = true
+		if u.IsPrompt() {
+			s.prompts++
 		}
 	}
 	return s
 }
 
-func (s *unstarted) remove(unit ids.Unit) {
+func (s *unstarted) remove(u *spec.Unit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.units, unit)
+	if s.units[u] && u.IsPrompt() {
+		s.prompts--
+	}
+	delete(s.units, u)
 }
 
-func (s *unstarted) none() bool {
+func (s *unstarted) count() (units, prompts int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.units) == 0
+	return len(s.units), s.prompts
 }
 
 // isLastToLand reports whether the change's snapshot would be the mission's last commit.
 func (x *execution) isLastToLand(u *spec.Unit, change event.Change) bool {
 	queue := x.engine.queue
-	if change.From != queue.Line().Tip() || !x.unstarted.none() {
+	if waiting, _ := x.unstarted.count(); waiting > 0 || change.From != queue.Line().Tip() {
 		return false
 	}
 	return !slices.ContainsFunc(x.mission.Units, func(other *spec.Unit) bool {

@@ -58,13 +58,10 @@ func (x *execution) work(ctx context.Context, u *spec.Unit, a swarm.Attempt) (ev
 		return event.Change{}, holdForQuestion(w.plan.Kept.Change)
 	}
 	change, err := w.makeChange(ctx)
-	if err != nil || change.Empty() {
-		return change, err
+	if err == nil && !change.Empty() {
+		err = x.engine.keep(ctx, change.Snapshot)
 	}
-	if u.IsPrompt() && x.needsProving(u, change) {
-		x.tryEarly(u, change)
-	}
-	return change, x.engine.keep(ctx, change.Snapshot)
+	return change, err
 }
 
 // makeChange reuses the kept change if it can, and otherwise has the work done.
@@ -151,7 +148,7 @@ func (w *worker) findStart(ctx context.Context) error {
 		w.start.From = line.Tip()
 	}
 	w.start.Snapshot = w.start.From
-	w.x.unstarted.remove(w.unit.ID)
+	w.x.unstarted.remove(w.unit)
 	return nil
 }
 

@@ -20,7 +20,7 @@
 // # Landing, blame and rewinds
 //
 // Changes that wait together land as one batch, on one run of their proofs, or on
-// none if no work is to build on them (queue.go, extend.go). When a batch or a check fails, blame.go bisects for the
+// none if no agent is to build on them (queue.go, extend.go). When a batch or a check fails, blame.go bisects for the
 // entry on which the proof turned red. If that one is on the line, the line is
 // rewound past it and the later entries land again (check.go). The floor is how
 // far the last full check reached, and only a person's retry takes the line

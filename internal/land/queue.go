@@ -110,7 +110,7 @@ func (q *Queue) Land(ctx context.Context, c event.Change) (*event.Rejection, err
 }
 
 // Stack is Land without the proofs on the merged tree. They only spare later work a
-// broken tip, so when none is to come, the full check is soon enough.
+// broken tip, so when none that is paid for is to come, the full check is soon enough.
 func (q *Queue) Stack(ctx context.Context, c event.Change) (*event.Rejection, error) {
 	return q.land(ctx, c, false)
 }
