@@ -101,8 +101,8 @@ func passedOf(s *journal.State) []PassedProof {
 	var passed []PassedProof
 	for _, o := range s.Passed {
 		item := ""
-		if o.Unit != "" {
-			item = s.Unit(o.Mission.Unit(o.Unit)).Outline.Item
+		if u := s.Unit(o.Mission.Unit(o.Unit)); u != nil { // a guard has none, and a tracker may have missed it
+			item = u.Outline.Item
 		}
 		for _, command := range o.Commands {
 			passed = append(passed, PassedProof{
