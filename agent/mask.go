@@ -40,7 +40,9 @@ func (c *conversation) mask() {
 	if first == len(old) || after > before*3/4 || !c.cheaper(after, before) {
 		return
 	}
-	if bindsReasoning(c.req.Model) {
+	// Claude refuses reasoning of its own that follows an edit of the history. Other
+	// models take it, and some refuse a call without it.
+	if c.req.Model.IsClaude() {
 		for i := first; i < len(masked); i++ {
 			masked[i].Raw = nil
 		}
@@ -88,11 +90,4 @@ func (c *conversation) cheaper(after, before int) bool {
 	}
 	whole := tier.Usage{CacheRead: int64(c.tokens), CacheWrite: size - int64(c.tokens)}
 	return m.Cost(tier.Usage{CacheWrite: shorter}).Cmp(m.Cost(whole)) < 0
-}
-
-// bindsReasoning reports whether the model refuses reasoning of its own that
-// follows an edit of the history, as Claude does, whoever serves it. Other models
-// take it, and some refuse a call without it.
-func bindsReasoning(m tier.Model) bool {
-	return m.Provider == tier.Anthropic || strings.Contains(strings.ToLower(m.ID), "claude")
 }

@@ -20,11 +20,7 @@ import (
 // that it started from, and returns its name. Commit a fix there, and hand it in as
 // [Retry.From]. A branch that an earlier call made for the same change is left as it is.
 func (r *Runs) Branch(ctx context.Context, run, unit string) (string, error) {
-	s, err := r.fold(ctx, run, nil)
-	if err != nil {
-		return "", err
-	}
-	u, err := findUnit(s, unit)
+	s, u, err := r.foldToUnit(ctx, run, unit)
 	if err != nil {
 		return "", err
 	}

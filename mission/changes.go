@@ -60,11 +60,7 @@ func (r *Runs) Diff(ctx context.Context, run, unit string) (string, error) {
 
 // DiffOfTry returns the change of one of a unit's [UnitReport.Tries], counting from 1.
 func (r *Runs) DiffOfTry(ctx context.Context, run, unit string, n int) (string, error) {
-	s, err := r.fold(ctx, run, nil)
-	if err != nil {
-		return "", err
-	}
-	u, err := findUnit(s, unit)
+	s, u, err := r.foldToUnit(ctx, run, unit)
 	if err != nil {
 		return "", err
 	}
@@ -73,6 +69,16 @@ func (r *Runs) DiffOfTry(ctx context.Context, run, unit string, n int) (string, 
 	}
 	change := u.Tries[n-1].Change
 	return r.diff(ctx, s, change.From, change.Snapshot)
+}
+
+// foldToUnit returns a run's state, and that of one of its units.
+func (r *Runs) foldToUnit(ctx context.Context, run, unit string) (*journal.State, *journal.Unit, error) {
+	s, err := r.fold(ctx, run, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	u, err := findUnit(s, unit)
+	return s, u, err
 }
 
 func (r *Runs) diff(ctx context.Context, s *journal.State, from, to ids.Commit) (string, error) {

@@ -71,7 +71,7 @@ type Config struct {
 	// Route says how a unit's attempts are given their models.
 	Route Route
 	// OutageWait is how long to wait for a model that has answered in this run, has gone
-	// down, and has no fallback. The default is 15 minutes, and a negative time is no wait.
+	// down, and has no fallback. Zero is [DefaultOutageWait], and a negative time is no wait.
 	OutageWait time.Duration
 	// Providers connects to them; see package model/providers.
 	Providers model.Source
@@ -139,7 +139,8 @@ const (
 	RouteLearned Route = "learned"
 )
 
-const defaultOutageWait = 15 * time.Minute
+// DefaultOutageWait is that of [Config.OutageWait].
+const DefaultOutageWait = 15 * time.Minute
 
 // FromEnv returns a Config with Env from the process, and StateDir from
 // MUSTER_STATE_DIR, or else $XDG_STATE_HOME/muster or ~/.local/state/muster.
@@ -229,7 +230,7 @@ func (c Config) withDefaults() (Config, error) {
 	if err := c.Models.Validate(); err != nil {
 		return c, invalid("%w", err)
 	}
-	c.OutageWait = cmp.Or(c.OutageWait, defaultOutageWait)
+	c.OutageWait = cmp.Or(c.OutageWait, DefaultOutageWait)
 	if c.Agent == nil {
 		c.Agent = agent.Builtin()
 	}

@@ -55,8 +55,8 @@ func (r *Runs) readEarlier(ctx context.Context, run string) (old earlierRun, err
 		return old, err
 	}
 	old.missions = old.missions[:len(old.state.Missions)] // a kill may have come between a spec and its event
-	report := reportOf(old.state)
-	if err := addParked(ctx, r.cfg.Ledger, &report); err != nil {
+	report, err := r.reportWithParks(ctx, old.state)
+	if err != nil {
 		return old, err
 	}
 	old.approved = map[ids.Unit]ids.Commit{}

@@ -124,8 +124,13 @@ func (r *Runs) Status(ctx context.Context, run string) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	return r.reportWithParks(ctx, s)
+}
+
+func (r *Runs) reportWithParks(ctx context.Context, s *journal.State) (Report, error) {
 	report := r.report(s)
-	return report, addParked(ctx, r.cfg.Ledger, &report)
+	err := addParked(ctx, r.cfg.Ledger, &report)
+	return report, err
 }
 
 // List reports on each run, newest first, without its units. A run that cannot

@@ -288,6 +288,9 @@ func (r *simRepo) Recommit(ctx context.Context, original ids.Commit, tree ids.Tr
 	return r.Commit(ctx, tree, parent, r.get(string(original)).message)
 }
 
+// Near has nothing to tell, as a simulated repository has no folders.
+func (r *simRepo) Near(context.Context, ids.Commit, []string, string) (string, error) { return "", nil }
+
 func (r *simRepo) IsPlainMerge(context.Context, objects.Logged) (bool, error) {
 	return false, errors.New("a simulated commit has one parent")
 }

@@ -46,8 +46,8 @@ func (r *Runs) Answer(ctx context.Context, run string, a Answer) error {
 		return invalid("the answer %s", problem)
 	}
 	return r.steer(ctx, run, a.Unit, false, func(s *journal.State, u *journal.Unit) (event.Retry, error) {
-		report := reportOf(s)
-		if err := addParked(ctx, r.cfg.Ledger, &report); err != nil {
+		report, err := r.reportWithParks(ctx, s)
+		if err != nil {
 			return event.Retry{}, err
 		}
 		open := slices.ContainsFunc(report.Parked, func(p ParkedUnit) bool {
@@ -95,8 +95,8 @@ func (r *Runs) Retry(ctx context.Context, run string, t Retry) error {
 func (r *Runs) checkRetry(ctx context.Context, s *journal.State, u *spec.Unit, t Retry) error {
 	name := u.ID.Name()
 	state := s.Unit(u.ID)
-	report := reportOf(s)
-	if err := addParked(ctx, r.cfg.Ledger, &report); err != nil {
+	report, err := r.reportWithParks(ctx, s)
+	if err != nil {
 		return err
 	}
 	rejected := slices.ContainsFunc(report.Units, func(view UnitReport) bool { return view.UnitID() == u.ID && view.Status == Rejected })

@@ -81,12 +81,14 @@ func (s *State) settleChecks() {
 		}
 		for ; s.settled < c.Floor; s.settled++ {
 			e := s.Line.Entries[s.settled]
-			if u := s.Unit(e.Unit); u != nil && !e.Skipped && !u.undone {
+			u := s.Unit(e.Unit)
+			if u == nil {
+				continue
+			}
+			if !e.Skipped && !u.undone {
 				u.setStatus(event.StatusDelivered)
 			}
-			if u := s.Unit(e.Unit); u != nil {
-				u.OnBranch = u.Commit
-			}
+			u.OnBranch = u.Commit
 		}
 		if s.Delivered.Commit != "" {
 			s.Passed = c.Obligations

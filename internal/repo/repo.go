@@ -26,6 +26,7 @@ type Objects interface {
 	Files(ctx context.Context, commit ids.Commit) ([]string, error)
 	ReadFile(ctx context.Context, commit ids.Commit, path string) ([]byte, error)
 	Context(ctx context.Context, commit ids.Commit) (objects.Project, error)
+	Near(ctx context.Context, commit ids.Commit, globs []string, task string) (string, error)
 	Changes(ctx context.Context, from, to ids.Commit) ([]objects.Change, error)
 	Diff(ctx context.Context, from, to ids.Commit) (string, error)
 	Patch(ctx context.Context, from, to ids.Commit) ([]byte, error)

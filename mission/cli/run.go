@@ -72,7 +72,7 @@ func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	a.addMissionFlags(cmd, &f.missionFlags)
 	flags.BoolVar(&f.uncommitted, "uncommitted", false, "start from the working tree as it is, with its untracked files")
 	flags.StringVar(&f.route, "route", string(mission.RouteCheapest), "`order` of a unit's models: cheapest, or learned from your history")
-	flags.DurationVar(&f.outageWait, "outage-wait", 15*time.Minute, "`time` to wait for a model that goes down and has no fallback")
+	flags.DurationVar(&f.outageWait, "outage-wait", mission.DefaultOutageWait, "`time` to wait for a model that goes down and has no fallback")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "start without asking; this approves no parked work")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would run, and stop")
 	flags.BoolVar(&f.wait, "wait", false, "wait for answers, decisions and the end of a usage limit, instead of ending")

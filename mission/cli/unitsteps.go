@@ -72,7 +72,7 @@ func (a *app) addUnitSteps(r runResult, add func(why, command string)) {
 		case "answer":
 			add("Answer", step.Command)
 		case "approve":
-			also(p.Landing, "Read its change", "diff", r.Run, step.Unit)
+			also(p.Landing, "See what would land", "diff", r.Run, step.Unit)
 			add("Approve", step.Command)
 			also(p.Uncertain, "or, if it is done", "approve", r.Run, "--task-id", p.Task, "--done")
 			also(p.Question != "", "or answer", "answer", r.Run, step.Unit, "TEXT")
