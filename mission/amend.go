@@ -61,7 +61,9 @@ func draftAmendment(ctx context.Context, cfg Config, run string) (_ *draft, err 
 	created.Created = time.Now().UTC()
 	created.Ancestors = append(slices.Clone(created.Ancestors), old.Created.Run)
 	created.Branch = old.Created.BranchName()
-	cfg.Budget = cfg.budget(old.Opened.Budget)
+	if created.SharedBudget == "" { // a shared one may have changed since
+		cfg.Budget = cfg.budget(old.Opened.Budget)
+	}
 	cfg.Portable = cfg.Portable || old.Opened.Portable
 	d, err := draftOf(ctx, cfg, cmp.Or(cfg.Repo, created.Repo), created)
 	if err != nil {

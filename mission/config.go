@@ -85,6 +85,9 @@ type Config struct {
 	// Budget is the most that the run may spend, over all its resumes. The
 	// default is 10 USD, or on a resume what it was.
 	Budget tier.USD
+	// SharedBudget, if set, is what a new run draws on, together with others. Budget
+	// then sets the limit of them all. A stored run keeps the one that it began with.
+	SharedBudget *SharedBudget
 
 	// Parallel bounds the workers that run at once, and the proofs. The
 	// default is the number of CPUs, and at least 4.
@@ -248,8 +251,11 @@ func (c Config) budget(stored tier.USD) tier.USD {
 	case stored.IsSet():
 		return stored
 	}
-	return tier.Dollars(10)
+	return DefaultBudget()
 }
+
+// DefaultBudget is that of a new run whose [Config.Budget] is unset.
+func DefaultBudget() tier.USD { return tier.Dollars(10) }
 
 // rulesAlone reports whether the caller chose a council with no seat but the rules.
 func (c Config) rulesAlone() bool {

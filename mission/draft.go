@@ -47,7 +47,7 @@ func draftNew(ctx context.Context, cfg Config, run string) (*draft, error) {
 	}
 	d, err := draftOf(ctx, cfg, cfg.Repo, event.Created{
 		Version: journal.Version, Run: run, Goal: cfg.Goal, Contract: cfg.Contract, PlanDigest: cfg.PlanDigest,
-		Owner: cfg.Owner, Created: time.Now().UTC(),
+		SharedBudget: cfg.SharedBudget.Name(), Owner: cfg.Owner, Created: time.Now().UTC(),
 	})
 	if err != nil {
 		return nil, err

@@ -78,7 +78,11 @@ func DryRun(ctx context.Context, cfg Config, plan Plan) (Preview, error) {
 		return Preview{}, err
 	}
 	defer d.site.close()
-	dry := &dryRun{draft: d, first: make(chan Preview, 1)}
+	left, err := d.dryLeft(ctx)
+	if err != nil {
+		return Preview{}, err
+	}
+	dry := &dryRun{draft: d, left: left, first: make(chan Preview, 1)}
 	err = callPlan(ctx, plan, dry)
 	if len(dry.first) == 0 {
 		return d.preview(), err
@@ -92,6 +96,8 @@ var errDryRun = errors.New("a dry run ends at the plan's first call")
 // dryRun is a [host] that keeps the preview of the first call, and does nothing.
 type dryRun struct {
 	draft *draft
+	// left is what is left of the budget.
+	left  tier.USD
 	first chan Preview
 }
 
@@ -108,7 +114,7 @@ func (r *dryRun) mission(ctx context.Context, opts Options) (MissionReport, erro
 	if err != nil {
 		return MissionReport{}, x.onPlan(err)
 	}
-	p, err := d.previewMission(ctx, m, x.Options, d.created.Base, d.left())
+	p, err := d.previewMission(ctx, m, x.Options, d.created.Base, r.left)
 	if err != nil {
 		return MissionReport{}, err
 	}
@@ -121,7 +127,7 @@ func (r *dryRun) ask(_ context.Context, q question) (string, error) {
 	if _, err := d.route(q); err != nil {
 		return "", err
 	}
-	return "", r.stop(d.previewQuestion(q.Prompt, d.left()))
+	return "", r.stop(d.previewQuestion(q.Prompt, r.left))
 }
 
 func (r *dryRun) stop(p Preview) error {

@@ -85,6 +85,8 @@ type Report struct {
 	Owner    string    `json:"owner,omitempty"`
 	Base     string    `json:"base"`
 	Budget   tier.USD  `json:"budget_usd"`
+	// SharedBudget is set if Budget is that of several runs together; see [Runs.SharedBudget].
+	SharedBudget string `json:"shared_budget,omitempty"`
 	// BaseRef is what Base was resolved from.
 	BaseRef       string `json:"base_ref,omitempty"`
 	DefaultBranch string `json:"default_branch,omitempty"`

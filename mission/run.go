@@ -31,6 +31,9 @@ func Run(ctx context.Context, cfg Config, plan Plan) (Report, error) {
 func (s *session) run(ctx context.Context, plan Plan) (Report, error) {
 	err := s.open(ctx)
 	if err == nil {
+		err = s.holdBudget(ctx)
+	}
+	if err == nil {
 		err = s.work(ctx, plan)
 	}
 	if s.engine == nil {

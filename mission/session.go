@@ -32,6 +32,8 @@ type session struct {
 	stood event.Ended
 	// shared says that an earlier session left refs on the remote.
 	shared bool
+	// budget is set while the session holds a budget that the run shares with others.
+	budget *heldBudget
 
 	// beginning is held by begin, which sets engine, and journal for a new run.
 	beginning sync.Mutex
@@ -133,7 +135,11 @@ func (s *session) begin(ctx context.Context) error {
 		return nil
 	}
 	d := s.draft
-	opened := event.Opened{Budget: s.cfg.budget(s.report().Budget), Agent: d.profile.Name, Sandbox: d.site.sandbox(), Portable: s.cfg.Portable, Shares: s.shares()}
+	limit, err := s.settleLimit(ctx)
+	if err != nil {
+		return err
+	}
+	opened := event.Opened{Budget: limit, Agent: d.profile.Name, Sandbox: d.site.sandbox(), Portable: s.cfg.Portable, Shares: s.shares()}
 	for _, m := range d.models {
 		opened.Models = spec.Union(opened.Models, []string{m.ID})
 	}
@@ -194,6 +200,9 @@ func (s *session) engineConfig() engine.Config {
 		Earlier: d.amended.forEngine(),
 	}
 	c.Dir = s.dir
+	if s.budget != nil {
+		c.SharedBudget = s.budget.pool
+	}
 	c.Activity = s.activity()
 	if !cfg.NoCache {
 		c.Cache = &guardedCache{store: cfg.Cache, warn: s.warn}
@@ -222,6 +231,9 @@ func (s *session) confirm(ctx context.Context, p Preview) (err error) {
 
 // left returns what is left of the budget.
 func (s *session) left() tier.USD {
+	if s.budget != nil {
+		return s.budget.left(s.cfg.Budget)
+	}
 	if !s.stored() {
 		return s.draft.left()
 	}
@@ -274,6 +286,9 @@ func (s *session) close(ctx context.Context) {
 	}
 	if s.journal != nil {
 		_ = s.journal.Release() // all is recorded
+	}
+	if s.budget != nil {
+		s.budget.release()
 	}
 	if s.observer != nil {
 		s.observer.close(ctx)

@@ -18,7 +18,7 @@ func reportOf(s *journal.State) Report {
 		Base: string(c.Base), BaseRef: c.BaseRef, SnapshotOf: string(c.SnapshotOf), DefaultBranch: c.DefaultBranch, Successor: s.Closed.Successor,
 		Contract: c.Contract, Inherits: c.Branch, Parent: c.Parent(), ResumeAt: s.ResumeAt, Reserved: s.Spending.Reserved(), Effects: effectsOf(s.Effects),
 		Status: s.Ended.Status, Origin: s.Ended.Origin, Cause: s.Ended.Cause, Error: s.Ended.Error, Ended: s.EndedAt,
-		Budget: s.Opened.Budget, Agent: s.Opened.Agent, Sandbox: s.Opened.Sandbox,
+		Budget: s.Opened.Budget, SharedBudget: c.SharedBudget, Agent: s.Opened.Agent, Sandbox: s.Opened.Sandbox,
 		Branch: s.Delivered.Branch, Commit: string(s.Delivered.Commit), Passed: passedOf(s),
 		Cost: s.Spending.Cost.Add(tier.Dollars(0)), Tokens: s.Spending.Tokens, Unmetered: s.Unmetered,
 		Flaky: slices.Clone(s.Flaky), Warnings: slices.Clone(s.Warnings),

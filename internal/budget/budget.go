@@ -1,5 +1,5 @@
-// Package budget keeps a run's metered spending within its limit. Each
-// request's worst case is recorded before the request is sent, so that a crash
+// Package budget keeps the metered spending of a run, or of several, within a limit.
+// Each request's worst case is recorded before the request is sent, so that a crash
 // can only overstate what was spent.
 package budget
 
@@ -17,70 +17,57 @@ import (
 
 // Book is the spending of one run. It is safe for concurrent use.
 type Book struct {
-	log   *journal.Writer
-	limit tier.USD
+	log  *journal.Writer
+	pool *Pool
 
-	mu    sync.Mutex
-	spent tier.USD
-	held  tier.USD // by open requests
-	next  int
+	// The pool's lock guards the rest.
+	next int
+	// ended is set once a request did not fit alone. The pool's other runs go on, as theirs may.
 	ended error
 	// left are the open grants of earlier processes. They count as spent until adopted.
 	left map[string]event.Reserved
-	// freed is closed and replaced whenever a request is settled.
-	freed chan struct{}
 }
 
-// New returns a book that goes on from what the ledger shows.
-func New(log *journal.Writer, limit tier.USD, past journal.Spending) *Book {
-	return &Book{log: log, limit: limit, spent: past.Cost, next: past.Requests, left: past.OpenGrants(), freed: make(chan struct{})}
-}
-
-// Ended reports whether a request did not fit alone.
-func (b *Book) Ended() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.ended != nil
+// New returns a book that goes on from what the ledger shows. shared, which has
+// counted that already, is nil for a run that has its limit to itself.
+func New(log *journal.Writer, limit tier.USD, past journal.Spending, shared *Pool) *Book {
+	pool := shared
+	if pool == nil {
+		pool = NewPool(limit, past.Cost)
+	}
+	return &Book{log: log, pool: pool, next: past.Requests, left: past.OpenGrants()}
 }
 
 // hold sets worst aside, waiting while only open requests are in its way.
 func (b *Book) hold(ctx context.Context, m tier.Model, worst tier.USD) (id int, err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	p := b.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	for free := worst.Cmp(tier.Dollars(0)) == 0; !free; {
-		if b.ended == nil && b.spent.Add(worst).Cmp(b.limit) > 0 {
+		if b.ended == nil && p.spent.Add(worst).Cmp(p.limit) > 0 {
 			b.ended = fault.Errorf(fault.Policy, "%w: %s of %s is spent, and a request to %s may cost %s; resume with a larger budget",
-				model.ErrBudget, b.spent, b.limit, m.ID, worst)
+				model.ErrBudget, p.spent, p.limit, m.ID, worst)
 		}
 		if b.ended != nil {
 			return 0, b.ended
 		}
-		if b.spent.Add(b.held).Add(worst).Cmp(b.limit) <= 0 {
+		if p.spent.Add(p.held).Add(worst).Cmp(p.limit) <= 0 {
 			break
 		}
-		freed := b.freed
-		b.mu.Unlock()
+		changed := p.changed
+		p.mu.Unlock()
 		select {
-		case <-freed:
+		case <-changed:
 		case <-ctx.Done():
 		}
-		b.mu.Lock()
+		p.mu.Lock()
 		if err := ctx.Err(); err != nil {
 			return 0, err
 		}
 	}
-	b.held = b.held.Add(worst)
+	p.held = p.held.Add(worst)
 	b.next++
 	return b.next, nil
-}
-
-func (b *Book) release(worst, cost tier.USD) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.held = b.held.Sub(worst)
-	b.spent = b.spent.Add(cost)
-	close(b.freed)
-	b.freed = make(chan struct{})
 }
 
 // Account is a [model.Meter] that books to one task.
@@ -109,7 +96,7 @@ func (a *Account) Reserve(ctx context.Context, m tier.Model, worst tier.USD) (fu
 // record writes a held sum in the ledger.
 func (a *Account) record(ctx context.Context, id int, grant string, m tier.Model, worst tier.USD) (func(model.Charge) error, error) {
 	if err := a.book.log.Record(ctx, event.Reserved{ID: id, Task: a.task, Model: m.ID, Provider: m.Provider, Worst: worst, Grant: grant}); err != nil {
-		a.book.release(worst, tier.Dollars(0))
+		a.book.pool.release(worst, tier.Dollars(0))
 		return nil, err
 	}
 	return a.settler(ctx, id, worst), nil
@@ -133,7 +120,7 @@ func (a *Account) settler(ctx context.Context, id int, worst tier.USD) func(mode
 		if err != nil {
 			c.Cost = worst
 		}
-		a.book.release(worst, c.Cost)
+		a.book.pool.release(worst, c.Cost)
 		return err
 	}
 }
@@ -143,7 +130,7 @@ func (a *Account) Close() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, worst := range a.open {
-		a.book.release(worst, worst)
+		a.book.pool.release(worst, worst)
 	}
 	clear(a.open)
 }

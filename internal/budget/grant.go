@@ -19,22 +19,22 @@ func (a *Account) Grant(ctx context.Context, name string, m tier.Model, need, wa
 	if err != nil {
 		return tier.USD{}, nil, err
 	}
-	amount := need.Add(a.book.holdSpare(want.Sub(need)))
+	amount := need.Add(a.book.pool.holdSpare(want.Sub(need)))
 	settle, err := a.record(ctx, id, name, m, amount)
 	return amount, settle, err
 }
 
-func (b *Book) holdSpare(most tier.USD) tier.USD {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	spare := tier.Dollars(b.limit.Sub(b.spent).Sub(b.held).Float() * spareShare)
+func (p *Pool) holdSpare(most tier.USD) tier.USD {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	spare := tier.Dollars(p.limit.Sub(p.spent).Sub(p.held).Float() * spareShare)
 	if spare.Cmp(most) > 0 {
 		spare = most
 	}
 	if spare.Cmp(tier.Dollars(0)) <= 0 {
 		return tier.Dollars(0)
 	}
-	b.held = b.held.Add(spare)
+	p.held = p.held.Add(spare)
 	return spare
 }
 
@@ -49,11 +49,12 @@ func (a *Account) Adopt(ctx context.Context, name string) (amount tier.USD, sett
 }
 
 func (b *Book) reopen(name string) (event.Reserved, bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	p := b.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	r, ok := b.left[name]
 	delete(b.left, name)
-	b.spent = b.spent.Sub(r.Worst)
-	b.held = b.held.Add(r.Worst)
+	p.spent = p.spent.Sub(r.Worst)
+	p.held = p.held.Add(r.Worst)
 	return r, ok
 }

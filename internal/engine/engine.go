@@ -41,6 +41,9 @@ type Config struct {
 	// RulesAlone says that the user chose a council in which no seat reads a diff.
 	RulesAlone bool
 
+	// SharedBudget is set if the run draws on one budget with others.
+	SharedBudget *budget.Pool
+
 	// History is nil if no outcomes are kept. Learned routes by it.
 	History *history.Store
 	Learned bool
@@ -86,7 +89,7 @@ type Engine struct {
 func New(cfg Config) *Engine {
 	e := &Engine{cfg: cfg, profile: cfg.Agent.Profile()}
 	state := journal.View(cfg.Journal, func(s *journal.State) journal.State { return *s })
-	e.book = budget.New(cfg.Journal, state.Opened.Budget, state.Spending)
+	e.book = budget.New(cfg.Journal, state.Opened.Budget, state.Spending, cfg.SharedBudget)
 	e.jobs = newJobs(cfg.Site, e.Checked)
 	e.jobs.book = e.book
 	e.prover = newProver(e.jobs, e.missions)

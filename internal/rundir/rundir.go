@@ -28,7 +28,7 @@ func (s State) Create() error {
 	return os.WriteFile(filepath.Join(string(s), ".gitignore"), []byte("/*\n"), 0o600)
 }
 
-// Runs holds one folder for each run, and nothing else.
+// Runs holds one folder for each run or shared budget, and nothing else.
 func (s State) Runs() string { return filepath.Join(string(s), "runs") }
 
 // Workspaces holds git stores and checkouts.

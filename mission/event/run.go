@@ -48,6 +48,8 @@ type Created struct {
 	SnapshotOf ids.Commit `json:"snapshot_of,omitempty"`
 	// Ancestors are the runs that this one was proposed or amended from, oldest first.
 	Ancestors []string `json:"ancestors,omitempty"`
+	// SharedBudget names the budget that the run shares with others, if it does.
+	SharedBudget string `json:"shared_budget,omitempty"`
 	// Amends and Branch are set from the first amendment on.
 	Amends *Amendment `json:"amends,omitempty"`
 	Branch string     `json:"branch,omitempty"`

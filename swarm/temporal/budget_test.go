@@ -26,7 +26,7 @@ var _ temporal.Granter = (*budget.Account)(nil)
 func newBook(t *testing.T, limit tier.USD) (book *budget.Book, spent func() tier.USD) {
 	log, err := journal.Open(t.Context(), ledger.Memory(), "run", func(ledger.Record) {})
 	require.NoError(t, err)
-	return budget.New(log, limit, journal.Spending{}), func() tier.USD {
+	return budget.New(log, limit, journal.Spending{}, nil), func() tier.USD {
 		return journal.View(log, func(s *journal.State) tier.USD { return s.Spending.Cost })
 	}
 }
