@@ -40,11 +40,7 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 		add("Follow it", a.command("logs", r.Run, "-f"))
 	case r.Resume == "":
 	case refused && r.Cause == fault.Budget:
-		raised := r.Budget.Add(r.Budget)
-		if raised.Cmp(tier.Dollars(0.25)) < 0 { // too little for one request's worst case
-			raised = tier.Dollars(1)
-		}
-		add("Raise the budget", r.Resume+" --budget "+strings.TrimPrefix(raised.String(), "$"))
+		add("Raise the budget", r.Resume+" --budget "+raisedBudget(r.Budget))
 	case refused && rejected:
 		add("Ask again", a.command("propose", r.Run))
 	case refused && len(r.Parked) == 0: // the same plan would be refused again
@@ -77,6 +73,15 @@ func takeCommand(r mission.Report) string {
 	}
 	// A merge would stop at the uncommitted files, which the branch has too.
 	return fmt.Sprintf("%s diff-tree -p --binary %.12s %s | %[1]s apply", git, r.Base, shellWords(r.Branch))
+}
+
+// raisedBudget returns a value for --budget to suggest once budget is spent.
+func raisedBudget(budget tier.USD) string {
+	raised := budget.Add(budget)
+	if raised.Cmp(tier.Dollars(0.25)) < 0 { // too little for one request's worst case
+		raised = tier.Dollars(1)
+	}
+	return strings.TrimPrefix(raised.String(), "$")
 }
 
 // command spells a command of this tool as the user would type it.

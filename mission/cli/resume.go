@@ -47,6 +47,14 @@ func valuesOf(f *pflag.Flag) []string {
 }
 
 func (a *app) saveFlags(cmd *cobra.Command, run string) error {
+	saved := a.flagsToSave(cmd)
+	if err := a.fileUnfiled(run, saved); err != nil {
+		return err
+	}
+	return a.writeFlags(run, saved)
+}
+
+func (a *app) flagsToSave(cmd *cobra.Command) savedFlags {
 	saved := savedFlags{Version: savedFlagsVersion, Flags: map[string][]string{}}
 	saved.Notified = cmd.Flag("notify").Changed && cmd.Flag("notify").Value.String() != setup.NoWebhook
 	if filepath.IsAbs(a.source) {
@@ -70,10 +78,7 @@ func (a *app) saveFlags(cmd *cobra.Command, run string) error {
 			saved.Flags[f.Name] = values
 		}
 	})
-	if err := a.fileUnfiled(run, saved); err != nil {
-		return err
-	}
-	return a.writeFlags(run, saved)
+	return saved
 }
 
 func (a *app) writeFlags(run string, saved savedFlags) error {
@@ -122,7 +127,7 @@ func (a *app) settleResume(ctx context.Context, cmd *cobra.Command, f *runFlags)
 		delete(saved.Flags, "goal")
 		delete(saved.Flags, "plan")
 	} else if !ok {
-		if _, err := runs.Status(ctx, f.resume); err != nil {
+		if _, err := runs.Status(ctx, f.resume); err != nil && !f.isRollout() {
 			return err
 		}
 		return usagef("this state dir does not have the flags of run %s: give its --goal and --plan again", f.resume)

@@ -31,6 +31,8 @@ type runFlags struct {
 	stdinRead bool
 	// task is for do, which has no plan until the base is settled.
 	task *scaffold.Task
+	// rollout is for run.
+	rollout rolloutFlags
 	// These are for amend.
 	amend  string
 	review bool
@@ -49,6 +51,9 @@ Exit codes: 0 delivered, 1 failed, 2 bad input, 3 parked, 4 refused,
 		Example: fmt.Sprintf("  %s run --goal GOAL.md --plan plan.yaml\n  %[1]s run --resume latest", a.Name),
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, cmd *cobra.Command, _ []string) error {
+			if err := a.settleRollout(ctx, cmd, &f); err != nil {
+				return err
+			}
 			if err := a.settleResume(ctx, cmd, &f); err != nil {
 				return err
 			}
@@ -60,6 +65,7 @@ Exit codes: 0 delivered, 1 failed, 2 bad input, 3 parked, 4 refused,
 		cmd.Example = ""
 	}
 	a.addRunFlags(cmd, &f)
+	f.rollout.add(cmd)
 	cmd.Flags().StringVar(&f.resume, "resume", "", "go on with this `run`; with no --goal or --plan, with the flags that it last had")
 	_ = cmd.RegisterFlagCompletionFunc("resume", a.complete)
 	return cmd
@@ -111,6 +117,14 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 	if err := a.configure(ctx, &cfg); err != nil {
 		return err
 	}
+	if a.json && a.source != "" {
+		// What a plan file prints must not come between a reader and the JSON.
+		defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
+		os.Stdout = os.Stderr
+	}
+	if f.isRollout() {
+		return a.rollOut(ctx, cmd, f, cfg, plan, progress)
+	}
 	if err := checkBase(ctx, cfg, f.base); err != nil {
 		return err
 	}
@@ -139,11 +153,6 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 		if err != nil {
 			return err
 		}
-	}
-	if a.json && a.source != "" {
-		// What a plan file prints must not come between a reader and the JSON.
-		defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
-		os.Stdout = os.Stderr
 	}
 	if f.dryRun {
 		preview, err := mission.DryRun(ctx, cfg, plan.run)
@@ -194,8 +203,10 @@ func (a *app) runConfig(ctx context.Context, cmd *cobra.Command, f *runFlags, pr
 	cfg.Route = mission.Route(f.route)
 	cfg.OutageWait = cmp.Or(f.outageWait, -1)
 	cfg.Confirm = confirmer(progress, a.answers(cmd, f), f.yes)
-	cfg.Activity = progress.Activity
-	cfg.Observe = a.observer(cmd, progress, f.wait)
+	if !f.isRollout() { // the view is of one run
+		cfg.Activity = progress.Activity
+		cfg.Observe = a.observer(cmd, progress, f.wait)
+	}
 	post := cfg.Notify
 	cfg.Notify = func(ctx context.Context, n mission.Notice) error {
 		progress.Printf("For review: %s, proved by `%s`\n%s", n.Unit, words.Exact(strings.Join(n.Proofs, "`, `")),

@@ -8,12 +8,16 @@ import (
 
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/internal/words"
+	"github.com/muster/muster/mission/rollout"
 )
 
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status [RUN]", Short: "Show a run, and exactly what an approval would start"}
 	a.broker.add(cmd)
 	return a.onRun(cmd, 0, func(ctx context.Context, runs *mission.Runs, run string, _ []string) error {
+		if rollout.IsID(run) {
+			return a.rolloutStatus(ctx, run)
+		}
 		report, err := runs.Status(ctx, run)
 		if err != nil {
 			return err

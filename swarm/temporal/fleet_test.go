@@ -34,13 +34,17 @@ func TestFleet(t *testing.T) {
 	needSandbox(t)
 	muster := filepath.Join(t.TempDir(), "muster")
 	require.Zero(t, start(t, exec.CommandContext(t.Context(), "go", "build", "-o", muster, "../../cmd/muster")).wait(t))
-	for name, test := range map[string]func(*testing.T, *fleet){
+	tests := map[string]func(*testing.T, *fleet){
 		"everything is killed":       testKills,
 		"three state dirs":           testThreeStateDirs,
 		"an attached job is paid":    testAttachedCost,
 		"a rejection starts nothing": testRejectedWhileQueued,
 		"a run is steered":           testSteering,
-	} {
+	}
+	if testenv.Size(0, 1) > 0 {
+		tests["a plan is rolled out"] = testRollout
+	}
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := &fleet{t: t, muster: muster, dir: t.TempDir(), env: gittest.Env(t), server: startServer(t), holds: map[string]*hold{}}
