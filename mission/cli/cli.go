@@ -62,7 +62,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run a plan:", []*cobra.Command{a.doCommand(), a.initCommand(), a.planCommand(), a.runCommand()}},
+		{"Run a plan:", []*cobra.Command{a.doCommand(), a.initCommand(), a.planCommand(), a.runCommand(), a.mcpCommand()}},
 		{"Look at runs:", []*cobra.Command{a.runsCommand(), a.statusCommand(), a.logsCommand(), a.diffCommand(), a.reportCommand(), a.verifyCommand()}},
 		{"Steer a run:", []*cobra.Command{a.answerCommand(), a.retryCommand(), a.amendCommand()}},
 		{"Decide on parked work:", []*cobra.Command{a.approveCommand(), a.rejectCommand(), a.proposeCommand()}},

@@ -43,8 +43,8 @@ func projectAt(ctx context.Context, ws *workspace.Workspace, commit string) (Pro
 	}}), nil
 }
 
-// projectOf returns the project in the commit that a run of cfg starts from.
-func projectOf(ctx context.Context, cfg mission.Config) (Project, error) {
+// Detect returns the project in the commit that a run of cfg starts from.
+func Detect(ctx context.Context, cfg mission.Config) (Project, error) {
 	old, err := earlierRun(ctx, cfg)
 	if err != nil {
 		return Project{}, err

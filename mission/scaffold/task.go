@@ -50,7 +50,7 @@ func (t Task) Options(ctx context.Context, cfg mission.Config) (mission.Options,
 	if unit.Prompt == "" {
 		return mission.Options{}, invalid.Errorf("the task is empty: say what should be done")
 	}
-	p, err := projectOf(ctx, cfg)
+	p, err := Detect(ctx, cfg)
 	if err != nil {
 		return mission.Options{}, err
 	}
