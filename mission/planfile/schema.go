@@ -1,8 +1,11 @@
 package planfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -35,5 +38,24 @@ func Schema() ([]byte, error) {
 	s.Title = "Muster plan"
 	s.PatternProperties = map[string]*jsonschema.Schema{`^(x-|\$schema$)`: {}}
 	data, err := json.MarshalIndent(s, "", "  ")
-	return append(data, '\n'), err
+	return append(stringList.ReplaceAllFunc(data, foldList), '\n'), err
+}
+
+// stringList matches the lines of a key whose value is a list of strings.
+var stringList = regexp.MustCompile(`(?m)^.*\[\n(?: *".*",?\n)+ *\],?`)
+
+// foldList puts a list on one line if it fits, as Prettier does. The schema is
+// written into projects whose guards hold every file to that.
+func foldList(lines []byte) []byte {
+	const width = 80
+	parts := bytes.Split(lines, []byte("\n"))
+	for i := 1; i < len(parts); i++ {
+		parts[i] = bytes.TrimSpace(parts[i])
+	}
+	last := len(parts) - 1
+	folded := slices.Concat(parts[0], bytes.Join(parts[1:last], []byte(" ")), parts[last])
+	if len(folded) > width {
+		return lines
+	}
+	return folded
 }
