@@ -9,7 +9,7 @@ import (
 const (
 	// Filter is the value of the filter attribute that puts a file in LFS.
 	Filter = "lfs"
-	// ConfigFile, at the top of a commit, can name the LFS server.
+	// ConfigFile is at the top of a commit, and can name the LFS server.
 	ConfigFile = ".lfsconfig"
 	// MaxPointerSize is the size past which no file is a pointer.
 	MaxPointerSize = 1024

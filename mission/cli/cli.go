@@ -63,7 +63,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Run a plan:", []*cobra.Command{a.doCommand(), a.initCommand(), a.planCommand(), a.runCommand(), a.mcpCommand()}},
-		{"Look at runs:", []*cobra.Command{a.runsCommand(), a.statusCommand(), a.logsCommand(), a.diffCommand(), a.reportCommand(), a.verifyCommand()}},
+		{"Look at runs:", []*cobra.Command{a.runsCommand(), a.statusCommand(), a.logsCommand(), a.eventsCommand(), a.diffCommand(), a.reportCommand(), a.verifyCommand()}},
 		{"Steer a run:", []*cobra.Command{a.answerCommand(), a.retryCommand(), a.amendCommand()}},
 		{"Decide on parked work:", []*cobra.Command{a.approveCommand(), a.rejectCommand(), a.proposeCommand()}},
 		{"Look after the machine:", []*cobra.Command{a.doctorCommand(), a.modelsCommand(), a.gcCommand(), a.workerCommand(), a.brokerCommand()}},

@@ -27,6 +27,8 @@ type runFlags struct {
 	outageWait            time.Duration
 	yes, dryRun, wait, pr bool
 	uncommitted           bool
+	// events is where the events go as JSON Lines: a file, or - for standard output.
+	events string
 	// stdinRead says that standard input has been used up, for the plan or the task.
 	stdinRead bool
 	// task is for do, which has no plan until the base is settled.
@@ -84,6 +86,7 @@ func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	flags.BoolVar(&f.wait, "wait", false, "wait for answers, decisions and the end of a usage limit, instead of ending")
 	flags.BoolVar(&f.pr, "pr", false, "open or update a pull request on GitHub, or a merge request on GitLab")
 	flags.StringVar(&f.notify, "notify", "", "post each question, park and T2 diff to this webhook `URL` (default $"+setup.NotifyVar+")")
+	flags.StringVar(&f.events, "events", "", "write the events as JSON Lines to this `file`, or - for standard output")
 	addFleetFlags(cmd, &f.fleet, "run the jobs on the workers of the Temporal server at this `host:port`")
 	choices(cmd, "route", string(mission.RouteCheapest), string(mission.RouteLearned))
 	_ = cmd.MarkFlagFilename("plan", "go", "yaml", "yml", "json")
@@ -103,6 +106,10 @@ type runResult struct {
 }
 
 func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
+	events, err := a.openEvents(f)
+	if err != nil {
+		return err
+	}
 	plan, err := a.planOf(ctx, cmd, f)
 	if err != nil {
 		return err
@@ -117,7 +124,8 @@ func (a *app) run(ctx context.Context, cmd *cobra.Command, f *runFlags) error {
 	if err := a.configure(ctx, &cfg); err != nil {
 		return err
 	}
-	if a.json && a.source != "" {
+	cfg.Observe = alsoTo(events, cfg.Observe)
+	if (a.json || f.events == "-") && a.source != "" {
 		// What a plan file prints must not come between a reader and the JSON.
 		defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
 		os.Stdout = os.Stderr
