@@ -59,7 +59,7 @@ func TestScripts(t *testing.T) {
 					"repo": makeRepo, "exits": exits, "json": checkJSON, "capture": capture, "await": await, "absent": absent,
 					"start": w.start, "signal": w.signal, "ends": w.ends, "needs": w.needs,
 					"model": w.model, "webhook": w.webhook, "serve": w.serve, "database": w.database,
-					"paid": paid, "green": green, "comment": w.comment, "pulls": w.pulls,
+					"paid": paid, "green": green, "comment": w.comment, "pulls": w.pulls, "step": w.workflowStep,
 				},
 			})
 		})
