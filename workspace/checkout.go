@@ -37,6 +37,7 @@ type Checkout struct {
 	tree    *worktree.Tree // nil once it is given back
 	watcher *exec.Cmd      // while it is marked
 	want    worktree.Want
+	private bool
 }
 
 var errReleased = errors.New("the checkout was given back")
@@ -66,12 +67,21 @@ type AcquireOptions struct {
 	Occasion string
 	// Clean refuses what any other run of Setup made.
 	Clean bool
+	// Unread is nearly as strict. It takes the ignored paths and the home folder of a
+	// run on this occasion that looked at nothing in which its commit differs: see
+	// [Checkout.NoteReads].
+	Unread bool
+	// Mounted says that commands have Dir and Home as mounts, at paths that are the
+	// same for every checkout. Callers can then have a copy of another's run of Setup,
+	// and in a large checkout with no Setup only the folders that were written to are
+	// swept. Nothing may write to a file of Dir through a hard link outside it.
+	Mounted bool
 	// UserExcludes puts the user's own ignore rules in the checkout's .git, so that
 	// `git add -A` there passes over what a snapshot does. A fresh clone has none.
 	UserExcludes bool
 	// Use names what the caller will do after Setup, such as its command. Others
-	// with the same occasion then wait for this checkout in place of running Setup:
-	// while Setup runs in it, and after that for at most as long as Setup took.
+	// that this checkout would serve then wait for it in place of readying another:
+	// while it is being made, and after that for at most as long as the readying takes.
 	// They do not if this use took longer than that the last time, nor if it is "".
 	Use string
 	// Keep says that this run of Setup may be wanted again. While the checkout is
@@ -102,18 +112,18 @@ func (w *Workspace) AcquireWith(ctx context.Context, commit string, opts Acquire
 
 // want includes the user's ignore rules, which decide what is kept of Setup.
 func (o AcquireOptions) want(commit odb.ID, excludes string) worktree.Want {
-	want := worktree.Want{Commit: commit, Clean: o.Clean}
+	want := worktree.Want{Commit: commit, Clean: o.Clean, Unread: o.Unread, Mounted: o.Mounted}
 	if o.Stamp != "" {
 		want.Stamp = digest(o.Stamp, excludes, strconv.FormatBool(o.UserExcludes))
 	}
 	if o.Stamp != "" && o.Occasion != "" {
-		want.Exact = digest(o.Occasion, commit.String(), want.Stamp, o.Base.Name, o.Base.Commit)
+		want.Occasion = digest(o.Occasion, o.Base.Name, o.Base.Commit)
 	}
 	return want
 }
 
 func (c *Checkout) open(ctx context.Context, opts AcquireOptions) (err error) {
-	r := &request{pool: filepath.Join(c.w.store.root, checkoutsFolder, opts.Pool), want: c.want, keep: opts.Keep}
+	r := &request{pool: filepath.Join(c.w.store.root, checkoutsFolder, opts.Pool), want: c.want, keep: opts.Keep, shares: map[*worktree.Run]worktree.Share{}}
 	if opts.Use != "" {
 		r.use = digest(opts.Pool, opts.Use)
 	}
@@ -122,21 +132,26 @@ func (c *Checkout) open(ctx context.Context, opts AcquireOptions) (err error) {
 		return err
 	}
 	c.slot = c.loan.slot
-	if err := deleteIfMarked(c.slot); err != nil {
-		return errors.Join(err, c.w.loans.end(c.loan))
+	err = deleteIfMarked(c.slot)
+	if c.loan.rested != nil {
+		c.tree = c.loan.rested.Reopen(c.w.treeStore(opts))
+	} else {
+		c.tree = worktree.Open(c.w.treeStore(opts), c.slot)
 	}
-	c.tree = worktree.Open(c.w.treeStore(opts), c.slot)
+	if err != nil {
+		return errors.Join(err, c.abandon())
+	}
 	c.Dir = c.tree.Dir()
 	if c.want.Stamp != "" {
 		c.Home = c.tree.HomeDir()
 	}
-	switch err := c.tree.Prepare(ctx, c.want); {
+	switch err := c.tree.Prepare(ctx, c.want, c.loan.run); {
 	case err == nil:
 		c.Life = c.tree.Life()
-		c.w.loans.prepared(c.loan, c.NeedsSetup(), c.IsClean())
+		c.w.loans.prepared(c.loan, c.tree, c.NeedsSetup())
 		return nil
 	case ctx.Err() != nil:
-		return errors.Join(err, c.Release())
+		return errors.Join(err, c.abandon())
 	default: // whatever is wrong with it goes too
 		return errors.Join(err, c.Discard())
 	}
@@ -164,8 +179,21 @@ func (c *Checkout) SetupDone(ctx context.Context, exclude []string) error {
 	if err := c.tree.SetupDone(ctx, exclude); err != nil {
 		return err
 	}
-	c.w.loans.setupDone(c.loan)
-	return nil
+	return c.w.loans.setupDone(ctx, c.loan, c.tree, c.private)
+}
+
+// KeepPrivate, before SetupDone, lets no other checkout copy this run of Setup.
+// Call ResetSetup before Release, so that the next user does not get it either.
+func (c *Checkout) KeepPrivate() { c.private = true }
+
+// NoteReads calls run, which runs one command of Setup, and notes what that looks at
+// in Dir. Only a run whose commands all went through it serves [AcquireOptions.Unread].
+func (c *Checkout) NoteReads(command string, run func()) {
+	if c.tree == nil {
+		run()
+		return
+	}
+	c.tree.NoteReads(command, run)
 }
 
 // ResetSetup removes all that Setup made, and makes the checkout hold exactly
@@ -177,7 +205,7 @@ func (c *Checkout) ResetSetup(ctx context.Context) error {
 	if err := c.tree.ForgetSetup(); err != nil {
 		return err
 	}
-	return c.tree.Prepare(ctx, c.want)
+	return c.tree.Prepare(ctx, c.want, nil)
 }
 
 // Rewritten lists the tracked files that Setup changed or removed, sorted. It
@@ -267,8 +295,16 @@ func (c *Checkout) Release() error {
 	if c.watcher != nil && c.clearSecrets() != nil {
 		return c.Discard()
 	}
+	tree := c.tree
 	c.tree = nil
-	return c.w.loans.end(c.loan)
+	return c.w.loans.end(c.loan, tree)
+}
+
+// abandon gives the checkout back, and leaves its next user to find out from the disk what it holds.
+func (c *Checkout) abandon() error {
+	c.tree.Close()
+	c.tree = nil
+	return c.w.loans.end(c.loan, nil)
 }
 
 // Discard deletes the checkout, with its kept paths, in place of Release.
@@ -276,8 +312,7 @@ func (c *Checkout) Discard() error {
 	if c.tree == nil {
 		return nil
 	}
-	c.tree = nil
 	err := worktree.Delete(c.slot)
 	c.stopWatcher()
-	return errors.Join(err, c.w.loans.end(c.loan))
+	return errors.Join(err, c.abandon())
 }

@@ -32,6 +32,7 @@
 // with only the files that differ rewritten. The others keep their times, so
 // build caches go on hitting. What a project's Setup made, such as
 // node_modules, can stay as well: see [AcquireOptions] and [Checkout.SetupDone].
+// With [AcquireOptions.Mounted], one checkout can have a copy of what it made in another.
 // Package swarm/job drives all that, and most programs need no more than the example.
 //
 // Checkouts are held by file locks, which end with their process. What a kill

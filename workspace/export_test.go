@@ -72,3 +72,13 @@ func (w *Workspace) Waiting() int {
 	defer w.loans.mu.Unlock()
 	return len(w.loans.waiting)
 }
+
+// Swept counts the entries that were looked at in the checkout, by this loan and earlier ones.
+func (c *Checkout) Swept() int64 { return c.tree.Swept() }
+
+// SetMakeTime makes it seem that making a checkout took d.
+func (w *Workspace) SetMakeTime(d time.Duration) {
+	w.loans.mu.Lock()
+	defer w.loans.mu.Unlock()
+	w.loans.makeTime = d
+}

@@ -21,9 +21,10 @@ func (w *Workspace) treeStore(opts AcquireOptions) worktree.Store {
 	if opts.UserExcludes && w.rules.excludes() != "" {
 		files["info/exclude"] = []byte(w.rules.excludes())
 	}
+	shallow, _ := os.ReadFile(w.store.path("shallow")) // a whole history has none
 	return worktree.Store{
 		Name: w.origin.folderName(), DB: w.db, Git: w.store.git, Attributes: w.attributes, Excludes: w.excludes,
-		Config: w.checkoutSettings(), Files: files,
+		Config: w.checkoutSettings(), Shallow: shallow, Files: files,
 	}
 }
 

@@ -1,7 +1,7 @@
 package workspace
 
 import (
-	"math"
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -19,10 +19,23 @@ type request struct {
 	use  string // a digest of [AcquireOptions.Use], or ""
 	keep bool   // [AcquireOptions.Keep]
 
-	// setup is the loan whose run of Setup it waits for. It waits for only one.
-	setup *loan
-	// deadline is when it stops waiting for other callers' work. It is set once.
-	deadline time.Time
+	// shares remembers what each run of Setup offers it, which takes a diff to tell.
+	shares map[*worktree.Run]worktree.Share
+	// first is the loan whose checkout or Setup it waits, or has waited, to see made.
+	first *loan
+	// blocked says that it has not yet seen the end of that.
+	blocked bool
+	// queued is when it began to wait for other callers' work.
+	queued time.Time
+}
+
+func (r *request) shareOf(ctx context.Context, run *worktree.Run) worktree.Share {
+	share, known := r.shares[run]
+	if !known {
+		share = run.Offers(ctx, r.want)
+		r.shares[run] = share
+	}
+	return share
 }
 
 // loan is a checkout that this process has lent.
@@ -30,19 +43,34 @@ type loan struct {
 	*request
 	slot string
 	lock *flock.Flock
+	// rested is the slot's tree, if this process has had it before.
+	rested *worktree.Tree
+	// source is another checkout whose run of Setup this one may be copying, and run is that run.
+	source string
+	run    *worktree.Run
 
+	isNew     bool
+	preparing bool
 	settingUp bool
-	clean     bool
-	since     time.Time // when Setup started, and after that when the work did
+	// private keeps its run of Setup from other checkouts.
+	private bool
+	since   time.Time // when it began to prepare, to run Setup, or to work
 }
 
-// loans decides when a caller had better wait for a lent checkout than run Setup
-// in another. A run of Setup cannot be copied, as what it made may hold its own
-// path, so those who share one take turns in its checkout.
+// holding is what this process last knew a checkout to hold. Another may have used it since.
+type holding struct {
+	worktree.Summary
+	run  *worktree.Run
+	tree *worktree.Tree // nil while it is lent
+}
+
+// loans knows the checkouts that this process has used. patience.go has it decide
+// who had better wait for one.
 type loans struct {
 	mu      sync.Mutex
 	open    map[*loan]bool
 	waiting map[*request]bool
+	slots   map[string]holding
 	// kept lists, for each pool, the idle checkouts whose run of Setup is likely
 	// to be wanted again. The one that was given back last is at the end.
 	kept map[string][]string
@@ -51,6 +79,10 @@ type loans struct {
 	// The last duration of each Setup, by its stamp, and of each use.
 	setupTimes odb.Cache[string, time.Duration]
 	useTimes   odb.Cache[string, time.Duration]
+	// How long it last took to make a checkout, and to sweep one that this process had not used.
+	makeTime, openTime time.Duration
+	// queueTimes sums, for each pool, the waits for others' work since it last grew because of them.
+	queueTimes map[string]time.Duration
 }
 
 // maxRememberedTimes bounds each of the caches of durations.
@@ -59,129 +91,153 @@ const maxRememberedTimes = 10_000
 // maxKept allows for a commit and its parent, which judging a change goes between.
 const maxKept = 2
 
-// untilChanged is a wait that only a change ends.
-const untilChanged = time.Duration(math.MaxInt64)
-
 func newLoans() *loans {
-	ls := &loans{open: map[*loan]bool{}, waiting: map[*request]bool{}, kept: map[string][]string{}, changed: make(chan struct{})}
+	ls := &loans{
+		open: map[*loan]bool{}, waiting: map[*request]bool{}, slots: map[string]holding{}, kept: map[string][]string{},
+		changed: make(chan struct{}), queueTimes: map[string]time.Duration{},
+	}
 	ls.setupTimes.Limit = maxRememberedTimes
 	ls.useTimes.Limit = maxRememberedTimes
 	return ls
 }
 
-// patience returns how much longer r should wait for a lent checkout, if it is
-// positive. It waits for a run of Setup in progress, which would end before its
-// own, and then for at most as long as Setup takes. The caller holds mu.
-func (ls *loans) patience(r *request) time.Duration {
-	if r.setup != nil && r.setup.settingUp {
-		if !ls.open[r.setup] { // it failed, and those who waited must not fail one by one
-			return 0
-		}
-		return untilChanged
+// holdingOf returns what a checkout seems to hold. The caller holds mu.
+func (ls *loans) holdingOf(slot string) holding {
+	if h, known := ls.slots[slot]; known {
+		return h
 	}
-	worthWaiting := false
-	for l := range ls.open {
-		if !l.serves(r) || !ls.endsSoon(l) {
-			continue
-		}
-		if l.settingUp && r.setup == nil && r.deadline.IsZero() {
-			r.setup = l
-			return untilChanged
-		}
-		worthWaiting = true
-	}
-	if !worthWaiting {
-		return 0
-	}
-	if r.deadline.IsZero() {
-		setupTime, _ := ls.setupTimes.Get(r.want.Stamp)
-		r.deadline = time.Now().Add(setupTime)
-	}
-	return time.Until(r.deadline)
+	return holding{Summary: worktree.Peek(slot)}
 }
 
-// serves reports whether r would need no Setup in l's checkout.
-func (l *loan) serves(r *request) bool {
-	return r.want.Exact != "" && l.want.Exact == r.want.Exact && l.pool == r.pool && (l.clean || !r.want.Clean)
-}
-
-// endsSoon reports whether what is left of l's work may take less time than Setup.
-func (ls *loans) endsSoon(l *loan) bool {
-	if l.use == "" {
-		return false
-	}
-	setupTime, known := ls.setupTimes.Get(l.want.Stamp)
-	if !known {
-		return l.settingUp
-	}
-	left, _ := ls.useTimes.Get(l.use)
-	if !l.settingUp {
-		left -= time.Since(l.since)
-	}
-	// Work that is overdue is taken to need as long again.
-	return left.Abs() <= setupTime
-}
-
-// isAwaited reports whether an idle checkout holds the run of Setup that another
-// caller is waiting for, and r does not want. The caller holds mu.
-func (ls *loans) isAwaited(slot string, r *request) bool {
-	if len(ls.waiting) == 0 {
-		return false
-	}
-	exact := worktree.PeekExact(slot)
-	if exact == "" || exact == r.want.Exact {
-		return false
-	}
-	for other := range ls.waiting {
-		if other.pool == r.pool && other.want.Exact == exact {
-			return true
-		}
-	}
-	return false
+// serves reports whether r would need no Setup in that checkout.
+func (h holding) serves(ctx context.Context, r *request) bool {
+	return h.MayServe(r.want) || r.shareOf(ctx, h.run) != worktree.Nothing
 }
 
 // stopWaiting ends r's search, however it went.
 func (ls *loans) stopWaiting(r *request) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
+	if !r.queued.IsZero() {
+		ls.queueTimes[r.pool] += time.Since(r.queued)
+	}
+	r.shares = nil
+	r.first = nil
+	ls.setBlocked(r, false)
 	delete(ls.waiting, r)
 }
 
+// setBlocked wakes the loan that may be holding still for r. The caller holds mu.
+func (ls *loans) setBlocked(r *request, blocked bool) {
+	if r.blocked && !blocked {
+		ls.wake()
+	}
+	r.blocked = blocked
+}
+
 // begin records a loan. The caller holds mu.
-func (ls *loans) begin(l *loan) {
+func (ls *loans) begin(ctx context.Context, l *loan) {
+	has := ls.holdingOf(l.slot)
+	l.rested = has.tree
+	l.isNew = has.Commit == ""
+	l.source, l.run = ls.sourceFor(ctx, l.request, l.slot)
+	served := has.serves(ctx, l.request)
+	l.settingUp = l.want.Stamp != "" && !served && l.run == nil
+	if !served {
+		has = holding{}
+	}
+	has.tree = nil
+	ls.slots[l.slot] = has
 	ls.open[l] = true
 	ls.kept[l.pool] = slices.DeleteFunc(ls.kept[l.pool], func(slot string) bool { return slot == l.slot })
 }
 
-// prepared corrects what was expected of l's checkout when it was chosen.
-func (ls *loans) prepared(l *loan, needsSetup, clean bool) {
-	ls.mu.Lock()
-	defer ls.mu.Unlock()
-	if l.settingUp == needsSetup && l.clean == clean {
-		return
+// publish records what l's tree holds now. The caller holds mu.
+func (ls *loans) publish(l *loan, tree *worktree.Tree) {
+	has := holding{}
+	if tree != nil && !l.private {
+		has = holding{Summary: tree.Summary(), run: tree.Run()}
 	}
-	l.settingUp = needsSetup
-	l.clean = clean
-	ls.wake()
-}
-
-func (ls *loans) setupDone(l *loan) {
-	ls.mu.Lock()
-	defer ls.mu.Unlock()
-	ls.setupTimes.Put(l.want.Stamp, time.Since(l.since), 1)
-	l.settingUp = false
+	ls.slots[l.slot] = has
 	l.since = time.Now()
 	ls.wake()
 }
 
-// end unlocks l's checkout.
-func (ls *loans) end(l *loan) error {
+// prepared corrects what was expected of l's checkout when it was chosen.
+func (ls *loans) prepared(l *loan, tree *worktree.Tree, needsSetup bool) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if !l.settingUp {
+	switch {
+	case l.rested != nil || l.run != nil:
+	case l.isNew:
+		ls.makeTime = time.Since(l.since)
+	default:
+		ls.openTime = time.Since(l.since)
+	}
+	l.preparing = false
+	l.settingUp = needsSetup
+	l.rested = nil
+	l.source = ""
+	l.run = nil
+	ls.publish(l, tree)
+}
+
+// setupDone returns once those who waited for l's Setup have had their chance to
+// copy it, since l's own work may spoil it.
+func (ls *loans) setupDone(ctx context.Context, l *loan, tree *worktree.Tree, private bool) error {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.setupTimes.Put(l.want.Stamp, time.Since(l.since), 1)
+	l.settingUp = false
+	l.private = private
+	ls.publish(l, tree)
+	for l.want.Mounted && ls.isWanted(l) && ctx.Err() == nil {
+		changed := ls.changed
+		ls.mu.Unlock()
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		}
+		ls.mu.Lock()
+		l.since = time.Now()
+	}
+	return ctx.Err()
+}
+
+func (ls *loans) isWanted(l *loan) bool {
+	for r := range ls.waiting {
+		if r.first == l && r.blocked {
+			return true
+		}
+	}
+	return len(ls.copiers(l.slot)) > 0
+}
+
+// copiers returns the loans that may be copying from a checkout. The caller holds mu.
+func (ls *loans) copiers(slot string) (found []*loan) {
+	for l := range ls.open {
+		if l.source == slot {
+			found = append(found, l)
+		}
+	}
+	return found
+}
+
+// end unlocks l's checkout. If tree is not nil, it is kept for the next loan.
+func (ls *loans) end(l *loan, tree *worktree.Tree) error {
+	if tree != nil {
+		tree.Rest()
+	}
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if !l.preparing && !l.settingUp {
 		ls.useTimes.Put(l.use, time.Since(l.since), 1)
 	}
-	if l.keep && holdsRun(l.slot, l.want) {
+	delete(ls.slots, l.slot)
+	if tree != nil {
+		ls.slots[l.slot] = holding{tree.Summary(), tree.Run(), tree}
+	}
+	if l.keep && ls.slots[l.slot].run.IsWhole(l.want) {
 		kept := append(ls.kept[l.pool], l.slot)
 		ls.kept[l.pool] = kept[max(len(kept)-maxKept, 0):]
 	}
@@ -193,4 +249,18 @@ func (ls *loans) end(l *loan) error {
 func (ls *loans) wake() {
 	close(ls.changed)
 	ls.changed = make(chan struct{})
+}
+
+// close ends the watches of the idle checkouts, all at once, since each waits for the kernel.
+func (ls *loans) close() {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	var closing sync.WaitGroup
+	for _, h := range ls.slots {
+		if h.tree != nil {
+			closing.Go(h.tree.Close)
+		}
+	}
+	closing.Wait()
+	clear(ls.slots)
 }

@@ -180,3 +180,27 @@ func TestTheLastTwoRunsOfSetupAreKept(t *testing.T) {
 		assert.Len(t, dirs, min(size, 3))
 	}
 }
+
+func TestQuickJobsTakeTurnsInPlaceOfMakingCheckouts(t *testing.T) {
+	s := newSharing(t)
+	opts := workspace.AcquireOptions{Pool: "work", Use: "quick"}
+	first := s.acquire(opts)
+	s.w.SetMakeTime(time.Hour)
+	lent := make(chan *workspace.Checkout, 3)
+	for range 3 {
+		go func() { lent <- s.acquire(opts) }()
+	}
+	require.Eventually(t, func() bool { return s.w.Waiting() == 3 }, time.Minute, time.Millisecond)
+	s.release(first)
+	for range 3 {
+		c := <-lent
+		assert.Equal(t, first.Dir, c.Dir)
+		s.release(c)
+	}
+	slow := s.acquire(opts)
+	defer s.release(slow)
+	slow.Pass(2 * time.Hour)
+	other := s.acquire(opts)
+	assert.NotEqual(t, slow.Dir, other.Dir)
+	s.release(other)
+}

@@ -12,7 +12,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/muster/muster/internal/odb"
-	"github.com/muster/muster/workspace/internal/worktree"
 )
 
 // fullPoolPause is how often a full pool is looked at, since other processes give no word.
@@ -26,9 +25,10 @@ func (w *Workspace) claim(ctx context.Context, r *request) (*loan, error) {
 	}
 	defer w.loans.stopWaiting(r)
 	for {
-		existing := w.nearestFirst(ctx, r.pool, r.want)
+		existing := slots(r.pool)
 		w.loans.mu.Lock()
-		l, pause, err := w.tryClaim(r, existing)
+		l, pause, err := w.tryClaim(ctx, r, w.nearestFirst(ctx, r, existing))
+		w.loans.setBlocked(r, pause == untilChanged)
 		changed := w.loans.changed
 		w.loans.mu.Unlock()
 		if l != nil || err != nil {
@@ -45,20 +45,19 @@ func (w *Workspace) claim(ctx context.Context, r *request) (*loan, error) {
 
 // tryClaim returns a loan, or else how long to wait. The caller holds the mutex of
 // the loans, so that of those who ask at one moment only the first starts Setup.
-func (w *Workspace) tryClaim(r *request, existing []int) (l *loan, pause time.Duration, err error) {
-	if r.want.Exact != "" {
-		for _, n := range existing {
-			if slot := r.slot(n); holdsRun(slot, r.want) || canReuse(worktree.Peek(slot), r.want) {
-				l, err = w.tryLend(r, slot)
-			}
-			if l != nil || err != nil {
-				return l, 0, err
-			}
+func (w *Workspace) tryClaim(ctx context.Context, r *request, existing []int) (l *loan, pause time.Duration, err error) {
+	for _, n := range existing {
+		// Without Setup, all that one checkout has over another is that it is open.
+		if has := w.loans.holdingOf(r.slot(n)); has.serves(ctx, r) && (r.want.Stamp != "" || has.tree != nil) {
+			l, err = w.tryLend(ctx, r, r.slot(n))
 		}
-		if pause := w.loans.patience(r); pause > 0 {
-			w.loans.waiting[r] = true
-			return nil, pause, nil
+		if l != nil || err != nil {
+			return l, 0, err
 		}
+	}
+	if pause := w.loans.patience(ctx, r, len(existing)); pause > 0 {
+		w.loans.waiting[r] = true
+		return nil, pause, nil
 	}
 	kept := w.loans.kept[r.pool]
 	for i := range len(existing) + w.cfg.MaxCheckouts {
@@ -67,14 +66,14 @@ func (w *Workspace) tryClaim(r *request, existing []int) (l *loan, pause time.Du
 			n = existing[i]
 		}
 		if slot := r.slot(n); !slices.Contains(kept, slot) {
-			l, err = w.tryLend(r, slot)
+			l, err = w.tryLend(ctx, r, slot)
 		}
 		if l != nil || err != nil {
 			return l, 0, err
 		}
 	}
 	for _, slot := range kept {
-		l, err = w.tryLend(r, slot)
+		l, err = w.tryLend(ctx, r, slot)
 		if l != nil || err != nil {
 			return l, 0, err
 		}
@@ -83,8 +82,8 @@ func (w *Workspace) tryClaim(r *request, existing []int) (l *loan, pause time.Du
 }
 
 // tryLend returns nil if the checkout is another's.
-func (w *Workspace) tryLend(r *request, slot string) (*loan, error) {
-	if w.loans.isAwaited(slot, r) {
+func (w *Workspace) tryLend(ctx context.Context, r *request, slot string) (*loan, error) {
+	if w.loans.isAwaited(ctx, slot, r) {
 		return nil, nil
 	}
 	lock := flock.New(slot + ".lock")
@@ -92,26 +91,12 @@ func (w *Workspace) tryLend(r *request, slot string) (*loan, error) {
 	if !locked {
 		return nil, err
 	}
-	l := &loan{request: r, slot: slot, lock: lock, clean: true, since: time.Now()}
-	if r.want.Stamp != "" && !holdsRun(slot, r.want) {
-		l.settingUp = !canReuse(worktree.Peek(slot), r.want)
-		l.clean = l.settingUp
-	}
-	w.loans.begin(l)
+	l := &loan{request: r, slot: slot, lock: lock, preparing: true, since: time.Now()}
+	w.loans.begin(ctx, l)
 	return l, nil
 }
 
 func (r *request) slot(n int) string { return filepath.Join(r.pool, strconv.Itoa(n)) }
-
-// holdsRun reports whether a checkout seems to hold the very run of Setup that is wanted.
-func holdsRun(slot string, want worktree.Want) bool {
-	return want.Exact != "" && worktree.PeekExact(slot) == want.Exact
-}
-
-// canReuse reports whether what another run of Setup left in a checkout will do.
-func canReuse(has worktree.Summary, want worktree.Want) bool {
-	return has.Stamp == want.Stamp && (want.Stamp == "" || has.Ready && !want.Clean)
-}
 
 // slots returns the numbers of the checkouts in dir.
 func slots(dir string) (found []int) {
@@ -123,26 +108,26 @@ func slots(dir string) (found []int) {
 	return found
 }
 
-// nearestFirst orders the checkouts in dir, lent or not. Setup costs more than any number of files.
-func (w *Workspace) nearestFirst(ctx context.Context, dir string, want worktree.Want) []int {
-	slots := slots(dir)
+// nearestFirst orders a pool's checkouts, lent or not. Setup costs more than any
+// number of files. The caller holds the mutex of the loans.
+func (w *Workspace) nearestFirst(ctx context.Context, r *request, slots []int) []int {
 	if len(slots) < 2 {
 		return slots
 	}
+	want := r.want
 	wanted := w.topEntries(ctx, want.Commit)
 	cost := map[int]int{}
 	distances := map[odb.ID]int{want.Commit: 0}
 	for _, slot := range slots {
-		path := filepath.Join(dir, strconv.Itoa(slot))
-		has := worktree.Peek(path)
+		has := w.loans.holdingOf(r.slot(slot))
 		if _, ok := distances[has.Commit]; !ok {
 			distances[has.Commit] = unlike(w.topEntries(ctx, has.Commit), wanted)
 		}
 		cost[slot] = distances[has.Commit]
 		switch {
-		case has.Commit == want.Commit && holdsRun(path, want):
+		case has.run.IsWhole(want):
 			cost[slot] = -1
-		case !canReuse(has, want):
+		case !has.serves(ctx, r):
 			cost[slot] += len(wanted) + 1
 		}
 	}

@@ -75,7 +75,8 @@ func (c *Checkout) stopWatcher() {
 func (c *Checkout) clearSecrets() error {
 	want := c.want
 	want.Clean = false // or what another commit can use would go too
-	if err := c.tree.Prepare(context.Background(), want); err != nil {
+	want.Unread = false
+	if err := c.tree.Prepare(context.Background(), want, nil); err != nil {
 		return err
 	}
 	c.stopWatcher()

@@ -155,6 +155,7 @@ func (w *Workspace) Close() error { return w.close() }
 
 func (w *Workspace) shutDown() error {
 	_ = w.packing.Wait()
+	w.loans.close()
 	w.db.Close()
 	err := w.inUse.Unlock()
 	w.store.tidy(context.Background(), w.db.Written()+w.lfs.store.Written())

@@ -29,8 +29,13 @@ func (r *run) bash(ctx context.Context, script string, access accessValues) (Res
 // setupCommand runs one command of Setup, which may pass over no failure.
 func (r *run) setupCommand(ctx context.Context, script string, access accessValues) (Result, error) {
 	var output text.Ends
-	verdict, err := proof.RunSetup(script, io.MultiWriter(&output, r.log), func(p proof.Process) (int, error) {
-		return r.start(ctx, r.process(p, script, access))
+	verdict, err := proof.RunSetup(script, io.MultiWriter(&output, r.log), func(p proof.Process) (exit int, err error) {
+		c := r.process(p, script, access)
+		if r.job.Kind != KindWork {
+			return r.start(ctx, c)
+		}
+		r.checkout.NoteReads(script, func() { exit, err = r.start(ctx, c) })
+		return exit, err
 	})
 	return r.ended(ctx, script, access, verdict, output.String(), err)
 }

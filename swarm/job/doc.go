@@ -19,8 +19,12 @@
 // runner. Any other job may take what Setup made on a commit with the same
 // inputs, which is faster and can be wrong: see [Result.Clean].
 //
-// Jobs that share a run of Setup take turns in its checkout. One that has waited
-// for others' work as long as Setup takes runs Setup in another checkout.
+// Work is held to more than that: it takes what Setup made on another commit only
+// if Setup looked at nothing that differs, since no proof need notice what it makes
+// from a stale build.
+//
+// Jobs that share a run of Setup take turns in its checkout while that is quicker
+// than readying another. Under bubblewrap another gets a copy, and elsewhere runs Setup.
 //
 // Two keys say which is which. A stamp covers Setup's commands and the content
 // of its inputs. An occasion adds the runner and the run, because Setup has the

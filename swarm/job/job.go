@@ -81,7 +81,9 @@ type Job struct {
 	Base workspace.Branch `json:"base,omitzero"`
 	// Clean asks for a job that nothing left by an earlier one can sway: see
 	// [Result.Clean]. Without it, the job may get what Setup made for another
-	// commit, if Setup's inputs are the same there.
+	// commit, if Setup's inputs are the same there. A [KindWork] job gets that only
+	// if Setup also looked at nothing in which the commits differ, and a command that
+	// then fails is run again, cleanly. An Effect, or a command with Access, is always clean.
 	Clean bool `json:"clean,omitempty"`
 	// Effect marks a command that must not start unless its caller is still
 	// waiting for it.

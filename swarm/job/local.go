@@ -145,7 +145,20 @@ func (c Config) collect(ctx context.Context, idle time.Duration) {
 }
 
 // Run implements [Runner].
-func (l *Local) Run(ctx context.Context, j Job, h Hooks) (res Result, err error) {
+func (l *Local) Run(ctx context.Context, j Job, h Hooks) (Result, error) {
+	isCommand := j.Kind == KindWork && j.Agent == nil
+	hasAccess := j.Access.Network || len(j.Access.Env)+len(j.Access.Files) > 0
+	j.Clean = j.Clean || j.Effect || isCommand && hasAccess // so that it never runs twice
+	res, err := l.runOnce(ctx, j, h)
+	if err != nil || res.Origin != fault.Code || res.Clean || !isCommand {
+		return res, err
+	}
+	// Nobody else would ask whether the borrowed Setup is to blame.
+	j.Clean = true
+	return l.runOnce(ctx, j, h)
+}
+
+func (l *Local) runOnce(ctx context.Context, j Job, h Hooks) (res Result, err error) {
 	r := &run{Local: l, job: j, hooks: h}
 	r.log = newLog(h.Log)
 	defer func() {

@@ -164,6 +164,7 @@ func (r *run) acquire(ctx context.Context) (release func() error, err error) {
 		Pool: pool, Stamp: stamp, Base: r.job.Base, Occasion: r.occasion(), Clean: r.job.Clean,
 		UserExcludes: r.job.Kind == KindWork || r.job.Kind == KindAsk,
 		Use:          r.job.use(), Keep: r.job.isForProofs(),
+		Unread: r.job.Kind == KindWork, Mounted: r.box.Level() == sandbox.Bwrap,
 	})
 	if err != nil {
 		return release, err

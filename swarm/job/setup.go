@@ -14,8 +14,8 @@ import (
 // manifests are the default inputs of Setup.
 var manifests = []string{
 	"**/{go.mod,go.sum,go.work,go.work.sum}",
-	"**/{package.json,package-lock.json,npm-shrinkwrap.json,yarn.lock,pnpm-lock.yaml,pnpm-workspace.yaml,bun.lock,bun.lockb,.npmrc,.yarnrc.yml,deno.json,deno.lock}",
-	"**/{pyproject.toml,setup.py,setup.cfg,Pipfile,Pipfile.lock,poetry.lock,pdm.lock,uv.lock,environment.yml}",
+	"**/{package.json,package-lock.json,npm-shrinkwrap.json,yarn.lock,pnpm-lock.yaml,pnpm-workspace.yaml,bun.lock,bun.lockb,.npmrc,.yarnrc.yml,deno.json,deno.lock,bunfig.toml,binding.gyp}",
+	"**/{pyproject.toml,setup.py,setup.cfg,Pipfile,Pipfile.lock,poetry.lock,pdm.lock,uv.lock,uv.toml,environment.yml}",
 	"**/*requirements*.txt", "**/requirements/*.txt", "**/constraints*.txt",
 	"**/{Cargo.toml,Cargo.lock,rust-toolchain,rust-toolchain.toml}",
 	"**/{Gemfile,Gemfile.lock,composer.json,composer.lock,mix.exs,mix.lock,Package.swift,Package.resolved}",
@@ -49,9 +49,10 @@ func (r *run) occasion() string {
 	return fmt.Sprintf("%s %q %q", r.instance, r.job.Run, r.job.setupEnv())
 }
 
-// use is [workspace.AcquireOptions.Use]. An agent is too slow to wait for.
+// use is [workspace.AcquireOptions.Use]. Agents all count as one use. With a
+// Setup, the first wait to learn that they are slow would be too long.
 func (j Job) use() string {
-	if j.Agent != nil {
+	if j.Agent != nil && len(j.Setup.Commands) > 0 {
 		return ""
 	}
 	return string(j.Kind) + " " + j.Command
@@ -84,10 +85,10 @@ func (r *run) setUp(ctx, limited context.Context, access accessValues) (res Resu
 			return Result{}, err
 		}
 	}
-	if !r.setupIsPrivate {
-		if err := r.saveDownloads(ctx); err != nil {
-			return Result{}, err
-		}
+	if r.setupIsPrivate {
+		r.checkout.KeepPrivate()
+	} else if err := r.saveDownloads(ctx); err != nil {
+		return Result{}, err
 	}
 	if err := errors.Join(emptyFolder(r.tmp()), r.removeCounters()); err != nil {
 		return Result{}, err

@@ -35,7 +35,7 @@ func (r *run) toolchains() toolchain.Job {
 		Network:   r.job.Access.Network || r.job.Agent != nil,
 		Command:   r.job.Command,
 		Constants: r.job.Constants,
-		Clean:     r.isClean,
+		Clean:     r.isClean || r.job.Kind == KindWork,
 	}
 }
 

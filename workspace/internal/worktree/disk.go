@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
@@ -45,7 +46,17 @@ func lstat(dir int, name string) (status, error) {
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
 		return status{}, nil
 	}
-	return status{uint32(st.Mode), int64(st.Ino), st.Size, st.Mtim.Nano(), st.Ctim.Nano()}, err //nolint:unconvert // the types differ by system
+	return statusOf(&st), err
+}
+
+func fstat(fd int) (status, error) {
+	var st unix.Stat_t
+	err := retry(func() error { return unix.Fstat(fd, &st) })
+	return statusOf(&st), err
+}
+
+func statusOf(st *unix.Stat_t) status {
+	return status{uint32(st.Mode), int64(st.Ino), st.Size, st.Mtim.Nano(), st.Ctim.Nano()} //nolint:unconvert // the types differ by system
 }
 
 func open(dir int, name string, flags int, perm uint32) (fd int, err error) {
@@ -146,6 +157,8 @@ func pathError(op, path string, err error) error {
 type walker struct {
 	ctx   context.Context
 	group *errgroup.Group
+	// swept counts the entries of the commit that were looked at.
+	swept atomic.Int64
 }
 
 // sweep runs first, which may fork, and waits for all of it.
@@ -156,10 +169,13 @@ func (w *walker) sweep(ctx context.Context, first func() error) error {
 	return w.group.Wait()
 }
 
-// fork runs visit on another goroutine if one is free, or else now, and then closes dir.
-func (w *walker) fork(dir int, visit func() error) error {
+// fork runs visit on another goroutine if one is free, or else now, and then closes dir and the others.
+func (w *walker) fork(dir int, visit func() error, others ...int) error {
 	run := func() error {
 		defer closeDir(dir)
+		for _, other := range others {
+			defer closeDir(other)
+		}
 		if err := w.ctx.Err(); err != nil {
 			return err
 		}

@@ -9,7 +9,8 @@
 // is what lstat said when the file matched that id. A process can forge any
 // part of a status but ctime. So a file whose status is the same is unchanged,
 // and both [Tree.Reset] and [Tree.Snapshot] cost one parallel pass of lstat
-// calls, plus the files that did change.
+// calls, plus the files that did change. Where the kernel can say which folders
+// were written to, the pass takes in only those: see watch.go.
 //
 // The exception is a file that was written in the clock tick in which the
 // folder was lent. It may have been written again with no change of ctime, so its
@@ -29,10 +30,11 @@
 // again, what was added since is removed. [Tree.Prepare] then keeps the most
 // that the caller's [Want] allows:
 //
-//   - all that Setup did, if it ran for the same [Want.Exact] and nothing that it
+//   - all that Setup did, if it ran on the same commit and occasion, and nothing that it
 //     left has changed;
 //   - else its ignored paths and home folder, if it ran for the same [Want.Stamp],
 //     changed nothing else, and those are still as they were sealed;
+//   - else a copy of either from another tree, which may be in use: see adopt.go;
 //   - else nothing, and Setup must run again.
 //
 // # Times

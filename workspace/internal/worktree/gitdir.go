@@ -1,9 +1,11 @@
 package worktree
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -20,8 +22,15 @@ type Store struct {
 	Attributes attributes.Reader
 	Excludes   Excludes
 	Config     string // for the throwaway .git
+	// Shallow lists the commits whose parents the store lacks.
+	Shallow []byte
 	// Files holds more files of that .git, such as its refs, by slash path.
 	Files map[string][]byte
+}
+
+// sameGitDir reports whether both give a commit the same .git.
+func (s Store) sameGitDir(other Store) bool {
+	return s.Config == other.Config && bytes.Equal(s.Shallow, other.Shallow) && maps.EqualFunc(s.Files, other.Files, bytes.Equal)
 }
 
 // Excludes are ignore rules that apply beside those of the folder, which outrank them.
@@ -37,6 +46,7 @@ const alternatesFile = "objects/info/alternates"
 
 // writeGitDirs gives the folder, and each submodule that has files, a .git for its user's sake.
 func (t *Tree) writeGitDirs() error {
+	t.gitDir = t.store
 	err := t.writeGitDir(t.Dir(), t.state.Commit, &t.state.root, t.store.Files)
 	t.state.root.each("", func(prefix string, n *node) bool {
 		if err == nil && n.Mode == odb.Submodule && n.tree != "" {
@@ -45,6 +55,14 @@ func (t *Tree) writeGitDirs() error {
 		return true
 	})
 	return err
+}
+
+// moveGitDir brings to the commit a .git that nothing has written to, in a tree with no submodule.
+func (t *Tree) moveGitDir() error {
+	dir := filepath.Join(t.Dir(), ".git")
+	return errors.Join(
+		writeInPlace(filepath.Join(dir, "HEAD"), []byte(t.state.Commit.String()+"\n")),
+		writeInPlace(filepath.Join(dir, "index"), t.index(&t.state.root)))
 }
 
 func (t *Tree) writeGitDir(dir string, commit odb.ID, root *node, more map[string][]byte) error {
@@ -60,8 +78,8 @@ func (t *Tree) writeGitDir(dir string, commit odb.ID, root *node, more map[strin
 		"index":        t.index(root),
 		alternatesFile: []byte(t.store.DB.Dir() + "\n"),
 	}
-	if shallow, err := os.ReadFile(filepath.Join(t.store.DB.Dir(), "..", "shallow")); err == nil {
-		files["shallow"] = shallow
+	if len(t.store.Shallow) > 0 {
+		files["shallow"] = t.store.Shallow
 	}
 	for name, data := range more {
 		files[name] = data

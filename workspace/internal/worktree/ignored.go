@@ -96,13 +96,10 @@ func (l *leftOut) names(p string, limit int) (names []string, isFolder bool) {
 
 // addAmongSetup adds what is new in the ignored folders that Setup made, from the top down.
 func (l *leftOut) addAmongSetup() {
-	if len(l.t.state.kept) == 0 {
+	if l.t.run == nil {
 		return
 	}
-	s := loadSeal(l.t.slot)
-	if s == nil {
-		return
-	}
+	s := l.t.run.seal
 	isFolder := func(p string) bool {
 		entry := s.tree.find(p)
 		return entry != nil && entry.stat.mode&unix.S_IFMT == unix.S_IFDIR && !likeGitDir.MatchString(p)

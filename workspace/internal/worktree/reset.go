@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/odb"
@@ -34,16 +36,24 @@ func (t *Tree) Reset(ctx context.Context, commit odb.ID, stamp string) error {
 		}
 	}
 	s := &t.state
+	changed := t.watch.changed()
+	keepGitDir := !changed.has(".git") && stamp == "" && t.mayWatch() && t.store.sameGitDir(t.gitDir)
+	if keepGitDir && len(changed) == 0 && s.Commit == commit {
+		return nil
+	}
+	if t.watch != nil {
+		t.watch.lost = true // until this has ended well
+	}
 	s.Commit = commit
 	s.Stamp = stamp
 	s.root.Entry = odb.Entry{Name: t.store.Name, Mode: odb.Dir, ID: tree}
 	t.bySetup = nil
 	t.exact = false
-	stale, err := t.restore(ctx)
+	r, err := t.restore(ctx, changed, keepGitDir)
 	if err != nil {
 		return err
 	}
-	if stale || !t.keptIntact() {
+	if r.stale.Load() || !t.keptIntact() {
 		if err := t.ForgetSetup(); err != nil {
 			return err
 		}
@@ -53,37 +63,54 @@ func (t *Tree) Reset(ctx context.Context, commit odb.ID, stamp string) error {
 	if err != nil {
 		return err
 	}
-	saved := make(chan error, 1)
-	go func() { saved <- t.save() }()
-	return errors.Join(t.writeGitDirs(), <-saved)
+	var group errgroup.Group
+	if r.changed == nil || !t.mayWatch() { // else the older state costs the next process only these few files
+		group.Go(t.save)
+	}
+	writeGit := t.writeGitDirs
+	if keepGitDir && !r.submodules.Load() {
+		writeGit = t.moveGitDir
+	}
+	if err := errors.Join(writeGit(), group.Wait()); err != nil {
+		return err
+	}
+	t.rewatch(r)
+	return nil
 }
 
-// restore makes the files match the tree, as git would write them. It reports
-// whether a submodule that holds kept paths has moved.
-func (t *Tree) restore(ctx context.Context) (stale bool, err error) {
+// restore makes the files match the tree, as git would write them. Of the folders
+// that stay the same, it enters only the changed ones.
+func (t *Tree) restore(ctx context.Context, changed folders, keepGitDir bool) (r *restorer, err error) {
 	known := len(t.state.root.kids) > 0
-	r := &restorer{db: t.store.DB, keep: newPathSet(t.state.kept), since: t.state.since, written: map[string]*node{}}
+	r = &restorer{db: t.store.DB, keep: newPathSet(t.state.kept), since: t.state.since, changed: changed, written: map[string]*node{}}
+	if keepGitDir {
+		r.keep[".git"] = true
+	}
 	var origin odb.ID
 	if t.state.Life == "" {
 		t.state.Life = rand.Text()
 		origin, r.originTime = t.origin(ctx)
 	}
 	if err := r.sweep(ctx, func() error { return r.enter(unix.AT_FDCWD, t.Dir(), "", &t.state.root, origin) }); err != nil {
-		return false, err
+		return nil, err
 	}
+	t.swept += r.swept.Load()
 	t.rules, err = t.readRules(ctx)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	if t.state.attributes != t.rules.converting {
 		t.state.attributes = t.rules.converting
 		if known {
 			t.state.root = node{Entry: t.state.root.Entry}
-			stale, err = t.restore(ctx)
-			return stale || r.stale.Load(), err
+			again, err := t.restore(ctx, nil, keepGitDir)
+			if err == nil && r.stale.Load() {
+				again.stale.Store(true)
+			}
+			return again, err
 		}
 	}
-	return r.stale.Load(), t.convertOut(ctx, r.written)
+	return r, t.convertOut(ctx, r.written)
 }
 
 // relist has the next sweep list every folder, as it does those that changed.
@@ -118,12 +145,17 @@ type restorer struct {
 	db    *odb.DB
 	keep  pathSet
 	since int64
-	stale atomic.Bool
+	// changed has the folders that may differ from their nodes.
+	changed folders
+	// stale says that a submodule that holds kept paths has moved.
+	stale      atomic.Bool
+	submodules atomic.Bool // one was entered
 
 	originTime time.Time
 
 	mu      sync.Mutex
 	written map[string]*node // files, by path
+	entered []string         // folders
 }
 
 // enter makes n a folder, and has it filled. The prefix is its path and a slash, or empty for the root.
@@ -132,6 +164,12 @@ func (r *restorer) enter(parent int, name, prefix string, n *node, origin odb.ID
 	fd, st, err := makeDir(parent, name, n.stat.mode)
 	if err != nil {
 		return pathError("make the folder", "./"+prefix, err)
+	}
+	r.mu.Lock()
+	r.entered = append(r.entered, path.Clean(prefix))
+	r.mu.Unlock()
+	if n.Mode == odb.Submodule {
+		r.submodules.Store(true)
 	}
 	// A folder's ctime changes with its list of names, but not with what is in
 	// an untracked folder that stays: a .git, or the parent of a kept path.
@@ -182,15 +220,19 @@ func (r *restorer) fill(dir int, prefix string, n *node, listed bool, origin odb
 	if err != nil {
 		return err
 	}
+	r.swept.Add(int64(len(n.kids)))
 	for i := range n.kids {
 		var was odb.Entry
 		if originals != nil && originals[i].Mode != odb.Submodule {
 			was = originals[i]
 		}
-		if k := &n.kids[i]; k.isDir() {
+		switch k := &n.kids[i]; {
+		case !k.isDir():
+			if failure := r.file(dir, prefix, k, was == k.Entry); failure != nil {
+				err = pathError("check out", prefix+k.Name, failure)
+			}
+		case !isQuiet(r.changed, prefix+k.Name, k):
 			err = r.enter(dir, k.Name, prefix+k.Name+"/", k, was.ID)
-		} else if failure := r.file(dir, prefix, k, was == k.Entry); failure != nil {
-			err = pathError("check out", prefix+k.Name, failure)
 		}
 		if err != nil {
 			return err

@@ -43,6 +43,8 @@ type scanner struct {
 	walker
 	t    *Tree
 	skip pathSet
+	// changed has the folders that may differ from the commit.
+	changed folders
 
 	mu        sync.Mutex
 	changes   []change
@@ -58,7 +60,7 @@ func (t *Tree) scan(ctx context.Context, exclude pathSet) (*scanner, error) {
 
 // scanPast also passes over skip, which holds exclude, but for the files there that were given to git by name.
 func (t *Tree) scanPast(ctx context.Context, skip, exclude pathSet) (*scanner, error) {
-	s := &scanner{t: t, skip: skip}
+	s := &scanner{t: t, skip: skip, changed: t.watch.changed()}
 	st, err := lstat(unix.AT_FDCWD, t.Dir())
 	if err != nil {
 		return nil, pathError("read", t.Dir(), err)
@@ -69,11 +71,14 @@ func (t *Tree) scanPast(ctx context.Context, skip, exclude pathSet) (*scanner, e
 	if err := s.sweep(ctx, func() error { return s.enter(unix.AT_FDCWD, t.Dir(), "", "", &t.state.root, st) }); err != nil {
 		return nil, err
 	}
+	t.swept += s.swept.Load()
 	if err := s.sortUntracked(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.addStaged(ctx, exclude); err != nil {
-		return nil, err
+	if s.changed.has(".git") {
+		if err := s.addStaged(ctx, exclude); err != nil {
+			return nil, err
+		}
 	}
 	slices.SortStableFunc(s.changes, func(a, b change) int { return strings.Compare(a.Name, b.Name) })
 	return s, nil
@@ -88,6 +93,7 @@ func (s *scanner) enter(parent int, name, prefix, submodule string, n *node, st 
 		submodule = strings.TrimSuffix(prefix, "/")
 	}
 	return s.fork(fd, func() error {
+		s.swept.Add(int64(len(n.kids)))
 		for i := range n.kids {
 			if err := s.tracked(fd, prefix, submodule, &n.kids[i]); err != nil {
 				return err
@@ -108,6 +114,9 @@ func (s *scanner) enter(parent int, name, prefix, submodule string, n *node, st 
 }
 
 func (s *scanner) tracked(dir int, prefix, submodule string, n *node) error {
+	if n.isDir() && isQuiet(s.changed, prefix+n.Name, n) {
+		return nil
+	}
 	st, err := lstat(dir, n.Name)
 	if err == nil && !n.isDir() && st.matches(n.stat, s.t.state.since) {
 		return nil

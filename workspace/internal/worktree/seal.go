@@ -22,8 +22,13 @@ func sealPath(slot string) string { return filepath.Join(slot, "seal") }
 
 // seal is the status of everything in the folder and the home folder, right after Setup.
 type seal struct {
-	tree    sealed
-	home    sealed
+	tree sealed
+	home sealed
+	// file is the status of the seal's own file.
+	file status
+	// entries and bytes measure what is not from the commit.
+	entries, bytes int64
+	// bySetup is not saved, since only the process that ran Setup takes up the whole of a run.
 	bySetup map[string]setupChange
 }
 
@@ -34,14 +39,16 @@ type sealed struct {
 	kids []sealed // sorted by name
 	// content is kept, unless it is empty, for a file that is put back when it changes.
 	content string
+	// fromCommit marks a tracked file that Setup did not touch. It is not saved either.
+	fromCommit bool
 }
 
 // maxBookkeeping is the size of the largest file that isBookkeeping takes.
 const maxBookkeeping = 1 << 20
 
-// isIndex matches git's index, which even `git status` writes.
-func isIndex(path string, _ status) bool {
-	return strings.HasSuffix(path, "/index") && strings.Contains(path, "/.git/")
+// isGitRecord matches git's index, which even `git status` writes, and the HEAD that a commit moves.
+func isGitRecord(path string, _ status) bool {
+	return (strings.HasSuffix(path, "/index") || strings.HasSuffix(path, "/HEAD")) && strings.Contains(path, "/.git/")
 }
 
 // isBookkeeping matches the small files at the top of a home folder. Tools write
@@ -67,6 +74,36 @@ func (s *sealed) find(path string) *sealed {
 		}
 	}
 	return s
+}
+
+// record returns the seal of the folder and the home folder as they are.
+func (t *Tree) record(ctx context.Context) (s *seal, err error) {
+	s = &seal{bySetup: map[string]setupChange{}}
+	s.tree, err = record(ctx, t.Dir(), isGitRecord)
+	if err != nil {
+		return nil, err
+	}
+	s.home, err = record(ctx, t.HomeDir(), isBookkeeping)
+	s.measure(&s.tree, &t.state.root)
+	s.measure(&s.home, nil)
+	return s, err
+}
+
+// measure marks and counts the entries of a folder, which is n in the commit if n is not nil.
+func (s *seal) measure(folder *sealed, n *node) {
+	for i := range folder.kids {
+		entry := &folder.kids[i]
+		var tracked *node
+		if n != nil {
+			tracked = n.kid(entry.name)
+		}
+		entry.fromCommit = tracked != nil && !tracked.isDir() && tracked.stat == entry.stat
+		if !entry.fromCommit {
+			s.entries++
+			s.bytes += entry.stat.size
+			s.measure(entry, tracked)
+		}
+	}
 }
 
 // record returns the status of all that is in a folder, and the content of the
@@ -217,36 +254,28 @@ func putContentBack(dir int, name string, s *sealed) error {
 	return errors.Join(err, unix.Fchmod(fd, s.stat.mode&0o7777), file.Close(), setTime(dir, name, time.Unix(0, s.stat.mtime)))
 }
 
-func (s *seal) save(slot string) error {
+// saveSeal saves s and the state. From then on, any write gives a file a status that s does not have.
+func (t *Tree) saveSeal(s *seal) error {
 	e := &encoder{}
 	e.text(sealFormat)
 	e.sealed(&s.tree)
 	e.sealed(&s.home)
-	e.number(int64(len(s.bySetup)))
-	for _, c := range s.bySetup {
-		e.text(c.Name)
-		e.text(string(c.ID))
-		e.status(c.Mode, c.stat)
-		e.flag(c.rewritten)
-	}
-	return os.WriteFile(sealPath(slot), e.withChecksum(), 0o600)
+	err := errors.Join(t.nextTick(), os.WriteFile(sealPath(t.slot), e.withChecksum(), 0o600), t.save())
+	s.file = statusAt(sealPath(t.slot))
+	return err
 }
 
-// loadSeal returns nil if the seal is missing or damaged.
-func loadSeal(slot string) *seal {
+// loadSeal returns nil if the seal is missing or damaged. The tree's commit is root.
+func loadSeal(slot string, root *node) *seal {
 	d := openChecked(sealPath(slot))
 	if d.text() != sealFormat {
 		return nil
 	}
-	s := &seal{bySetup: map[string]setupChange{}}
+	s := &seal{file: statusAt(sealPath(slot))}
 	d.sealed(&s.tree)
 	d.sealed(&s.home)
-	for range d.count() {
-		c := setupChange{Entry: odb.Entry{Name: d.text(), ID: odb.ID(d.text())}}
-		c.Mode, c.stat = d.status()
-		c.rewritten = d.flag()
-		s.bySetup[c.Name] = c
-	}
+	s.measure(&s.tree, root)
+	s.measure(&s.home, nil)
 	return s
 }
 

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,11 +18,23 @@ type Want struct {
 	Commit odb.ID
 	// Stamp names the Setup, or is empty if there is none.
 	Stamp string
-	// Exact names all that one run of Setup depends on, the commit and the stamp
-	// included. If it is empty, no run is the same as another.
-	Exact string
-	// Clean refuses what Setup made under another Exact.
+	// Occasion names all else that one run of Setup depends on, but for the commit.
+	// If it is empty, no run is the same as another.
+	Occasion string
+	// Clean refuses what Setup made for another commit or occasion.
 	Clean bool
+	// Unread refuses that too, unless it is of this occasion and Setup looked at
+	// nothing in which the two commits differ.
+	Unread bool
+	// Mounted says that the tree's users have the folder and the home folder as
+	// mounts, at paths that are the same for every tree. So what Setup made works in
+	// a copy, and no hard link leads out of the folder.
+	Mounted bool
+}
+
+// SameRun reports whether one run of Setup serves both w and other wholly.
+func (w Want) SameRun(other Want) bool {
+	return w.Occasion != "" && w.Occasion == other.Occasion && w.Stamp == other.Stamp && w.Commit == other.Commit
 }
 
 // setupChange is a change that Setup made outside the ignored paths.
@@ -34,69 +45,63 @@ type setupChange struct {
 	rewritten bool
 }
 
-// exactPath is a link that names the Exact of the seal, until the tree is next reset.
-func exactPath(slot string) string { return filepath.Join(slot, "exact") }
-
-// PeekExact returns the Exact that the tree in slot may still hold, or "". It needs no lock.
-func PeekExact(slot string) string {
-	exact, _ := os.Readlink(exactPath(slot))
-	return exact
-}
-
 // Prepare makes the tree hold the commit and as much of an earlier run of Setup
 // as w allows: all of it, or its ignored paths and home folder, or nothing.
-// Nothing that was written after that run stays.
-func (t *Tree) Prepare(ctx context.Context, w Want) error {
+// Nothing that was written after that run stays. If the tree's own run will not
+// do, it copies other, which may be nil.
+func (t *Tree) Prepare(ctx context.Context, w Want, other *Run) error {
 	t.want = w
-	if w.Stamp != "" {
-		exact, err := t.sweepToSeal(ctx)
-		if err != nil || exact {
-			return err
-		}
+	t.reads = nil
+	if w.Stamp == "" {
+		return t.Reset(ctx, w.Commit, "")
 	}
-	if err := t.Reset(ctx, w.Commit, w.Stamp); err != nil || w.Stamp == "" {
+	exact, err := t.sweepToSeal(ctx)
+	if err != nil || exact {
 		return err
 	}
-	return os.MkdirAll(t.HomeDir(), 0o700)
+	if err := errors.Join(t.Reset(ctx, w.Commit, w.Stamp), os.MkdirAll(t.HomeDir(), 0o700)); err != nil || t.Ready() {
+		return err
+	}
+	if other.Offers(ctx, w) == Nothing || t.adopt(ctx, other) == nil {
+		return nil
+	}
+	t.relist()
+	if err := t.ForgetSetup(); err != nil {
+		return err
+	}
+	if other.IsWhole(w) { // its user may have spoiled only the rest
+		return t.Prepare(ctx, w, other.part())
+	}
+	return t.Prepare(ctx, w, nil)
 }
 
 // sweepToSeal reports whether the tree is again just as the wanted run of Setup
 // left it. If not, it has Reset keep no more than may be used.
 func (t *Tree) sweepToSeal(ctx context.Context) (exact bool, err error) {
 	w := t.want
-	sameRun := w.Exact != "" && w.Exact == PeekExact(t.slot) && w.Commit == t.state.Commit
-	keepable := !w.Clean && t.state.Ready
-	if t.state.Stamp != w.Stamp || !sameRun && !keepable {
-		return false, t.ForgetSetup()
+	if t.run == nil && t.state.MayServe(w) {
+		t.run = t.storedRun()
 	}
-	s := loadSeal(t.slot)
+	run := t.run
 	// What cannot be swept is removed whole.
 	whole := func(path string, root *sealed, only pathSet) bool {
 		ok, _ := sweepTo(ctx, path, root, only)
 		return ok
 	}
 	switch {
-	case s == nil || !whole(t.HomeDir(), &s.home, nil):
-	case sameRun && whole(t.Dir(), &s.tree, nil):
-		return true, t.resume(ctx, s)
-	case keepable && whole(t.Dir(), &s.tree, newPathSet(t.state.kept)):
-		return false, os.RemoveAll(exactPath(t.slot))
+	case run.Offers(ctx, w) == Nothing || !whole(t.HomeDir(), &run.seal.home, nil):
+	case run.IsWhole(w) && whole(t.Dir(), &run.seal.tree, nil):
+		t.bySetup = maps.Clone(run.seal.bySetup)
+		t.exact = true
+		return true, nil
+	case run.offersPart(ctx, w) && whole(t.Dir(), &run.seal.tree, newPathSet(t.state.kept)):
+		t.run = run.part()
+		return false, nil
 	}
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
 	return false, t.ForgetSetup()
-}
-
-// resume takes up a tree that matches its seal.
-func (t *Tree) resume(ctx context.Context, s *seal) (err error) {
-	t.bySetup = s.bySetup
-	t.exact = true
-	t.rules, err = t.readRules(ctx)
-	if err != nil {
-		return err
-	}
-	return os.Chtimes(statePath(t.slot), time.Time{}, time.Now()) // for Idle
 }
 
 // SetupDone seals the tree. It keeps the ignored paths that exist now, but for
@@ -107,12 +112,7 @@ func (t *Tree) SetupDone(ctx context.Context, exclude []string) error {
 	if err != nil {
 		return err
 	}
-	s := &seal{bySetup: map[string]setupChange{}}
-	s.tree, err = record(ctx, t.Dir(), isIndex)
-	if err != nil {
-		return err
-	}
-	s.home, err = record(ctx, t.HomeDir(), isBookkeeping)
+	s, err := t.record(ctx)
 	if err != nil {
 		return err
 	}
@@ -121,10 +121,11 @@ func (t *Tree) SetupDone(ctx context.Context, exclude []string) error {
 		made := setupChange{Entry: c.Entry, rewritten: n != nil && !n.isDir() && c.submodule == "" && c.refusal == ""}
 		if entry := s.tree.find(c.Name); entry != nil {
 			made.stat = entry.stat
+			entry.fromCommit = false // it may have been written in the tick of its checkout
 		}
 		s.bySetup[c.Name] = made
 	}
-	t.bySetup = s.bySetup
+	t.bySetup = maps.Clone(s.bySetup)
 	t.exact = true
 	t.state.kept = found.ignored
 	// Where `git submodule update` put the repositories of the submodules it filled.
@@ -132,18 +133,19 @@ func (t *Tree) SetupDone(ctx context.Context, exclude []string) error {
 		t.state.kept = append(t.state.kept, ".git/modules")
 	}
 	t.state.Ready = len(found.changes) == 0 && !found.emptyDirs
-	// From the next tick on, any write gives a file a status that the seal does not have.
-	if err := errors.Join(t.nextTick(), s.save(t.slot), t.save()); err != nil || t.want.Exact == "" {
-		return err
-	}
-	return errors.Join(os.RemoveAll(exactPath(t.slot)), os.Symlink(t.want.Exact, exactPath(t.slot)))
+	t.run = t.newRun(t.want, s)
+	t.run.whole = true
+	t.run.exclude = exclude
+	t.run.reads = t.finishReads(ctx, s)
+	return t.saveSeal(s)
 }
 
 // ForgetSetup removes the home folder, and has the next Reset remove the kept
 // paths. The seal goes first, so that after a crash half of them cannot pass for all.
 func (t *Tree) ForgetSetup() error {
 	t.exact = false
-	if err := errors.Join(os.RemoveAll(exactPath(t.slot)), os.RemoveAll(sealPath(t.slot))); err != nil {
+	t.run = nil
+	if err := os.RemoveAll(sealPath(t.slot)); err != nil {
 		return err
 	}
 	if err := prune(unix.AT_FDCWD, t.HomeDir(), "", nil); err != nil {

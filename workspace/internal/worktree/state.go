@@ -73,19 +73,20 @@ func load(slot string) state {
 	return s
 }
 
-// save writes in place, because a rename or a truncation to nothing would make
+// writeInPlace replaces a file's content, because a rename or a truncation to nothing would make
 // some file systems wait for the disk.
-func (t *Tree) save() error {
-	file, err := os.OpenFile(statePath(t.slot), os.O_WRONLY|os.O_CREATE, 0o600)
+func writeInPlace(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return err
 	}
-	var size int64
-	if info, err := file.Stat(); err == nil {
-		size = info.Size()
-	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Truncate(int64(len(data))), file.Close())
+}
+
+func (t *Tree) save() error {
 	s := &t.state
-	e := &encoder{make([]byte, 0, size+4096)}
+	e := &encoder{make([]byte, 0, statusAt(statePath(t.slot)).size+4096)}
 	e.text(stateFormat)
 	e.text(string(s.Commit))
 	e.text(s.Stamp)
@@ -98,9 +99,7 @@ func (t *Tree) save() error {
 		e.text(p)
 	}
 	e.node(&s.root)
-	data := e.withChecksum()
-	_, err = file.Write(data)
-	return errors.Join(err, file.Truncate(int64(len(data))), file.Close())
+	return writeInPlace(statePath(t.slot), e.withChecksum())
 }
 
 // now returns the file system's time, which lags the machine's by up to a tick.

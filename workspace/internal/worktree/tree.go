@@ -1,11 +1,14 @@
 package worktree
 
 import (
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/odb"
 )
@@ -21,6 +24,14 @@ type Tree struct {
 	exact bool
 	// bySetup is what Setup changed outside the kept paths, by path.
 	bySetup map[string]setupChange
+	run     *Run
+	reads   *reads // of the Setup in progress
+	watch   *watch
+	// rested is the status of the state file when the tree was given back.
+	rested status
+	// gitDir is what the .git was last written from.
+	gitDir Store
+	swept  int64
 }
 
 // state is what is saved between uses. Any older copy is safe to use: a file
@@ -39,6 +50,11 @@ type Summary struct {
 	Commit odb.ID
 	Stamp  string // of the Setup that made the kept paths; short
 	Ready  bool   // that Setup changed nothing else, so the kept paths can serve another commit
+}
+
+// MayServe reports whether w may have the kept paths, whatever run of Setup made them.
+func (s Summary) MayServe(w Want) bool {
+	return s.Stamp == w.Stamp && (w.Stamp == "" || s.Ready && !w.Clean && !w.Unread)
 }
 
 // node is an entry of a git tree, and its status on disk when it matched.
@@ -94,6 +110,37 @@ func Open(store Store, slot string) *Tree {
 	return &Tree{store: store, slot: slot, state: load(slot)}
 }
 
+// Rest is called before the tree's lock is let go, if it is to be reopened.
+func (t *Tree) Rest() {
+	// The time is for Idle. It is so exact that no other user of the slot leaves the same.
+	_ = os.Chtimes(statePath(t.slot), time.Time{}, time.Now()) // without the file, Reopen finds it changed
+	t.rested = statusAt(statePath(t.slot))
+}
+
+// Reopen is [Open] for the slot of a tree that rests. It returns that tree, with
+// all that it knows, unless another process has used the slot since.
+func (t *Tree) Reopen(store Store) *Tree {
+	sameSeal := t.run == nil || t.run.seal.file == statusAt(sealPath(t.slot))
+	if t.rested.mode == 0 || t.rested != statusAt(statePath(t.slot)) || !sameSeal {
+		t.Close()
+		return Open(store, t.slot)
+	}
+	t.store = store
+	return t
+}
+
+// statusAt is zero for a file that cannot be looked at.
+func statusAt(path string) status {
+	st, _ := lstat(unix.AT_FDCWD, path)
+	return st
+}
+
+// Summary is [Peek] for an open tree.
+func (t *Tree) Summary() Summary { return t.state.Summary }
+
+// Swept counts the entries of commits that the tree has looked at on the disk since it was opened.
+func (t *Tree) Swept() int64 { return t.swept }
+
 // Dir returns the folder that holds the files.
 func (t *Tree) Dir() string { return filepath.Join(t.slot, parentFolder, t.store.Name) }
 
@@ -106,7 +153,7 @@ func (t *Tree) Life() string { return t.state.Life }
 // Ready reports whether Setup's work is in place.
 func (t *Tree) Ready() bool { return t.exact || t.state.Ready }
 
-// Exact reports whether that work is of a run of Setup under the wanted [Want.Exact].
+// Exact reports whether that work is of a run of Setup on the wanted commit and occasion.
 func (t *Tree) Exact() bool { return t.exact }
 
 // Tracks reports whether the commit has a folder, or else a file, at a slash path.
