@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/gittest"
 	"github.com/muster/muster/internal/objects"
+	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/workspace"
 )
@@ -103,6 +104,20 @@ func TestLFSCheckoutsAreRecycled(t *testing.T) {
 	require.NotEqual(t, base, work(t, w, base, "echo other >logo.bin"))
 	require.NoError(t, os.WriteFile(stored(t, dir, logo), []byte("\x00the l0go\r\n"), 0o600))
 	look() // the corrupt object is fetched again
+}
+
+func TestLFSNeedsNoGitLFS(t *testing.T) {
+	bin := t.TempDir()
+	for _, program := range []string{"git", "bash"} {
+		require.NoError(t, os.Symlink(testenv.Program(t, program), filepath.Join(bin, program)))
+	}
+	repo := withLogo(t, nil)
+	t.Setenv("PATH", bin)
+	w, base := start(t, repo)
+	c := acquire(t, w, base, "")
+	require.Equal(t, logo, fileIn(t, c.Dir, "logo.bin"))
+	require.Empty(t, sh(t, c.Dir, "git status --porcelain; echo new >logo.bin"))
+	require.Equal(t, "new\n", read(t, w, snapshot(t, c), "logo.bin"))
 }
 
 func TestLFSObjectThatIsMissingOrCorrupt(t *testing.T) {

@@ -57,8 +57,12 @@ func (r Reader) Shown(ctx context.Context, tree, other odb.ID) (odb.ID, error) {
 	if err != nil {
 		return "", err
 	}
+	found = slices.DeleteFunc(found, func(f lfs.File) bool { return f.Size > maxShown })
+	if err := r.LFS.Ensure(ctx, tree, found); err != nil {
+		return "", err
+	}
 	var edits []odb.Entry
-	for _, file := range slices.DeleteFunc(found, func(f lfs.File) bool { return f.Size > maxShown }) {
+	for _, file := range found {
 		content, err := r.readObject(ctx, tree, file)
 		if err != nil {
 			return "", err

@@ -44,11 +44,16 @@ func (s *Store) Written() int64 { return s.written.Load() }
 // missing or corrupt, it is fetched, and use is called again to start over.
 func (s *Store) Read(ctx context.Context, tree odb.ID, file File, use func(copyTo func(io.Writer) error) error) error {
 	copyTo := func(w io.Writer) error { return s.Folder.Read(ctx, w, file) }
+	path := s.Folder.path(file.Pointer)
+	before, _ := os.Stat(path) // a missing one has nothing to remove
 	if err := use(copyTo); !errors.Is(err, ErrObject) {
 		return err
 	}
-	if err := os.RemoveAll(s.Folder.path(file.Pointer)); err != nil {
-		return err
+	// Another may have put a sound copy there since, and that may be the only one.
+	if now, _ := os.Stat(path); os.SameFile(before, now) {
+		if err := os.RemoveAll(path); err != nil {
+			return err
+		}
 	}
 	if err := s.Fetch(ctx, tree, []File{file}); err != nil {
 		return err
