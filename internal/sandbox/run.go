@@ -23,17 +23,19 @@ type launch struct {
 	// admit runs while the script waits at the gate, and is given what came
 	// before the NUL. It returns how to kill every process of the command.
 	admit func(g *gate, said string) (kill func(), err error)
+	// mark is on its processes, if it has no pid namespace.
+	mark mark
 }
 
 func (s *Sandbox) script(text string, c Command) []string {
 	// With -p, bash reads no BASH_ENV.
-	return append([]string{s.bash, "--norc", "-p", "-c", text, "bash"}, c.Args...)
+	return append([]string{s.bash, "--norc", "-p", "-c", s.limits.cgroups.joinScript() + text, "bash"}, c.Args...)
 }
 
 // Run runs c until its first process ends, then kills the rest. A non-zero exit
 // is not an error; death by a signal is 128 plus its number, and a program that
 // is not found is 127. If ctx ends first, the error is ctx's. Any other error
-// is of origin infra.
+// is of origin infra, though a [LimitError] in it is the command's own failure.
 func (s *Sandbox) Run(ctx context.Context, c Command) (exit int, err error) {
 	if len(c.Args) == 0 {
 		return 0, fault.Errorf(fault.Infra, "the command names no program")
@@ -75,6 +77,9 @@ func (s *Sandbox) run(ctx context.Context, c Command) (exit int, err error) {
 	if s.level == Bwrap {
 		cmd.ExtraFiles[1] = far // for --info-fd
 	}
+	group := s.limits.newCgroup()
+	defer group.remove()
+	group.offer(cmd.ExtraFiles)
 	done, err := l.start()
 	if err != nil {
 		return 0, fmt.Errorf("starting a command in %s: %w", c.Dir, err)
@@ -92,9 +97,14 @@ func (s *Sandbox) run(ctx context.Context, c Command) (exit int, err error) {
 	}
 	defer kill()
 	stop := context.AfterFunc(ctx, kill)
+	endLimits := s.limits.enforce(group, l, kill)
 	err = cmd.Wait()
+	passed := endLimits()
 	if !stop() {
 		return 0, ctx.Err()
+	}
+	if passed != nil {
+		return 0, passed
 	}
 	if cmd.ProcessState == nil {
 		return 0, err
@@ -117,6 +127,7 @@ func (s *Sandbox) grouped(args []string, dir string) launch {
 	cmd.Env = m.env()
 	return launch{
 		cmd:   cmd,
+		mark:  m,
 		start: func() (func(), error) { return func() {}, cmd.Start() },
 		admit: func(*gate, string) (func(), error) {
 			if err := m.put(cmd.Process.Pid); err != nil {

@@ -49,6 +49,8 @@ type Sandbox struct {
 	bash  string
 	bwrap string
 	abi   int // Landlock's version
+
+	limits Limits
 }
 
 // Mount is a folder that a command may use.
@@ -95,6 +97,11 @@ func New(ctx context.Context, cfg Config) (*Sandbox, error) {
 	if s.bash == "" {
 		return nil, fault.Errorf(fault.Infra, "bash is not on PATH; install it, since it runs every command")
 	}
+	limits, err := FindLimits(s.env)
+	if err != nil {
+		return nil, err
+	}
+	s.limits = limits
 	s.bwrap = s.env.Find("bwrap")
 	s.abi = landlockABI()
 	s.view = hostView(s.env, cfg.Hide)

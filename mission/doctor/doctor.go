@@ -39,7 +39,7 @@ type Report struct {
 	Checks []Check `json:"checks"`
 }
 
-// Run checks git, the state dir, the sandbox, keys, agents, the repository and
+// Run checks git, the state dir, the sandbox and its limits, keys, agents, the repository and
 // its remote. cfg.Repo defaults to the working directory, and cfg.Models to the
 // built-in ones. What is wrong is in the report: the only error is ctx's.
 func Run(ctx context.Context, cfg mission.Config) (Report, error) {
@@ -50,7 +50,7 @@ func Run(ctx context.Context, cfg mission.Config) (Report, error) {
 	checks := []Check{git(ctx), stateDir(cfg.StateDir)}
 	// Without these, the repository could only repeat their failure.
 	canOpen := !slices.ContainsFunc(checks, Check.failed)
-	checks = append(checks, confinement(ctx, cfg.Env))
+	checks = append(checks, containment(ctx, cfg.Env)...)
 	checks = append(checks, workers(ctx, cfg.Env, cfg.Models)...)
 	if canOpen {
 		repo := repository(ctx, "repository", cfg)

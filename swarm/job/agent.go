@@ -154,6 +154,9 @@ func (s *shell) Run(ctx context.Context, ac agent.Command) (exit int, err error)
 		defer func() { err = errors.Join(err, flush()) }()
 	}
 	exit, err = r.box.Run(linked, c)
+	if passed := passedLimit(err); passed != nil {
+		return tellOfLimit(c.Stderr, passed)
+	}
 	if err != nil && ctx.Err() != nil {
 		err = ctx.Err()
 	}

@@ -104,6 +104,8 @@ func (r *run) ended(ctx context.Context, script string, access accessValues, ver
 	switch {
 	case err != nil && timedOut(ctx):
 		res.Failure = r.timeoutFailure()
+	case passedLimit(err) != nil:
+		res.Failure = passedLimit(err).Error()
 	case err != nil:
 		return res, err
 	case verdict.Exit != 0:
