@@ -61,6 +61,7 @@ func (t *Tree) adopt(ctx context.Context, from *Run) error {
 
 // sealPart ends the copy of a run's part.
 func (t *Tree) sealPart(ctx context.Context, from *Run) error {
+	t.ageLFSFiles()
 	if err := t.writeGitDirs(); err != nil { // the index holds the files' times
 		return err
 	}

@@ -29,12 +29,17 @@ func (t *Tree) smudge(ctx context.Context, written map[string]*node) error {
 	if len(written) == before {
 		return nil
 	}
-	if !t.store.Attributes.LFS.HasDriver() {
-		// Git compares a file that is of the same second as the index with its blob,
-		// and without the driver would call it modified.
+	t.ageLFSFiles()
+	return t.nextTick()
+}
+
+// ageLFSFiles waits for the next second if git in the folder cannot run git-lfs. Git
+// compares a file that is of the same second as the index with its blob, and
+// would call one in LFS modified.
+func (t *Tree) ageLFSFiles() {
+	if len(t.rules.lfsRoots) > 0 && !t.store.Attributes.LFS.HasDriver() {
 		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second + 20*time.Millisecond)))
 	}
-	return t.nextTick()
 }
 
 // smudgeIn is smudge for one repository's tree, which is at prefix.
