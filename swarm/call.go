@@ -13,14 +13,14 @@ import (
 var errTimeout = errors.New("timed out")
 
 // execute calls the executor within the task's time limit.
-func execute(ctx context.Context, executor Executor, a Attempt) result {
+func execute(ctx context.Context, executor Executor, a *Attempt) result {
 	if a.Task.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, a.Task.Timeout, errTimeout)
 		defer cancel()
 	}
 	r := callUser(ctx, "task", a.Task.ID, func() (result, error) {
-		outcome, err := executor.Execute(ctx, a)
+		outcome, err := executor.Execute(ctx, *a)
 		if err != nil {
 			return result{}, err
 		}

@@ -42,7 +42,8 @@ type runner struct {
 	err     error
 }
 
-// call is a call of Execute, or of Checkpoint if check is set.
+// call is a call of Execute, or of Checkpoint if check is set. It is passed by pointer,
+// since a few copies would outgrow the stack that each goroutine starts with.
 type call struct {
 	ctx context.Context
 	start
@@ -52,6 +53,7 @@ type call struct {
 func newRunner(ctx context.Context, cfg Config, s *scheduler, lease ledger.Lease) *runner {
 	r := &runner{cfg: cfg, lease: lease, s: s, caller: ctx, durable: context.WithoutCancel(ctx),
 		wake: make(chan struct{}, 1), cancels: map[int32]context.CancelFunc{}}
+	r.spare.records = make([]record, 0, s.widestStep())
 	r.ctx, r.abort = context.WithCancel(ctx)
 	return r
 }
@@ -142,20 +144,18 @@ func (r *runner) startDriver() {
 	r.calls.Go(func() {
 		r.mu.Lock()
 		r.driving = false
-		c, ok := r.drive()
+		c := r.drive()
 		r.mu.Unlock()
-		if ok {
-			r.work(c)
-		}
+		r.work(c)
 	})
 }
 
 // drive carries out steps until there are none, unless another goroutine is
 // doing so, and may return one call for this goroutine to make. It needs mu,
 // and gives it up while writing.
-func (r *runner) drive() (own call, ok bool) {
+func (r *runner) drive() (own *call) {
 	if r.driving {
-		return call{}, false
+		return nil
 	}
 	for {
 		if r.unbegun.Load() > 0 {
@@ -172,12 +172,10 @@ func (r *runner) drive() (own call, ok bool) {
 		}
 		r.spare = step
 		if step.empty() {
-			return own, ok
+			return own
 		}
-		if ok {
-			r.spawn(own)
-			ok = false
-		}
+		r.spawn(own)
+		own = nil
 		r.record(step.records)
 		for _, i := range step.cancel {
 			if cancel := r.cancels[i]; cancel != nil {
@@ -185,20 +183,14 @@ func (r *runner) drive() (own call, ok bool) {
 			}
 		}
 		// If the write failed, the calls' context is done and they end unmade.
-		for _, s := range step.start {
-			if ok {
-				r.spawn(own)
-			}
-			own = call{start: s}
-			ok = true
-			own.ctx, r.cancels[s.task] = context.WithCancel(r.ctx)
+		for i := range step.start {
+			r.spawn(own)
+			own = &call{start: step.start[i]}
+			own.ctx, r.cancels[own.task] = context.WithCancel(r.ctx)
 		}
 		if step.check != nil {
-			if ok {
-				r.spawn(own)
-			}
-			own = call{ctx: r.ctx, check: step.check}
-			ok = true
+			r.spawn(own)
+			own = &call{ctx: r.ctx, check: step.check}
 		}
 	}
 }
@@ -226,7 +218,11 @@ func (r *runner) unlocked(f func()) {
 	f()
 }
 
-func (r *runner) spawn(c call) {
+// spawn has a new goroutine make the call, if there is one.
+func (r *runner) spawn(c *call) {
+	if c == nil {
+		return
+	}
 	r.unbegun.Add(1)
 	r.calls.Go(func() {
 		r.unbegun.Add(-1)
@@ -235,29 +231,26 @@ func (r *runner) spawn(c call) {
 }
 
 // work makes calls for as long as each result leads to another.
-func (r *runner) work(c call) {
-	more := true
+func (r *runner) work(c *call) {
 	defer func() {
-		if !more {
-			return
-		}
-		if next, ok := r.finish(c, result{err: errGoexit}); ok {
-			r.spawn(next)
+		if c != nil {
+			r.spawn(r.finish(c, result{err: errGoexit}))
 		}
 	}()
-	for more {
+	for c != nil {
 		var res result
 		if c.check != nil {
 			res = checkpoint(c.ctx, r.cfg.Checkpoint, c.check.tasks)
 		} else {
-			res = execute(c.ctx, r.cfg.Executor, c.attempt)
+			res = execute(c.ctx, r.cfg.Executor, &c.attempt)
 		}
-		more = false // a panic of our own must not come back to finish
-		c, more = r.finish(c, res)
+		ended := c
+		c = nil // a panic of our own must not come back to finish
+		c = r.finish(ended, res)
 	}
 }
 
-func (r *runner) finish(c call, res result) (call, bool) {
+func (r *runner) finish(c *call, res result) *call {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.stopIfCancelled()

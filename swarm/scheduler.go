@@ -81,8 +81,14 @@ const maxDropped = 100
 const maxStarts = 1024
 
 func newScheduler(g *graph, parallel int) *scheduler {
-	return &scheduler{state: newState(g), slots: parallel, slotted: newQueue(), unslotted: newQueue(), workers: newQueue(), taskOfDigest: map[string]int32{}, movedOn: true}
+	s := &scheduler{state: newState(g), slots: parallel, slotted: newQueue(), unslotted: newQueue(), workers: newQueue(), taskOfDigest: map[string]int32{}, movedOn: true}
+	s.out = step{records: make([]record, 0, 1+s.widestStep()), start: make([]start, 0, s.widestStep())}
+	return s
 }
+
+// widestStep returns how many tasks the free slots could start at once. Records and
+// starts are large, so a step that grew to that size by appending would copy much.
+func (s *scheduler) widestStep() int { return min(s.slots, len(s.nodes), maxStarts) }
 
 // open ends the replay, and begins the live run.
 func (s *scheduler) open(parks []Park, decisions []Decision) error {
