@@ -2,6 +2,7 @@
 // against the targets. Each entrant's spread, and what it syncs, go to standard error.
 //
 //	go run . [-tiny] [-peers=false] [-only NAME,...]
+//	go run . -repo DIR -setup COMMAND -test COMMAND
 //
 // With -tags nopeers the peers' libraries are not compiled.
 package main
@@ -26,9 +27,9 @@ var (
 	rows = []row{
 		oneUnitRow, manyUnitsRow, setupRunsRow, proofRunsRow, smallMissionRow, largeMissionRow, unitGrowthRow, chainGrowthRow,
 		chainRow, fanoutRow, resumeRow, largeResumeRow, commandsRow, largeUnitRow, smallUnitRow,
-		graphRow, compileRow, compileMemoryRow, memoryRow, statusRow, startRow, pushRow, fleetRow,
+		graphRow, compileRow, compileMemoryRow, memoryRow, statusRow, startRow, gatedMissionRow, pushRow, fleetRow,
 	}
-	slowRows = []string{chainGrowthRow.name, pushRow.name, fleetRow.name}
+	slowRows = []string{chainGrowthRow.name, gatedMissionRow.name, pushRow.name, fleetRow.name}
 )
 
 func main() {
@@ -61,6 +62,14 @@ func run() (err error) {
 	flag.StringVar(&only, "only", only, "the rows to run, with commas between: "+strings.Join(names, ", "))
 	parent := flag.String("dir", os.TempDir(), "a directory on the disk to measure")
 	profile := flag.String("cpuprofile", "", "write a CPU profile of this process to the file")
+	var repo userRepo
+	flag.StringVar(&repo.path, "repo", "", "in place of the rows, time missions on this repository; its code also runs outside the sandbox")
+	flag.StringVar(&repo.test, "test", "", "with -repo: the bash command that runs its suite")
+	flag.Func("setup", "with -repo: a bash command that makes a checkout usable; may be repeated", func(command string) error {
+		repo.setup = append(repo.setup, command)
+		return nil
+	})
+	flag.StringVar(&repo.edit, "edit", defaultEdit, "with -repo: the bash command that is a unit's work")
 	flag.Parse()
 	if *profile != "" {
 		file, err := os.Create(*profile)
@@ -96,6 +105,9 @@ func run() (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(b.root)) }()
 
 	fmt.Fprintf(os.Stderr, "%s %s/%s, %d CPUs, medians of %d, in %s\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.rounds(), *parent)
+	if repo.path != "" {
+		return b.runRepo(ctx, repo)
+	}
 	// A row that fails does not cost the table its other rows.
 	var table []string
 	for _, r := range rows {

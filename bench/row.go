@@ -89,15 +89,18 @@ func (b *bench) dir() (string, error) {
 	return dir, err
 }
 
+func (b *bench) cleanUp() (err error) {
+	for _, cleanup := range slices.Backward(b.cleanups) {
+		err = errors.Join(err, cleanup())
+	}
+	b.cleanups = nil
+	return err
+}
+
 // runRow returns the row's line of the table, if it had entrants.
 func (b *bench) runRow(ctx context.Context, r row) (line string, err error) {
 	began := time.Now()
-	defer func() {
-		for _, cleanup := range slices.Backward(b.cleanups) {
-			err = errors.Join(err, cleanup())
-		}
-		b.cleanups = nil
-	}()
+	defer func() { err = errors.Join(err, b.cleanUp()) }()
 	c, err := r.plan(ctx, b)
 	if err != nil {
 		return "", err

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/muster/muster/mission"
 )
 
 var (
-	smallMissionRow = missionRow("mission-small", 200, 2)
-	largeMissionRow = missionRow("mission-large", 5000, 4)
+	smallMissionRow = missionRow("mission-small", 200, 2, ralphy, sandcastle)
+	largeMissionRow = missionRow("mission-large", 5000, 4, ralphy, sandcastle)
+	// Bernstein takes minutes.
+	gatedMissionRow = missionRow("mission-gated", 200, 2, bernstein)
 )
 
 const missionParallel = 4
@@ -30,14 +33,15 @@ func taskTitle(i int) string { return fmt.Sprint("add-line-", i) }
 type orchestrator struct {
 	name, notes string
 	// prepare writes what the program reads. It returns the command, which runs
-	// in the project's folder.
-	prepare func(ctx context.Context, p project, n int) (args []string, err error)
+	// in the project's folder. The program is at path.
+	prepare func(ctx context.Context, path string, p project, n int) (args []string, err error)
 	// result is bash that prints the revision which has all of the work.
 	result string
 }
 
 // missionRow times whole programs, each on a new repository with a working tree.
-func missionRow(name string, files int, speedup float64) row {
+// The target is against the first of the peers.
+func missionRow(name string, files int, speedup float64, peers ...orchestrator) row {
 	return row{name, func(ctx context.Context, b *bench) (contest, error) {
 		files := b.size(20, files)
 		n := b.size(2, 16)
@@ -48,21 +52,24 @@ func missionRow(name string, files int, speedup float64) row {
 		c := contest{
 			title:    fmt.Sprintf("a whole %d-unit mission on an empty state dir, %d at a time: %d files", n, missionParallel, files),
 			unit:     seconds,
-			entrants: []entrant{musterRun(muster).entrant(files, n)},
-			targets:  []target{{against: []string{ralphyName}, speedup: speedup}},
+			entrants: []entrant{musterRun.entrant(muster, files, n)},
+			targets:  []target{{against: []string{peers[0].name}, speedup: speedup}},
 		}
 		if !b.peers {
 			return c, nil
 		}
-		peers, err := missionPeers()
 		for _, peer := range peers {
-			c.entrants = append(c.entrants, peer.entrant(files, n))
+			path, err := program(strings.ToLower(peer.name))
+			if err != nil {
+				return contest{}, err
+			}
+			c.entrants = append(c.entrants, peer.entrant(path, files, n))
 		}
-		return c, err
+		return c, nil
 	}}
 }
 
-func (o orchestrator) entrant(files, n int) entrant {
+func (o orchestrator) entrant(path string, files, n int) entrant {
 	return entrant{o.name, o.notes, func(ctx context.Context, dir string) (float64, error) {
 		p, err := newProject(ctx, dir, files, 1)
 		if err == nil {
@@ -71,7 +78,7 @@ func (o orchestrator) entrant(files, n int) entrant {
 		if err != nil {
 			return 0, err
 		}
-		args, err := o.prepare(ctx, p, n)
+		args, err := o.prepare(ctx, path, p, n)
 		if err != nil {
 			return 0, err
 		}
@@ -92,20 +99,19 @@ func (o orchestrator) entrant(files, n int) entrant {
 	}}
 }
 
-func musterRun(muster string) orchestrator {
-	prepare := func(_ context.Context, p project, n int) ([]string, error) {
-		units := graph(wide).units(n)
-		for i := range units {
-			units[i].Command = ""
-			units[i].Prompt = taskTitle(i)
-		}
-		plan, err := json.Marshal(mission.Options{Units: units})
-		if err != nil {
-			return nil, err
-		}
-		args := runArgs("plan.json", "--agent", "exec:"+agentScript, "--parallel", strconv.Itoa(missionParallel))
-		return append([]string{muster}, args...), os.WriteFile(p.path("plan.json"), plan, 0o600)
+var musterRun = orchestrator{"Muster", "all of `muster run`: sandboxes, proves each unit before and after, checks the result, syncs",
+	prepareMuster, "git for-each-ref --format='%(refname)' refs/heads/muster"}
+
+func prepareMuster(_ context.Context, path string, p project, n int) ([]string, error) {
+	units := graph(wide).units(n)
+	for i := range units {
+		units[i].Command = ""
+		units[i].Prompt = taskTitle(i)
 	}
-	return orchestrator{"Muster", "all of `muster run`: sandboxes, proves each unit before and after, checks the result, syncs", prepare,
-		"git for-each-ref --format='%(refname)' refs/heads/muster"}
+	plan, err := json.Marshal(mission.Options{Units: units})
+	if err != nil {
+		return nil, err
+	}
+	args := runArgs("plan.json", "--agent", "exec:"+agentScript, "--parallel", strconv.Itoa(missionParallel))
+	return append([]string{path}, args...), os.WriteFile(p.path("plan.json"), plan, 0o600)
 }
