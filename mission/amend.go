@@ -84,6 +84,9 @@ func (d *draft) settleAmendment(ctx context.Context) error {
 	if err := d.readAmended(ctx); err != nil {
 		return err
 	}
+	if err := d.nameBranch(ctx); err != nil {
+		return err
+	}
 	if d.cfg.Base != "" || d.cfg.Uncommitted {
 		return d.fetchBase(ctx)
 	}

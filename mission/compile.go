@@ -136,7 +136,7 @@ func (c *compiler) unit(u *Unit) *spec.Unit {
 		ID: c.id.Unit(u.ID), Prompt: u.Prompt, Command: u.Command, Proofs: u.Proofs,
 		Tier: t, Attempts: cmp.Or(u.Attempts, 1), Gate: gate(t, u.Markers),
 		Settings: spec.Settings{
-			Local: u.Local, Pinned: u.Model != "", Timeout: u.Timeout, Access: u.Access.job(),
+			Local: u.Local, Pinned: u.Model != "", Message: u.Message, Timeout: u.Timeout, Access: u.Access.job(),
 			Item: spec.Item(u.Item), Paths: globsWithItem(u.Paths, u.Item), Unprotect: globsWithItem(u.Unprotect, u.Item),
 		},
 	}

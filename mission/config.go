@@ -41,6 +41,12 @@ type Config struct {
 	// commit; see [Preview.Snapshot]. A resume goes on from that commit, and so does an
 	// amendment that sets neither this nor Base.
 	Uncommitted bool
+	// Branch names the branch to deliver, in place of muster/<run>. A name that is not
+	// valid or is taken is [ErrInvalid]. A resume or an amendment may leave it empty.
+	Branch string
+	// Checkout is the user's clone of a Repo that is a URL. Commits follow its git
+	// settings for their name and their signature. A resume or an amendment keeps it.
+	Checkout string
 	// Owner is whose credentials, keys, caches and runs these are. Runs of
 	// different owners share nothing. Empty is the machine's one user, who may
 	// also open the runs of every owner.

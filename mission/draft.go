@@ -1,6 +1,7 @@
 package mission
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -53,7 +54,11 @@ func draftNew(ctx context.Context, cfg Config, run string) (*draft, error) {
 		return nil, err
 	}
 	d.created.Repo = d.site.repo.Store.URL()
-	if err := d.fetchBase(ctx); err != nil {
+	err = d.nameBranch(ctx)
+	if err == nil {
+		err = d.fetchBase(ctx)
+	}
+	if err != nil {
 		d.site.close()
 		return nil, err
 	}
@@ -97,6 +102,8 @@ func draftOf(ctx context.Context, cfg Config, address string, created event.Crea
 	if err := cfg.layout().Create(); err != nil {
 		return nil, err
 	}
+	cfg.Checkout = cmp.Or(cfg.Checkout, created.Checkout)
+	created.Checkout = cfg.Checkout
 	d = &draft{cfg: cfg, created: created, profile: cfg.Agent.Profile()}
 	d.models = usable(cfg.Models, d.profile)
 	d.site, err = openSite(ctx, cfg, address, created.Owner)

@@ -105,9 +105,14 @@ func (r earlierRun) onBranch(mission ids.Mission) []string {
 	return names
 }
 
+// hasDelivered reports whether one of the runs has made the branch.
+func (l lineage) hasDelivered() bool {
+	return slices.ContainsFunc(l, func(old earlierRun) bool { return old.state.Delivered.Branch != "" })
+}
+
 // forEngine returns what tells their commits from those of people.
 func (l lineage) forEngine() engine.Earlier {
-	earlier := engine.Earlier{Commits: map[ids.Commit]ids.Unit{}}
+	earlier := engine.Earlier{Delivered: l.hasDelivered(), Commits: map[ids.Commit]ids.Unit{}}
 	for _, old := range slices.Backward(l) {
 		earlier.Bases = append(earlier.Bases, old.state.Created.Base)
 		maps.Copy(earlier.Commits, old.state.Commits)

@@ -71,6 +71,9 @@ type Unit struct {
 	// Proofs are run with bash -c, each alone in a clean checkout. There must
 	// be at least one.
 	Proofs []string `json:"proofs" jsonschema:"Bash commands that prove the work, each alone in a clean checkout."`
+	// Message is its commit's subject, and after a blank line the body. $MUSTER_ITEM stands
+	// for its item. What is left out is the agent's to write, or is made from the task.
+	Message string `json:"message,omitempty" jsonschema:"Its commit's subject, and after a blank line the body. By default its agent writes them."`
 	// Tier is its autonomy, and picks its model. The default is the mission's.
 	Tier tier.Tier `json:"tier,omitempty" jsonschema:"Its autonomy, which also picks its model."`
 	// Local keeps its prompt, diff and output from every remote model.

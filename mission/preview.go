@@ -21,6 +21,9 @@ type Preview struct {
 	Repo    string `json:"repo"`
 	Base    string `json:"base"`
 	BaseRef string `json:"base_ref,omitempty"`
+	// Branch is empty for muster/<run>. Signing is the format of the commits' signatures, if they get any.
+	Branch  string `json:"branch,omitempty"`
+	Signing string `json:"signing,omitempty"`
 	// Uncommitted are changes in the user's checkout that the run will not see.
 	Uncommitted []string `json:"uncommitted,omitempty"`
 	// Snapshot has those that a run with [Config.Uncommitted] has just taken, as Base.
@@ -80,6 +83,9 @@ func DryRun(ctx context.Context, cfg Config, plan Plan) (Preview, error) {
 	defer d.site.close()
 	left, err := d.dryLeft(ctx)
 	if err != nil {
+		return Preview{}, err
+	}
+	if err := d.checkSigning(ctx); err != nil {
 		return Preview{}, err
 	}
 	dry := &dryRun{draft: d, left: left, first: make(chan Preview, 1)}
@@ -142,6 +148,7 @@ func (r *dryRun) stop(p Preview) error {
 func (d *draft) preview() Preview {
 	p := Preview{
 		Repo: d.created.Repo, Base: string(d.created.Base), BaseRef: d.created.BaseRef, Uncommitted: d.uncommitted, Snapshot: d.snapshot,
+		Branch: d.created.Branch, Signing: d.site.repo.Store.Signing(),
 		Agent: d.profile.Name, Sandbox: d.site.sandbox(), Council: []string{"rules"}, MaxCost: tier.Dollars(0), Units: []UnitPreview{},
 	}
 	if amends := d.created.Amends; amends != nil {

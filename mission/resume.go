@@ -56,6 +56,11 @@ func (s *session) resume(ctx context.Context) error {
 	if url := s.draft.site.repo.Store.URL(); url != created.Repo {
 		return mismatch(s.id, []string{fmt.Sprintf("the repository (%s, not %s)", url, created.Repo)})
 	}
+	if s.stood.Status != Delivered || state.Replaces {
+		if err := s.draft.checkSigning(ctx); err != nil {
+			return err
+		}
+	}
 	if err := s.recoverCommits(ctx, state.Delivered); err != nil {
 		return err
 	}
@@ -85,6 +90,7 @@ func (c Config) differences(run event.Created) []string {
 	var differ []string
 	for what, same := range map[string]bool{
 		"the base": sameBase, "the contract": c.Contract == run.Contract, "the goal": c.Goal == run.Goal, "the plan": c.PlanDigest == run.PlanDigest,
+		"the branch": c.Branch == "" || c.Branch == run.BranchName(),
 	} {
 		if !same {
 			differ = append(differ, what)

@@ -78,6 +78,9 @@ func (s *session) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := s.draft.checkSigning(ctx); err != nil {
+		return err
+	}
 	// An amendment takes these over.
 	s.cfg.Budget = s.draft.cfg.Budget
 	s.cfg.Portable = s.draft.cfg.Portable

@@ -242,6 +242,13 @@ func (r *simRepo) Unshare(context.Context, string) error           { return errN
 
 func (r *simRepo) FetchTags(context.Context) error { return nil }
 
+func (r *simRepo) Subjects(context.Context, ids.Commit, int) ([]string, error) { return nil, nil }
+
+func (r *simRepo) Signing() string                                       { return "" }
+func (r *simRepo) CheckSigning(context.Context) error                    { return nil }
+func (r *simRepo) Sign(_ context.Context, commit string) (string, error) { return commit, nil }
+
+func (r *simRepo) CheckName(context.Context, string) error   { return nil }
 func (r *simRepo) CheckBranch(context.Context, string) error { return nil }
 
 func (r *simRepo) Deliver(_ context.Context, branch, commit string) error {

@@ -81,12 +81,12 @@ func noProviders(_ context.Context, _ string, m tier.Model) (model.Provider, err
 }
 
 func (c Config) workspace(ctx context.Context, address, owner string) (*workspace.Workspace, error) {
-	return workspace.Open(ctx, workspace.Config{Repo: address, Dir: c.layout().Workspaces(), Owner: owner, Credentials: c.Credentials, Env: c.Env})
+	return workspace.Open(ctx, workspace.Config{Repo: address, Checkout: c.Checkout, Dir: c.layout().Workspaces(), Owner: owner, Credentials: c.Credentials, Env: c.Env})
 }
 
-// asInput marks a repository or a base that does not exist as the caller's mistake.
+// asInput marks a repository, a base, a branch's name or a key that cannot be used as the caller's mistake.
 func asInput(err error) error {
-	if errors.Is(err, workspace.ErrNoRepo) || errors.Is(err, workspace.ErrNoBase) {
+	if errors.Is(err, workspace.ErrNoRepo) || errors.Is(err, workspace.ErrNoBase) || errors.Is(err, workspace.ErrBranchName) || errors.Is(err, workspace.ErrSigning) {
 		return invalid("%w", err)
 	}
 	return err

@@ -146,6 +146,7 @@ func (p place) unit(u *Unit) {
 		}
 	}
 	p.forEach(u)
+	p.message(u.Message)
 	p.globs("paths", u.Paths)
 	p.globs("unprotect", u.Unprotect)
 	p.access("access", u.Access)

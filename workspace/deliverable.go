@@ -62,20 +62,26 @@ func (conn connection) inTheWay(other string) error {
 
 // checkMayPush goes through a push up to the point where it would send something.
 func (conn connection) checkMayPush(ctx context.Context, branch string) error {
-	tree, err := conn.w.db.Write("tree", 0, strings.NewReader(""))
-	if err != nil {
-		return err
-	}
-	commit, err := conn.w.db.WriteCommit(tree, "", objects.FixedIdent, "never sent")
+	commit, err := conn.w.emptyCommit()
 	if err != nil {
 		return err
 	}
 	args := slices.Concat([]string{"push", "--dry-run", "--porcelain", "--no-verify"}, conn.destination())
-	_, err = conn.run(ctx, "", append(args, commit.String()+":refs/heads/"+branch)...)
+	_, err = conn.run(ctx, "", append(args, commit+":refs/heads/"+branch)...)
 	if err != nil || !conn.to.local() {
 		return err
 	}
 	return conn.checkWritable(branch)
+}
+
+// emptyCommit returns a commit to try things with.
+func (w *Workspace) emptyCommit() (string, error) {
+	tree, err := w.db.Write("tree", 0, strings.NewReader(""))
+	if err != nil {
+		return "", err
+	}
+	commit, err := w.db.WriteCommit(tree, "", objects.FixedIdent, "never sent")
+	return commit.String(), err
 }
 
 // checkWritable looks at the folders of a local repository that a push writes in.

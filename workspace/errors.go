@@ -24,6 +24,10 @@ var (
 	ErrMoved = errors.New("the branch has other commits")
 	// ErrCheckedOut is a branch that somebody has checked out.
 	ErrCheckedOut = errors.New("the branch is checked out")
+	// ErrSigning is a signing key that is missing, locked or refused.
+	ErrSigning = errors.New("the key cannot sign")
+	// ErrBranchName is a name that is not valid for a branch, or that is taken.
+	ErrBranchName = errors.New("the branch needs another name")
 	// ErrNoRepo is a path with no repository, or an address that is not valid.
 	ErrNoRepo = errors.New("no repository")
 	// ErrNoBase is an empty repository, or a base that it does not have.

@@ -63,5 +63,5 @@ func (w *Workspace) checkoutSettings() string {
 // commits carry, and nothing else of the user's settings.
 func (w *Workspace) UserConfig() []byte {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
-	return []byte("[user]\n\tname = \"" + quote(w.name) + "\"\n\temail = \"" + quote(w.email) + "\"\n")
+	return []byte("[user]\n\tname = \"" + quote(w.committer.name) + "\"\n\temail = \"" + quote(w.committer.email) + "\"\n")
 }

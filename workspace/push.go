@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,10 +36,11 @@ func (w *Workspace) Deliver(ctx context.Context, branch, commit string) error {
 	return nil
 }
 
-// Replace moves branch to commit, whatever that loses, but only from was. It fails
-// with [ErrMoved] if the branch is anywhere else, and otherwise as Deliver does.
+// Replace moves branch to commit, whatever that loses, but only from was, or if that
+// is empty, only from nowhere. It fails with [ErrMoved] if the branch is anywhere else
+// but at commit, and otherwise as Deliver does.
 func (w *Workspace) Replace(ctx context.Context, branch, was, commit string) error {
-	if err := errors.Join(checkBranch(branch), w.checkCommits(ctx, was, commit)); err != nil {
+	if err := errors.Join(checkBranch(branch), w.checkCommits(ctx, cmp.Or(was, commit), commit)); err != nil {
 		return err
 	}
 	ref := "refs/heads/" + branch
@@ -47,7 +49,7 @@ func (w *Workspace) Replace(ctx context.Context, branch, was, commit string) err
 		err = conn.update(ctx, []string{commit + ":" + ref}, "--force-with-lease="+ref+":"+was)
 	}
 	if err != nil {
-		return fmt.Errorf("replace %s: %w", branch, err)
+		return fmt.Errorf("deliver %s: %w", branch, err)
 	}
 	return nil
 }
@@ -189,11 +191,11 @@ func (conn connection) update(ctx context.Context, specs []string, flags ...stri
 	return nil
 }
 
-// clearStaleLocks removes the locks that a killed push left on Muster's own refs.
+// clearStaleLocks removes the locks that a killed push left on the refs that are being pushed.
 func (conn connection) clearStaleLocks(specs []string) {
 	for _, spec := range specs {
 		_, ref, _ := strings.Cut(spec, ":")
-		if conn.to.local() && (strings.HasPrefix(ref, "refs/heads/muster/") || strings.HasPrefix(ref, "refs/muster/")) {
+		if conn.to.local() {
 			lock := filepath.Join(conn.w.local.common, ref+".lock")
 			if info, err := os.Stat(lock); err == nil && time.Since(info.ModTime()) > refLockWait*3/4 {
 				_ = os.Remove(lock) // the push says so if it is still there

@@ -91,7 +91,10 @@ func (w *Workspace) addUncommitted(ctx context.Context, base *Base) error {
 	if err != nil {
 		return err
 	}
-	base.Commit = string(commit)
+	base.Commit, err = w.Sign(ctx, string(commit))
+	if err != nil {
+		return err
+	}
 	base.Snapshot = &Snapshot{Of: string(head)}
 	for _, c := range changes {
 		if _, isUntracked := slices.BinarySearch(untracked, c.Path); isUntracked {

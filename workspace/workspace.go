@@ -29,12 +29,15 @@ type Config struct {
 	// Repo is a path in a local repository, or an HTTPS or SSH URL. A token
 	// in the URL is used in place of Credentials, and never stored or printed.
 	Repo string
+	// Checkout is the user's clone of a Repo that is a URL, if they have one. Commits
+	// follow its settings for their name and their signature.
+	Checkout string
 	// Dir is the root for stores and checkouts. Each owner and repository has a folder in it.
 	Dir   string
 	Owner string
 	// Credentials opens a remote. Nil means anonymous access.
 	Credentials CredentialSource
-	// Env is the user's environment. It gives the path, the git identity, and
+	// Env is the user's environment. It gives the path, the git identity and key, and
 	// proxy and certificate settings. GIT_LFS_SKIP_SMUDGE=1 leaves Git LFS
 	// files as pointers, MUSTER_LFS_HOSTS lists other hosts that an .lfsconfig may
 	// name, MUSTER_SKIP_SUBMODULES=1 leaves submodules unfetched, and
@@ -52,14 +55,15 @@ type Workspace struct {
 	cfg      Config
 	origin   address
 	local    localRepo // if origin is a path
-	name     string    // of commits' author
-	email    string
-	user     git.Cmd // with the user's settings, on no repository
+	user     git.Cmd   // with the user's settings, on no repository
 	store    store
 	db       *odb.DB
 	inUse    *flock.Flock // shared; objects are collected only when nobody holds it
 	loans    *loans
 	matching odb.Cache[matchKey, string]
+
+	committer committer
+	signing   sync.Mutex
 
 	rules      userRules // if origin is a working tree
 	excludes   worktree.Excludes
@@ -116,7 +120,7 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 		})
 	}
 	g.Go(func() error {
-		w.name, w.email = w.identity(ctx)
+		w.committer = w.readCommitter(ctx)
 		return nil
 	})
 	if err := g.Wait(); err != nil || versionErr != nil {
@@ -142,7 +146,7 @@ func Open(ctx context.Context, cfg Config) (*Workspace, error) {
 	w.attributes = attributes.Reader{DB: w.db, Git: w.store.git, Temp: w.store.path(tempFolder), SkippedFilters: skipped, User: w.rules.attributes}
 	w.attributes.LFS = w.openLFS(skipped)
 	w.objectsHandle = objects.NewHandle(&objects.Store{
-		DB: w.db, Git: w.store.git, Attributes: w.attributes, Author: w.name + " <" + w.email + ">",
+		DB: w.db, Git: w.store.git, Attributes: w.attributes, Author: w.committer.name + " <" + w.committer.email + ">",
 		DefaultBranch: func() string { return w.store.get(defaultBranchFile) },
 	})
 	w.close = sync.OnceValue(w.shutDown)
@@ -192,21 +196,4 @@ func checkVersion(ctx context.Context, cmd git.Cmd) error {
 		return fmt.Errorf("%s is %q, and git 2.38 or later is needed: upgrade it", cmd.Path, git.Summary(out))
 	}
 	return nil
-}
-
-// identity returns the user's git name and address if both are known, or else Muster's.
-func (w *Workspace) identity(ctx context.Context) (name, email string) {
-	cmd := w.user
-	if w.origin.local() {
-		cmd.Dir = w.origin.clean
-	}
-	out, _ := cmd.Output(ctx, "config", "-z", "--get-regexp", `^user\.(name|email)$`) // it fails if neither is set
-	settings := git.ParseConfig(out)
-	clean := strings.NewReplacer("<", "", ">", "", "\n", "")
-	name = strings.TrimSpace(clean.Replace(cmp.Or(text.Getenv(w.cfg.Env, "GIT_AUTHOR_NAME"), settings["user.name"])))
-	email = strings.TrimSpace(clean.Replace(cmp.Or(text.Getenv(w.cfg.Env, "GIT_AUTHOR_EMAIL"), settings["user.email"])))
-	if name == "" || email == "" {
-		return "Muster", "muster@localhost"
-	}
-	return name, email
 }

@@ -24,8 +24,9 @@ const (
 
 // accept readies a worker's change for its proofs, or sends it back.
 func (w *worker) accept(ctx context.Context, change event.Change) (event.Change, error) {
-	// What has had its effect is recorded before setup runs on it.
-	if w.unit.IsEffect() && !change.Reused && !change.Empty() && len(w.x.mission.Setup.Commands) > 0 {
+	// What has had its effect is recorded before setup runs on it, or a key waits for a person.
+	isSlow := len(w.x.mission.Setup.Commands) > 0 || w.x.engine.cfg.Repo.Store.Signing() != ""
+	if w.unit.IsEffect() && !change.Reused && !change.Empty() && isSlow {
 		if err := w.recordWorked(ctx, event.Worked{Change: change}); err != nil {
 			return change, err
 		}
@@ -84,7 +85,7 @@ func (w *worker) holdToRules(ctx context.Context, own event.Change) (event.Chang
 		if err != nil {
 			return own, nil, err
 		}
-		rest, err := w.changeTo(ctx, tree)
+		rest, err := w.changeTo(ctx, tree, own.Message)
 		if err != nil {
 			return own, nil, err
 		}
@@ -191,7 +192,7 @@ func (w *worker) joinRewrites(ctx context.Context, change event.Change) (event.C
 		if err != nil {
 			return change, nil, err
 		}
-		wider, err := w.changeTo(ctx, tree)
+		wider, err := w.changeTo(ctx, tree, change.Message)
 		if err != nil {
 			return change, nil, err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/attempt"
 	"github.com/muster/muster/internal/land"
+	"github.com/muster/muster/internal/message"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/mission/event"
@@ -60,7 +61,8 @@ func (w *worker) doPrompt(ctx context.Context) (event.Change, error) {
 	if turn.result.SetupFailed {
 		return event.Change{}, w.setupFailed(ctx)
 	}
-	said := event.Said{Unit: w.unit.ID, Summary: text.ClipMiddle(strings.TrimSpace(turn.result.Answer), maxSummary), Model: turn.model}
+	summary, _ := message.Split(turn.result.Answer)
+	said := event.Said{Unit: w.unit.ID, Summary: text.ClipMiddle(summary, maxSummary), Model: turn.model}
 	return w.takeResult(ctx, turn.result, turn.kept, said)
 }
 
@@ -134,7 +136,8 @@ func (w *worker) nothingChanged(ctx context.Context, change event.Change, result
 	if !passes {
 		return w.setback(ctx, attempt.Outcome{Kind: attempt.NothingChanged, Change: change, Feedback: feedback + ignoredText(change)})
 	}
-	change.Objection = cmp.Or(change.Objection, strings.TrimSpace(result.Answer))
+	summary, _ := message.Split(result.Answer)
+	change.Objection = cmp.Or(change.Objection, summary)
 	return change, nil
 }
 
@@ -158,11 +161,15 @@ func (w *worker) markersLeft(ctx context.Context, change event.Change) (*attempt
 
 // changeOf returns the change in an agent's snapshot.
 func (w *worker) changeOf(ctx context.Context, result job.Result) (event.Change, error) {
-	change, err := w.changeTo(ctx, ids.Tree(result.Tree))
+	_, byAgent := message.Split(result.Answer)
+	if kept := w.plan.Kept; kept.Intact && !kept.Empty() { // it has only resolved a conflict
+		byAgent = cmp.Or(kept.Message, byAgent)
+	}
+	change, err := w.changeTo(ctx, ids.Tree(result.Tree), byAgent)
 	objection := strings.TrimSpace(result.Objection)
 	// Of what the kept change had, only this is true of the agent's.
 	return event.Change{
-		Unit: change.Unit, From: change.From, Snapshot: change.Snapshot, Serial: change.Serial, Epoch: change.Epoch,
+		Unit: change.Unit, From: change.From, Snapshot: change.Snapshot, Serial: change.Serial, Epoch: change.Epoch, Message: change.Message,
 		Joined: change.Joined, Generated: change.Generated, Hollow: change.Hollow, Objection: objection, Asks: objection != "", Ignored: result.Ignored,
 	}, err
 }

@@ -46,6 +46,9 @@ func (e *Engine) readBranch(ctx context.Context) (b branch, err error) {
 	if err != nil {
 		return b, err
 	}
+	if e.nameMayBeTaken() && !slices.ContainsFunc(log, func(c objects.Logged) bool { return e.unitOf(c.Commit) != "" }) {
+		return b, e.branchStays("somebody made it, at %s, after the run began. %s", b.at.Short(), "Rename or delete it and resume, or amend the run with another branch")
+	}
 	var under []event.Change
 	for _, c := range log {
 		if len(c.Parents) != 1 {
@@ -54,8 +57,7 @@ func (e *Engine) readBranch(ctx context.Context) (b branch, err error) {
 			}
 			continue
 		}
-		owner := journal.View(e.cfg.Journal, func(s *journal.State) ids.Unit { return s.Commits[c.Commit] })
-		change := event.Change{Unit: cmp.Or(owner, e.cfg.Earlier.Commits[c.Commit]), From: c.Parents[0], Snapshot: c.Commit}
+		change := event.Change{Unit: e.unitOf(c.Commit), From: c.Parents[0], Snapshot: c.Commit}
 		if change.Unit != "" && !change.Unit.IsGuest() {
 			b.units[change.Unit] = c.Commit
 			under = append(under, change)
@@ -68,6 +70,12 @@ func (e *Engine) readBranch(ctx context.Context) (b branch, err error) {
 		b.guests = append(b.guests, guest{change, under})
 	}
 	return b, e.findRewritten(ctx, &b)
+}
+
+// unitOf returns whose a commit is, if it has been on the line of this run or of one that it amends.
+func (e *Engine) unitOf(commit ids.Commit) ids.Unit {
+	own := journal.View(e.cfg.Journal, func(s *journal.State) ids.Unit { return s.Commits[commit] })
+	return cmp.Or(own, e.cfg.Earlier.Commits[commit])
 }
 
 // noteUnrecorded records the units that the branch has, and the journal does not know it to.

@@ -43,8 +43,8 @@ type keyParts map[string]string
 // patchKey is where a unit's patch is cached. The parts of its latest key are
 // kept as well, under its name alone, to explain a miss.
 type patchKey struct {
-	parts                  keyParts
-	patch, summary, latest string
+	parts                           keyParts
+	patch, summary, message, latest string
 }
 
 // lineage digests a landed unit's own patch, and all the patches that it needs
@@ -76,6 +76,7 @@ func (c *patchCache) key(ctx context.Context, u *spec.Unit) (k patchKey, err err
 	scope.Parts = k.parts
 	k.patch, err = cache.Key(patchFormat, scope)
 	k.summary = spec.Sum([]byte("the summary of " + k.patch))
+	k.message = spec.Sum([]byte("the message of " + k.patch))
 	return k, err
 }
 
@@ -156,7 +157,8 @@ func (w *worker) fromCache(ctx context.Context) (change event.Change, hit bool, 
 	if err != nil {
 		return change, false, err
 	}
-	change, err = w.changeTo(ctx, tree)
+	byAgent, _, _ := cfg.Cache.Get(ctx, key.message) // the patch serves without it
+	change, err = w.changeTo(ctx, tree, string(byAgent))
 	if err != nil {
 		return change, false, err
 	}
@@ -222,7 +224,13 @@ func (c *patchCache) store(ctx context.Context, u *spec.Unit, change event.Chang
 	if err != nil {
 		return err
 	}
-	if state := c.engine.stateOf(u); state.Summary != "" || state.Retried {
+	state := c.engine.stateOf(u)
+	if change.Message != "" || state.Retried {
+		if err := cfg.Cache.Put(ctx, key.message, []byte(change.Message)); err != nil {
+			return err
+		}
+	}
+	if state.Summary != "" || state.Retried {
 		if err := cfg.Cache.Put(ctx, key.summary, []byte(state.Summary)); err != nil {
 			return err
 		}

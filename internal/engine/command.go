@@ -48,7 +48,7 @@ func (w *worker) runCommand(ctx context.Context) (event.Change, error) {
 			result = again
 		}
 	}
-	change, err := w.changeTo(ctx, ids.Tree(result.Tree))
+	change, err := w.changeTo(ctx, ids.Tree(result.Tree), "")
 	if err != nil {
 		return change, err
 	}
@@ -62,7 +62,7 @@ func (w *worker) runCommand(ctx context.Context) (event.Change, error) {
 // recordStopped records what an approved command had changed when it was stopped,
 // for a person who then says that it is done.
 func (w *worker) recordStopped(ctx context.Context, tree ids.Tree) error {
-	change, err := w.changeTo(ctx, tree)
+	change, err := w.changeTo(ctx, tree, "")
 	if err != nil || change.Empty() {
 		return err
 	}

@@ -46,7 +46,8 @@ func (x *execution) checkpoint(ctx context.Context, wave []swarm.Task) (string, 
 			return "", err
 		}
 	}
-	err = e.deliverUnlessEarly(ctx, len(wave) > 0)
+	// After a kill, a named branch with no commit of the run could not be told from a person's.
+	err = e.deliverUnlessEarly(ctx, len(wave) > 0 && !e.cfg.Run.Named)
 	// A guest that cannot be carried yet is no reason to stop the work.
 	if err != nil && (len(wave) == 0 || fault.CauseOf(err) != fault.Conflict) {
 		return "", err
@@ -74,7 +75,7 @@ func (e *Engine) Deliver(ctx context.Context, always bool) error {
 	if !due {
 		return nil
 	}
-	err := e.cfg.Repo.Deliver(ctx, next.Branch, next.Commit)
+	err := e.push(ctx, next)
 	if err == nil {
 		return e.record(ctx, next)
 	}
@@ -86,6 +87,26 @@ func (e *Engine) Deliver(ctx context.Context, always bool) error {
 		err = e.replaceBranch(ctx)
 	}
 	return err
+}
+
+// push moves the branch forward. One whose name may have been taken is only created.
+func (e *Engine) push(ctx context.Context, next event.Delivered) error {
+	if e.nameMayBeTaken() {
+		err := e.cfg.Repo.Store.Replace(ctx, next.Branch, "", string(next.Commit))
+		if !errors.Is(err, workspace.ErrMoved) {
+			return err
+		}
+		// It is the run's own if a kill came between a push and its record.
+		if _, err := e.readBranch(ctx); err != nil {
+			return err
+		}
+	}
+	return e.cfg.Repo.Deliver(ctx, next.Branch, next.Commit)
+}
+
+// nameMayBeTaken reports whether a person named the branch, and no delivery to it is on record.
+func (e *Engine) nameMayBeTaken() bool {
+	return e.cfg.Run.Named && !e.cfg.Earlier.Delivered && journal.View(e.cfg.Journal, func(s *journal.State) bool { return s.Delivered.Branch == "" })
 }
 
 func (e *Engine) nextDelivery(always bool) (next event.Delivered, due bool) {

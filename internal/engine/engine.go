@@ -61,6 +61,8 @@ type Earlier struct {
 	Bases []ids.Commit
 	// Commits has the unit of each commit that was on one of their lines.
 	Commits map[ids.Commit]ids.Unit
+	// Delivered says that one of them has made the branch.
+	Delivered bool
 }
 
 // Engine runs the missions of one run, one at a time.
@@ -93,7 +95,7 @@ func New(cfg Config) *Engine {
 	e.jobs = newJobs(cfg.Site, e.Checked)
 	e.jobs.book = e.book
 	e.prover = newProver(e.jobs, e.missions)
-	e.commits = &commits{repo: cfg.Repo, run: cfg.Run.Run}
+	e.commits = &commits{repo: cfg.Repo, run: cfg.Run}
 	e.queue = land.New(land.Config{
 		Git: cfg.Repo, Parallel: cfg.Parallel, Missions: e.missions, Prove: e.runForQueue, Record: e.recordLine,
 		// Version 1 forbade edits of judges, and did not record those that a plan allowed.
@@ -123,11 +125,17 @@ func (e *Engine) currentRules() *protect.Rules {
 }
 
 // commitOf returns the commit with which a change lands.
-func (e *Engine) commitOf(ctx context.Context, c event.Change, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
+func (e *Engine) commitOf(ctx context.Context, c event.Change, tree ids.Tree, parent ids.Commit) (commit ids.Commit, err error) {
 	if c.Unit.IsGuest() {
-		return e.commits.like(ctx, c, tree, parent)
+		commit, err = e.commits.like(ctx, c, tree, parent)
+	} else {
+		commit, err = e.commits.of(ctx, e.missions().Unit(c.Unit), c.Message, tree, parent)
 	}
-	return e.commits.of(ctx, e.missions().Unit(c.Unit), tree, parent)
+	// A person's commit that has not moved stays as they made it.
+	if err != nil || c.Unit.IsGuest() && commit == c.Snapshot {
+		return commit, err
+	}
+	return e.commits.signed(ctx, commit)
 }
 
 // runForQueue does whichever kind of run the queue asks for.

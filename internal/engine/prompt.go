@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/muster/muster/internal/message"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/mission/ids"
 )
@@ -101,7 +102,11 @@ func (t *turn) instructions(ctx context.Context) (string, error) {
 	if len(protected) > 0 {
 		d.section("What you may not change", "- "+strings.Join(protected, "\n- "))
 	}
-	d.section("How to end", endingRules)
+	ending, err := t.ending(ctx)
+	if err != nil {
+		return "", err
+	}
+	d.section("How to end", ending)
 	t.addPast(&d)
 	if t.setupFailure != "" {
 		d.section("Setup has not run", "The project's setup fails with your change as it stands, so what it installs is missing here. "+
@@ -117,6 +122,19 @@ func (t *turn) instructions(ctx context.Context) (string, error) {
 			strings.Join(t.conflicts, ", "), rivals))
 	}
 	return d.String(), nil
+}
+
+// ending says how to end, with a commit message if the unit needs one.
+func (t *turn) ending(ctx context.Context) (string, error) {
+	if !message.NeedsAgent(t.w.unit) {
+		return endingRules, nil
+	}
+	style, err := t.w.x.engine.commits.style(ctx)
+	text := endingRules + "\n" + style.Request() + "\n"
+	if len(style.Examples) > 0 {
+		text += "\n" + fenced(strings.Join(style.Examples, "\n"))
+	}
+	return text, err
 }
 
 // addPast tells the agent of the unit's earlier attempts, and of what people have said.

@@ -75,7 +75,7 @@ func (w *worker) rebaseKept(ctx context.Context) (change event.Change, conflicts
 	if err != nil {
 		return change, nil, err
 	}
-	change, err = w.changeTo(ctx, tree)
+	change, err = w.changeTo(ctx, tree, "")
 	return change, conflicts, err
 }
 

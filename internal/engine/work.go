@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,10 +59,15 @@ func (x *execution) work(ctx context.Context, u *spec.Unit, a swarm.Attempt) (ev
 		return event.Change{}, holdForQuestion(w.plan.Kept.Change)
 	}
 	change, err := w.makeChange(ctx)
-	if err == nil && !change.Empty() {
-		err = x.engine.keep(ctx, change.Snapshot)
+	if err != nil || change.Empty() {
+		return change, err
 	}
-	return change, err
+	// It is signed before its proofs run, and after its work is on record. If the key
+	// fails, its landing asks again, and fails with the change in hand.
+	if signed, err := x.engine.commits.signed(ctx, change.Snapshot); err == nil {
+		change.Snapshot = signed
+	}
+	return change, x.engine.keep(ctx, change.Snapshot)
 }
 
 // makeChange reuses the kept change if it can, and otherwise has the work done.
@@ -209,15 +215,17 @@ func (w *worker) announce(ctx context.Context, model string) error {
 }
 
 // changeTo returns the attempt's change that ends in the tree. Its snapshot is the
-// very commit that will land if the tip does not move, so its proofs need not run twice.
-func (w *worker) changeTo(ctx context.Context, tree ids.Tree) (event.Change, error) {
+// very commit that will land, once signed, if the tip does not move, so its proofs need not run twice.
+// With no message by its agent, it keeps that of the change that it goes on from.
+func (w *worker) changeTo(ctx context.Context, tree ids.Tree, byAgent string) (event.Change, error) {
 	e := w.x.engine
 	change := w.start.Carrying(w.plan.Kept.Change)
+	change.Message = cmp.Or(byAgent, change.Message)
 	before, err := e.cfg.Repo.Tree(ctx, change.From)
 	if err != nil || tree == before || tree == "" {
 		return change, err
 	}
-	change.Snapshot, err = e.commits.of(ctx, w.unit, tree, change.From)
+	change.Snapshot, err = e.commits.of(ctx, w.unit, change.Message, tree, change.From)
 	return change, err
 }
 

@@ -79,7 +79,7 @@ func (s *State) steer(st Steering) {
 	if i := s.Line.Index(u.ID); i >= 0 {
 		change = s.Line.ChangeAt(i)
 	}
-	change = event.Change{From: change.From, Snapshot: change.Snapshot, Joined: change.Joined, Generated: change.Generated, Hollow: change.Hollow}
+	change = event.Change{From: change.From, Snapshot: change.Snapshot, Message: change.Message, Joined: change.Joined, Generated: change.Generated, Hollow: change.Hollow}
 	u.Latest = event.Retry{Change: change, Marked: u.Latest.Marked, Steer: st.Retry.Steer}
 }
 

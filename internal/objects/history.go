@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 
@@ -41,6 +42,18 @@ func (s *Store) Log(ctx context.Context, tip ids.Commit, others ...ids.Commit) (
 	return list, err
 }
 
+// Subjects returns those of the last commits up to tip, newest first, but for those of merges and of bots.
+func (s *Store) Subjects(ctx context.Context, tip ids.Commit, commits int) ([]string, error) {
+	out, err := s.Git.Output(ctx, "log", "--no-merges", "-z", "--format=%an%n%s", "-n", strconv.Itoa(commits), "--end-of-options", string(tip), "--")
+	var subjects []string
+	for _, field := range git.Fields(out) {
+		if author, subject, _ := strings.Cut(field, "\n"); !strings.HasSuffix(author, "[bot]") && !strings.HasSuffix(author, " Bot") {
+			subjects = append(subjects, subject)
+		}
+	}
+	return subjects, err
+}
+
 // IsPlainMerge reports whether a commit holds just what git makes of its two parents.
 func (s *Store) IsPlainMerge(ctx context.Context, c Logged) (bool, error) {
 	if len(c.Parents) != 2 {
@@ -60,23 +73,15 @@ func (s *Store) IsPlainMerge(ctx context.Context, c Logged) (bool, error) {
 // Recommit returns a commit with the author, the date and the message of original,
 // as a rebase would. That is original itself if it has this tree and parent.
 func (s *Store) Recommit(ctx context.Context, original ids.Commit, tree ids.Tree, parent ids.Commit) (ids.Commit, error) {
-	id, err := s.DB.Parse(string(original))
-	if err != nil {
-		return "", err
-	}
-	var raw []byte
-	err = s.DB.Read(ctx, id, func(_ string, _ int64, content io.Reader) (err error) {
-		raw, err = io.ReadAll(content)
-		return err
-	})
+	raw, err := s.readCommit(ctx, original)
 	if err != nil {
 		return "", err
 	}
 	text := fmt.Sprintf("tree %s\nparent %s\n", tree, parent)
-	if strings.HasPrefix(string(raw), text+"author ") {
+	if strings.HasPrefix(raw, text+"author ") {
 		return original, nil
 	}
-	headers, message, _ := strings.Cut(string(raw), "\n\n")
+	headers, message, _ := strings.Cut(raw, "\n\n")
 	now := time.Now()
 	for header := range strings.SplitSeq(headers, "\n") {
 		switch name, _, _ := strings.Cut(header, " "); name {
@@ -87,6 +92,20 @@ func (s *Store) Recommit(ctx context.Context, original ids.Commit, tree ids.Tree
 		}
 	}
 	text += "\n" + message
-	id, err = s.DB.Write("commit", int64(len(text)), strings.NewReader(text))
+	id, err := s.DB.Write("commit", int64(len(text)), strings.NewReader(text))
 	return ids.Commit(id.String()), err
+}
+
+// readCommit returns a commit's headers and message, as they are stored.
+func (s *Store) readCommit(ctx context.Context, commit ids.Commit) (string, error) {
+	id, err := s.DB.Parse(string(commit))
+	if err != nil {
+		return "", err
+	}
+	var raw []byte
+	err = s.DB.Read(ctx, id, func(_ string, _ int64, content io.Reader) (err error) {
+		raw, err = io.ReadAll(content)
+		return err
+	})
+	return string(raw), err
 }

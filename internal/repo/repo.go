@@ -38,6 +38,7 @@ type Objects interface {
 	Commit(ctx context.Context, tree ids.Tree, parent ids.Commit, message string) (ids.Commit, error)
 	Recommit(ctx context.Context, original ids.Commit, tree ids.Tree, parent ids.Commit) (ids.Commit, error)
 	Log(ctx context.Context, tip ids.Commit, others ...ids.Commit) ([]objects.Logged, error)
+	Subjects(ctx context.Context, tip ids.Commit, commits int) ([]string, error)
 	IsPlainMerge(ctx context.Context, c objects.Logged) (bool, error)
 }
 
@@ -53,6 +54,10 @@ type Store interface {
 	Share(ctx context.Context, run string, commits ...string) error
 	Obtain(ctx context.Context, run string, commits ...string) error
 	Unshare(ctx context.Context, run string) error
+	Signing() string
+	CheckSigning(ctx context.Context) error
+	Sign(ctx context.Context, commit string) (string, error)
+	CheckName(ctx context.Context, branch string) error
 	CheckBranch(ctx context.Context, branch string) error
 	Deliver(ctx context.Context, branch, commit string) error
 	Replace(ctx context.Context, branch, was, commit string) error

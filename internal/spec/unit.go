@@ -53,6 +53,7 @@ type Settings struct {
 	Timeout time.Duration `json:"timeout,omitempty"`
 	Access  job.Access    `json:"access,omitzero"`
 	Item    Item          `json:"item,omitempty"`
+	Message string        `json:"message,omitempty"`
 }
 
 // AlreadyPassing is what becomes of a prompt unit whose proofs pass before any work.
@@ -141,10 +142,12 @@ func (u *Unit) Digest() string {
 // PatchInputs digests each part of a prompt unit that its patch depends on,
 // under a name that can tell a person which of them changed.
 func (u *Unit) PatchInputs() map[string]string {
+	settings := u.lastingSettings()
+	settings.Message = "" // to reword a commit needs no new patch
 	return map[string]string{
 		"its prompt":   Sum([]byte(u.Prompt)),
 		"its proofs":   Sum(Marshal(u.Proofs)),
-		"its settings": Sum(append(Marshal(u.lastingSettings()), u.Tier...)),
+		"its settings": Sum(append(Marshal(settings), u.Tier...)),
 		"its model":    Sum([]byte(u.Model)),
 	}
 }

@@ -74,7 +74,7 @@ func (a *app) flagsToSave(cmd *cobra.Command) savedFlags {
 			if dir, err := filepath.Abs(values[0]); err == nil && isDir(dir) {
 				saved.Flags[f.Name] = []string{dir}
 			}
-		case "agent", "agent-env", "council", "sandbox", "parallel", "route", "outage-wait", "wait", "no-cache", "broker", "project", "pr", "temporal", "temporal-namespace", "temporal-queue", "temporal-tls":
+		case "branch", "agent", "agent-env", "council", "sandbox", "parallel", "route", "outage-wait", "wait", "no-cache", "broker", "project", "pr", "temporal", "temporal-namespace", "temporal-queue", "temporal-tls":
 			saved.Flags[f.Name] = values
 		}
 	})

@@ -24,6 +24,7 @@ type runFlags struct {
 	missionFlags
 	fleet                 setup.Fleet
 	plan, notify, route   string
+	branch                string
 	outageWait            time.Duration
 	yes, dryRun, wait, pr bool
 	uncommitted           bool
@@ -46,7 +47,7 @@ func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run --goal FILE --plan FILE",
 		Short: "Run a plan, or resume a run",
-		Long: `Run a plan, and deliver the branch muster/<run>.
+		Long: `Run a plan, and deliver a branch: muster/<run>, or that of --branch.
 
 Exit codes: 0 delivered, 1 failed, 2 bad input, 3 parked, 4 refused,
 5 failure of infrastructure, 130 interrupted.`,
@@ -79,6 +80,7 @@ func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	flags.StringVar(&f.plan, "plan", "", "the plan: a Go, YAML or JSON `file`, or - for standard input")
 	a.addMissionFlags(cmd, &f.missionFlags)
 	flags.BoolVar(&f.uncommitted, "uncommitted", false, "start from the working tree as it is, with its untracked files")
+	flags.StringVar(&f.branch, "branch", "", "`name` of the branch, which must be new (default muster/<run>)")
 	flags.StringVar(&f.route, "route", string(mission.RouteCheapest), "`order` of a unit's models: cheapest, or learned from your history")
 	flags.DurationVar(&f.outageWait, "outage-wait", mission.DefaultOutageWait, "`time` to wait for a model that goes down and has no fallback")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "start without asking; this approves no parked work")
@@ -207,6 +209,10 @@ func (a *app) runConfig(ctx context.Context, cmd *cobra.Command, f *runFlags, pr
 		return cfg, err
 	}
 	cfg.Uncommitted = f.uncommitted
+	if cmd.Flags().Changed("branch") && f.branch == "" {
+		return cfg, usagef("--branch is empty: give a name, or leave it out")
+	}
+	cfg.Branch = f.branch
 	cfg.Wait = f.wait
 	cfg.Route = mission.Route(f.route)
 	cfg.OutageWait = cmp.Or(f.outageWait, -1)

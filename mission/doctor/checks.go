@@ -108,7 +108,12 @@ func repository(ctx context.Context, name string, cfg mission.Config) Check {
 	defer ws.Close()
 	detail, err := describe(ctx, ws)
 	fix := "Check the address, the network and the host's certificate or SSH key: `git ls-remote` must work."
+	if err == nil && name == "repository" {
+		err = ws.CheckSigning(ctx)
+	}
 	switch {
+	case errors.Is(err, workspace.ErrSigning):
+		fix = "Make `git commit` work in this shell."
 	case err == nil:
 		return Check{name, OK, detail, ""}
 	case errors.Is(err, workspace.ErrCredential):

@@ -50,7 +50,11 @@ type Created struct {
 	Ancestors []string `json:"ancestors,omitempty"`
 	// SharedBudget names the budget that the run shares with others, if it does.
 	SharedBudget string `json:"shared_budget,omitempty"`
-	// Amends and Branch are set from the first amendment on.
+	// Checkout is the user's clone of Repo, whose git settings apply.
+	Checkout string `json:"checkout,omitempty"`
+	// Named says that a person chose Branch, so that others may make one of that name too.
+	Named bool `json:"named,omitempty"`
+	// Amends is set from the first amendment on, and so is Branch, if it is not before.
 	Amends *Amendment `json:"amends,omitempty"`
 	Branch string     `json:"branch,omitempty"`
 }

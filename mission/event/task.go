@@ -24,6 +24,8 @@ type Change struct {
 	// no agent was asked in this attempt.
 	Cached bool `json:"cached,omitempty"`
 	Reused bool `json:"reused,omitempty"`
+	// Message is the commit message that its agent wrote, as it was written.
+	Message string `json:"message,omitempty"`
 	// Objection is the agent's word that a test is wrong, or if it changed
 	// nothing, its reason for that.
 	Objection string `json:"objection,omitempty"`
@@ -69,6 +71,9 @@ func (c Change) Empty() bool { return c.Snapshot == c.From }
 
 // Carrying returns c with what a change of the same unit passes on to the next.
 func (c Change) Carrying(earlier Change) Change {
+	if !earlier.Empty() {
+		c.Message = earlier.Message
+	}
 	c.Joined = earlier.Joined
 	c.Generated = earlier.Generated
 	c.Objection = earlier.Objection

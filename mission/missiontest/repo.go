@@ -46,6 +46,10 @@ func (r repo) create(ctx context.Context, from string, files Files) error {
 	if _, err := r.git(ctx, start...); err != nil {
 		return err
 	}
+	// A test asks for nobody's key.
+	if _, err := r.git(ctx, "config", "commit.gpgsign", "false"); err != nil {
+		return err
+	}
 	if err := (Work{Write: files}).apply(r.dir); err != nil {
 		return err
 	}

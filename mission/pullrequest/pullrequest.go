@@ -28,7 +28,7 @@ type Publisher struct {
 // pull request; the error then matches [mission.ErrInvalid].
 //
 // The run's branch has to be on the forge. So if cfg.Repo is a checkout, Prepare
-// changes Repo, Base and FilesDir to start from the remote branch that it follows.
+// changes Repo, Base, Checkout and FilesDir to start from the remote branch that it follows.
 //
 // The forge is GitLab if the host is gitlab.com, starts with "gitlab." or is
 // cfg.Env's GITLAB_HOST, if the path has subgroups, or if MUSTER_GITLAB_API is set.

@@ -36,12 +36,11 @@ func UseRemote(ctx context.Context, cfg *mission.Config) (remote string, err err
 		return "", invalid.Errorf("--pr needs a repository on GitHub or GitLab, and %s has no remote %q: give its URL as --repo", dir, remote)
 	}
 	cfg.Repo = url
-	if cfg.FilesDir == "" {
-		cfg.FilesDir, err = filepath.Abs(cmp.Or(git("rev-parse", "--show-toplevel"), dir))
-		if err != nil {
-			return "", err
-		}
+	cfg.Checkout, err = filepath.Abs(cmp.Or(git("rev-parse", "--show-toplevel"), dir))
+	if err != nil {
+		return "", err
 	}
+	cfg.FilesDir = cmp.Or(cfg.FilesDir, cfg.Checkout)
 	if cfg.Resume != "" || cfg.Amend != nil || cfg.Base != "" {
 		return "", nil
 	}

@@ -28,6 +28,8 @@ func (s Screen) Preview(p mission.Preview, full bool) {
 	s.field("base", strings.TrimSpace(words.Short(p.Base)+" "+p.BaseRef))
 	s.Snapshot(p, full)
 	s.field("left out", Uncommitted(p.Uncommitted))
+	s.field("branch", p.Branch)
+	s.field("signing", p.Signing)
 	s.field("agent", p.Agent)
 	s.field("sandbox", p.Sandbox)
 	s.field("council", strings.Join(p.Council, ", "))
