@@ -3,9 +3,7 @@ package mission
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/muster/muster/agent"
@@ -33,11 +31,6 @@ type draft struct {
 	snapshot *Snapshot
 	// amended are the runs that it amends, if it does.
 	amended lineage
-}
-
-// newRunID sorts by time, and is safe as a path and in a ref.
-func newRunID() string {
-	return time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
 }
 
 // draftNew opens the repository of a new run and finds its base. The caller

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/internal/engine"
 	"github.com/muster/muster/internal/protect"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/swarm/job"
@@ -76,7 +77,7 @@ func DryRun(ctx context.Context, cfg Config, plan Plan) (Preview, error) {
 	if err != nil {
 		return Preview{}, err
 	}
-	d, err := draftNew(ctx, cfg, newRunID())
+	d, err := draftNew(ctx, cfg, text.NewID())
 	if err != nil {
 		return Preview{}, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/tasklog"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission/event"
 )
@@ -51,7 +52,7 @@ func (r *Runs) Propose(ctx context.Context, run string) (string, error) {
 	meta.Ancestors = append(meta.Ancestors, run)
 	// The old run is closed first, so that the two can never both be resumed.
 	if meta.Run == "" {
-		meta.Run = newRunID()
+		meta.Run = text.NewID()
 		if err := old.Record(ctx, event.Closed{Successor: meta.Run}); err != nil {
 			return "", err
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/muster/muster/internal/engine"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/mission/ids"
 )
 
@@ -67,7 +68,7 @@ func CheckBaseline(ctx context.Context, cfg Config, opts Options) error {
 	if err != nil {
 		return err
 	}
-	d, err := draftNew(ctx, cfg, newRunID())
+	d, err := draftNew(ctx, cfg, text.NewID())
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/rundir"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/mission/ids"
@@ -55,7 +56,7 @@ func (c Config) layout() rundir.State { return rundir.State(c.StateDir) }
 func newSession(cfg Config) *session {
 	s := &session{cfg: cfg, id: cfg.Resume}
 	if s.id == "" {
-		s.id = newRunID()
+		s.id = text.NewID()
 	}
 	s.dir = cfg.layout().Run(s.id)
 	return s

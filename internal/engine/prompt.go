@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/internal/message"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/mission/ids"
 )
 
@@ -36,20 +37,11 @@ Your last message goes to the person who runs this, and to the next attempt if t
 type document struct{ strings.Builder }
 
 // section adds a heading and its text, unless that is blank.
-func (d *document) section(title, text string) {
-	text = strings.TrimSpace(text)
-	if text != "" {
-		fmt.Fprintf(d, "# %s\n\n%s\n\n", title, text)
+func (d *document) section(title, body string) {
+	body = strings.TrimSpace(body)
+	if body != "" {
+		fmt.Fprintf(d, "# %s\n\n%s\n\n", title, body)
 	}
-}
-
-// fenced quotes text as a code block that nothing in it can close.
-func fenced(text string) string {
-	fence := "```"
-	for strings.Contains(text, fence) {
-		fence += fence
-	}
-	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence + "\n"
 }
 
 // brief is the start of every prompt: the goal, the contract and the project.
@@ -86,12 +78,12 @@ func (t *turn) instructions(ctx context.Context) (string, error) {
 	proofs := "Change the files in the working directory, and do only this task. There is no need to commit. " +
 		"Your change is accepted only if each of these proofs passes in a clean checkout of it:\n\n"
 	for _, command := range w.unit.Proofs {
-		proofs += fenced(command)
+		proofs += text.Fenced(command)
 	}
 	if len(w.x.mission.Guards) > 0 {
 		proofs += "\nThese guards pass now, and must pass with your change:\n\n"
 		for _, command := range w.x.mission.Guards {
-			proofs += fenced(command)
+			proofs += text.Fenced(command)
 		}
 	}
 	judging := proofs + judgingRules
@@ -110,7 +102,7 @@ func (t *turn) instructions(ctx context.Context) (string, error) {
 	t.addPast(&d)
 	if t.setupFailure != "" {
 		d.section("Setup has not run", "The project's setup fails with your change as it stands, so what it installs is missing here. "+
-			"Mend that; \"$MUSTER_CHECK\" runs the setup.\n\n"+fenced(t.setupFailure))
+			"Mend that; \"$MUSTER_CHECK\" runs the setup.\n\n"+text.Fenced(t.setupFailure))
 	}
 	if len(t.conflicts) > 0 {
 		rivals, err := w.rivals(ctx, w.plan.Kept.From, t.conflicts)
@@ -141,49 +133,49 @@ func (t *turn) ending(ctx context.Context) (string, error) {
 func (t *turn) addPast(d *document) {
 	state := t.w.state
 	if !t.kept.Empty() {
-		text := fmt.Sprintf("The working directory holds a change for this task; `git diff %s` shows it. Go on from there.\n", t.kept.From.Short())
+		body := fmt.Sprintf("The working directory holds a change for this task; `git diff %s` shows it. Go on from there.\n", t.kept.From.Short())
 		if t.unfinished {
-			text += "You were stopped before you had finished.\n"
+			body += "You were stopped before you had finished.\n"
 		}
 		if state.Summary != "" {
-			text += "\nThe last report on it was:\n\n" + fenced(state.Summary)
+			body += "\nThe last report on it was:\n\n" + text.Fenced(state.Summary)
 		}
-		d.section("Your work so far", text)
+		d.section("Your work so far", body)
 	}
 	switch question := t.lastQuestion(); {
 	case question != "" && t.kept.Empty():
 		// To ask is no failure, so the agent is not sent looking for another way.
-		text := "The working directory holds nothing of it.\n\n"
+		body := "The working directory holds nothing of it.\n\n"
 		if state.Feedback != "" && !strings.HasSuffix(state.Feedback, question) {
-			text += fenced(state.Feedback)
+			body += text.Fenced(state.Feedback)
 		}
 		if state.Summary != "" {
-			text += "Its report was:\n\n" + fenced(state.Summary)
+			body += "Its report was:\n\n" + text.Fenced(state.Summary)
 		}
-		d.section("Your previous attempt stopped to ask", text)
+		d.section("Your previous attempt stopped to ask", body)
 	case question != "" && state.Feedback != "":
-		d.section("Your previous attempt stopped to ask", "As the work stood then:\n\n"+fenced(state.Feedback))
+		d.section("Your previous attempt stopped to ask", "As the work stood then:\n\n"+text.Fenced(state.Feedback))
 	case state.Feedback != "":
-		text := fenced(state.Feedback)
+		body := text.Fenced(state.Feedback)
 		if t.kept.Empty() {
-			text = "The working directory holds nothing of it.\n\n" + text
+			body = "The working directory holds nothing of it.\n\n" + body
 		}
 		if t.kept.Empty() && state.Summary != "" {
-			text += "\nIts report follows. Use what it learnt, and consider another way.\n\n" + fenced(state.Summary)
+			body += "\nIts report follows. Use what it learnt, and consider another way.\n\n" + text.Fenced(state.Summary)
 		}
-		d.section("Your previous attempt was not accepted", text)
+		d.section("Your previous attempt was not accepted", body)
 	}
 	var said strings.Builder
 	for _, steer := range state.Advice {
 		switch {
 		case steer.Question != "":
-			fmt.Fprintf(&said, "You asked:\n\n%s\nThe answer is:\n\n%s\n", fenced(steer.Question), fenced(steer.Text))
+			fmt.Fprintf(&said, "You asked:\n\n%s\nThe answer is:\n\n%s\n", text.Fenced(steer.Question), text.Fenced(steer.Text))
 		case steer.Text != "":
-			fmt.Fprintf(&said, "A hint:\n\n%s\n", fenced(steer.Text))
+			fmt.Fprintf(&said, "A hint:\n\n%s\n", text.Fenced(steer.Text))
 		}
 	}
 	if kept := t.w.plan.Kept; kept.Asks && !kept.Intact {
-		fmt.Fprintf(&said, "You asked:\n\n%s\nThey leave that to your judgement. Say in your last message what you chose.\n", fenced(kept.Objection))
+		fmt.Fprintf(&said, "You asked:\n\n%s\nThey leave that to your judgement. Say in your last message what you chose.\n", text.Fenced(kept.Objection))
 	}
 	d.section("From the person who runs this, which outranks the task where they differ", said.String())
 }
@@ -206,7 +198,7 @@ func (w *worker) rivals(ctx context.Context, from ids.Commit, files []string) (s
 	for _, path := range files {
 		wanted[path] = true
 	}
-	var text strings.Builder
+	var body strings.Builder
 	e := w.x.engine
 	line := e.queue.Line().Entries
 	for i, found := len(line)-1, 0; i >= 0 && line[i].Commit != from && found < maxRivals; i-- {
@@ -217,12 +209,12 @@ func (w *worker) rivals(ctx context.Context, from ids.Commit, files []string) (s
 		for _, c := range changes {
 			if wanted[c.Path] {
 				found++
-				text.WriteString(intent(e.missions().Unit(line[i].Unit), w.unit))
+				body.WriteString(intent(e.missions().Unit(line[i].Unit), w.unit))
 				break
 			}
 		}
 	}
-	return text.String(), nil
+	return body.String(), nil
 }
 
 // intent tells reader what another unit set out to do.
@@ -230,7 +222,7 @@ func intent(u, reader *spec.Unit) string {
 	if isPrivate(u, reader) {
 		return fmt.Sprintf("The unit %s landed; its task is private.\n", u.ID.Name())
 	}
-	return fmt.Sprintf("The unit %s landed, with this task:\n%s", u.ID.Name(), fenced(u.Task()))
+	return fmt.Sprintf("The unit %s landed, with this task:\n%s", u.ID.Name(), text.Fenced(u.Task()))
 }
 
 // isPrivate reports whether u's text must be kept from reader's model.

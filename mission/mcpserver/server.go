@@ -3,15 +3,14 @@ package mcpserver
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	_ "embed"
 	"io"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/internal/invalid"
 	"github.com/muster/muster/tier"
@@ -106,7 +105,7 @@ func newSession(ctx context.Context, cfg Config) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := cmp.Or(cfg.Session, time.Now().UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:6]))
+	name := cmp.Or(cfg.Session, text.NewID())
 	budget, err := runs.SharedBudget("mcp-" + name)
 	if err != nil {
 		return nil, err

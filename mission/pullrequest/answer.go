@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/workspace/forge"
@@ -73,7 +74,7 @@ func reply(t forge.Thread, u mission.UnitReport) string {
 		b.WriteString("\n**The change is contested, and only a model has read it.** The pull request's description says why.\n")
 	}
 	if summary := strings.TrimSpace(words.Clean(u.Summary)); summary != "" {
-		fmt.Fprintf(&b, "\nThe agent's summary:\n\n%s", fenced(words.Clip(summary, maxSummary)))
+		fmt.Fprintf(&b, "\nThe agent's summary:\n\n%s", text.Fenced(words.Clip(summary, maxSummary)))
 	}
 	return b.String()
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/ids"
 	"github.com/muster/muster/mission/internal/words"
@@ -107,29 +108,19 @@ func Body(r mission.Report) string {
 }
 
 // block quotes up to limit bytes of text as a code block that nothing in it can close.
-func block(text string, limit int) string {
-	text = strings.TrimSpace(words.Clean(words.Clip(text, limit)))
-	fence := "``" + fenceFor(text)
-	return fence + "\n" + text + "\n" + fence
+func block(s string, limit int) string {
+	return strings.TrimSpace(text.Fenced(strings.TrimSpace(words.Clean(words.Clip(s, limit)))))
 }
 
-func fenceFor(text string) string {
-	fence := "`"
-	for strings.Contains(text, fence) {
-		fence += "`"
-	}
-	return fence
-}
-
-func code(text string) string {
-	text = words.Line(text, 300)
-	if text == "" {
+func code(s string) string {
+	s = words.Line(s, 300)
+	if s == "" {
 		return ""
 	}
-	if fence := fenceFor(text); len(fence) > 1 {
-		return fence + " " + text + " " + fence
+	if fence := text.Backticks(s, 1); len(fence) > 1 {
+		return fence + " " + s + " " + fence
 	}
-	return "`" + text + "`"
+	return "`" + s + "`"
 }
 
 func codes(texts []string, separator string) string {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/mission/internal/words"
 	"github.com/muster/muster/workspace/forge"
 )
@@ -36,7 +37,7 @@ func prompt(t forge.Thread, answered, last int) string {
 	}
 	fmt.Fprintf(&b, "Address %s\n\n%s", subject, briefing)
 	if t.Kind == forge.OnCode {
-		fmt.Fprintf(&b, "\nThe thread is on:\n%s", fenced(visible(where(t))))
+		fmt.Fprintf(&b, "\nThe thread is on:\n%s", text.Fenced(visible(where(t))))
 	} else {
 		b.WriteString("\nThe comment is on the pull request as a whole. Comments on its files are separate tasks.\n")
 	}
@@ -44,7 +45,7 @@ func prompt(t forge.Thread, answered, last int) string {
 		b.WriteString("That code has changed since, so the lines may have moved.\n")
 	}
 	if t.Hunk != "" {
-		fmt.Fprintf(&b, "\nThe diff that the reviewer saw, which ends at that place:\n%s", fenced(lastLines(visible(t.Hunk), maxHunk)))
+		fmt.Fprintf(&b, "\nThe diff that the reviewer saw, which ends at that place:\n%s", text.Fenced(lastLines(visible(t.Hunk), maxHunk)))
 	}
 	var quotes []string
 	for i, c := range t.Comments[:last+1] {
@@ -67,7 +68,7 @@ func quote(c forge.Comment, answered bool) string {
 	case answered:
 		heading = "The reviewer " + code(c.Author) + " wrote, and has had an answer:"
 	}
-	return fmt.Sprintf("\n%s\n%s", heading, fenced(words.Clip(visible(body), maxComment)))
+	return fmt.Sprintf("\n%s\n%s", heading, text.Fenced(words.Clip(visible(body), maxComment)))
 }
 
 // fit keeps the quote that opened a thread, and as many of the newest as there is room for.
@@ -91,12 +92,6 @@ func visible(text string) string {
 		}
 		return r
 	}, words.Exact(strings.ReplaceAll(text, "\r\n", "\n")))
-}
-
-// fenced returns a Markdown code block that nothing in text can end.
-func fenced(text string) string {
-	fence := strings.Repeat("`", max(3, len(fenceFor(text))))
-	return fence + "\n" + strings.Trim(text, "\n") + "\n" + fence + "\n"
 }
 
 // lastLines cuts text to about its last limit bytes, at a line's start if it can.

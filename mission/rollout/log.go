@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/rundir"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/ledger"
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/event"
@@ -30,9 +30,7 @@ const (
 // IsID reports whether id has the form of a rollout's, which no run's has.
 func IsID(id string) bool { return strings.HasPrefix(id, idPrefix) }
 
-func newID() string {
-	return idPrefix + time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
-}
+func newID() string { return idPrefix + text.NewID() }
 
 // created is the first record. Goal and Contract are digests.
 type created struct {
