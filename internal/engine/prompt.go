@@ -122,11 +122,11 @@ func (t *turn) ending(ctx context.Context) (string, error) {
 		return endingRules, nil
 	}
 	style, err := t.w.x.engine.commits.style(ctx)
-	text := endingRules + "\n" + style.Request() + "\n"
+	body := endingRules + "\n" + style.Request() + "\n"
 	if len(style.Examples) > 0 {
-		text += "\n" + fenced(strings.Join(style.Examples, "\n"))
+		body += "\n" + text.Fenced(strings.Join(style.Examples, "\n"))
 	}
-	return text, err
+	return body, err
 }
 
 // addPast tells the agent of the unit's earlier attempts, and of what people have said.
