@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -62,6 +63,7 @@ type holding struct {
 	worktree.Summary
 	run  *worktree.Run
 	tree *worktree.Tree // nil while it is lent
+	last *request       // that of its last loan, if it has a tree
 }
 
 // loans knows the checkouts that this process has used. patience.go has it decide
@@ -235,7 +237,7 @@ func (ls *loans) end(l *loan, tree *worktree.Tree) error {
 	}
 	delete(ls.slots, l.slot)
 	if tree != nil {
-		ls.slots[l.slot] = holding{tree.Summary(), tree.Run(), tree}
+		ls.slots[l.slot] = holding{tree.Summary(), tree.Run(), tree, l.request}
 	}
 	if l.keep && ls.slots[l.slot].run.IsWhole(l.want) {
 		kept := append(ls.kept[l.pool], l.slot)
@@ -251,15 +253,29 @@ func (ls *loans) wake() {
 	ls.changed = make(chan struct{})
 }
 
-// close ends the watches of the idle checkouts, all at once, since each waits for the kernel.
+// close lets go of the idle checkouts, all at once, since each waits for the kernel.
+// A large run of Setup that can be copied stays in only one checkout of a pool.
 func (ls *loans) close() {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
+	spared := map[string]bool{} // by pool
 	var closing sync.WaitGroup
-	for _, h := range ls.slots {
-		if h.tree != nil {
-			closing.Go(h.tree.Close)
+	for _, slot := range slices.Sorted(maps.Keys(ls.slots)) {
+		h := ls.slots[slot]
+		if h.tree == nil {
+			continue
 		}
+		isSurplus := h.last.want.Mounted && h.run != nil && h.run.CopyTime() > shortestUse
+		if isSurplus && h.last.keep && h.Ready && !spared[h.last.pool] {
+			spared[h.last.pool] = true
+			isSurplus = false
+		}
+		closing.Go(func() {
+			if isSurplus {
+				_ = ifFree(slot+".lock", h.tree.RemoveSetup) // what stays goes with the checkout's next use
+			}
+			h.tree.Close()
+		})
 	}
 	closing.Wait()
 	clear(ls.slots)

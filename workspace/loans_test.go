@@ -204,3 +204,26 @@ func TestQuickJobsTakeTurnsInPlaceOfMakingCheckouts(t *testing.T) {
 	assert.NotEqual(t, slow.Dir, other.Dir)
 	s.release(other)
 }
+
+func TestOneCopyOfALargeSetupOutlastsTheWorkspace(t *testing.T) {
+	s := newSharing(t)
+	var lent []*workspace.Checkout
+	for _, pool := range []string{"proof", "proof", "proof", "work", "work"} {
+		c := s.acquire(workspace.AcquireOptions{Pool: pool, Stamp: "v1", Occasion: "now", Mounted: true, Keep: pool == "proof"})
+		if c.NeedsSetup() {
+			sh(t, c.Dir, "truncate -s 21M deps")
+			require.NoError(t, c.SetupDone(t.Context(), nil))
+		}
+		require.FileExists(t, c.Dir+"/deps")
+		lent = append(lent, c)
+	}
+	for _, c := range lent {
+		s.release(c)
+	}
+	require.NoError(t, s.w.Close())
+	var left []string
+	for _, c := range lent {
+		left = append(left, sh(t, c.Dir, "ls"))
+	}
+	assert.Equal(t, []string{"a\ndeps\n", "a\n", "a\n", "a\n", "a\n"}, left)
+}

@@ -160,6 +160,17 @@ func (t *Tree) ForgetSetup() error {
 	return t.save()
 }
 
+// RemoveSetup frees the room that Setup took in a tree that rests, unless another process has used it since.
+func (t *Tree) RemoveSetup() error {
+	if !t.isAsItRested() {
+		return nil
+	}
+	if err := t.ForgetSetup(); err != nil {
+		return err
+	}
+	return t.Reset(context.Background(), t.state.Commit, t.state.Stamp)
+}
+
 // onlyBySetup reports whether a change is Setup's, and the work did not write that file too.
 func (t *Tree) onlyBySetup(c change) bool {
 	made, ok := t.bySetup[c.Name]

@@ -120,13 +120,17 @@ func (t *Tree) Rest() {
 // Reopen is [Open] for the slot of a tree that rests. It returns that tree, with
 // all that it knows, unless another process has used the slot since.
 func (t *Tree) Reopen(store Store) *Tree {
-	sameSeal := t.run == nil || t.run.seal.file == statusAt(sealPath(t.slot))
-	if t.rested.mode == 0 || t.rested != statusAt(statePath(t.slot)) || !sameSeal {
+	if !t.isAsItRested() {
 		t.Close()
 		return Open(store, t.slot)
 	}
 	t.store = store
 	return t
+}
+
+func (t *Tree) isAsItRested() bool {
+	sameSeal := t.run == nil || t.run.seal.file == statusAt(sealPath(t.slot))
+	return t.rested.mode != 0 && t.rested == statusAt(statePath(t.slot)) && sameSeal
 }
 
 // statusAt is zero for a file that cannot be looked at.
