@@ -186,15 +186,15 @@ func (w *worker) setupFailed(ctx context.Context) error {
 }
 
 // call returns the attempt's job on a commit, but for its command or its agent.
-// A worker's checkout is always clean: what it makes from a stale build would be
-// wrong in ways that no proof need notice.
+// It need not ask for a clean checkout: the runner gives work no build that is
+// stale, and an effect always a clean one.
 func (w *worker) call(commit ids.Commit) call {
 	u := w.unit
 	m := w.x.mission
 	return call{
 		task: u.ID.Work(), heading: fmt.Sprintf("attempt %d", w.task.Number),
 		job: job.Job{
-			ID: fmt.Sprintf("%s/%d", u.ID, w.task.Serial), Kind: job.KindWork, Commit: string(commit), Clean: true, Effect: u.IsEffect(),
+			ID: fmt.Sprintf("%s/%d", u.ID, w.task.Serial), Kind: job.KindWork, Commit: string(commit), Effect: u.IsEffect(),
 			Setup: m.Setup, Constants: m.Env, Access: u.Access, Timeout: u.JobTimeout(), Local: u.Local,
 			Env: append(u.Item.Env(), "MUSTER_RUN="+w.x.engine.cfg.Run.Run, "MUSTER_UNIT="+u.ID.Name(), fmt.Sprintf("MUSTER_ATTEMPT=%d", w.task.Number)),
 		},
