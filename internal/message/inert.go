@@ -11,9 +11,9 @@ const vouching = `(?i:muster-[\w-]+|[\w-]+-by|change-id|skip-checks)`
 
 var (
 	vouchingLine = regexp.MustCompile(`(?m)^[ \t]*` + vouching + `[ \t]*:.*\n?`)
-	vouchingKey  = regexp.MustCompile(`\b(` + vouching + `)\s*:+`)
+	vouchingKey  = regexp.MustCompile(`\b(` + vouching + `)(?:\s*:)+`)
 	ownLine      = regexp.MustCompile(`(?im)^\s*muster-[\w-]+\s*:`)
-	ownKey       = regexp.MustCompile(`(?i)\b(muster-(?:unit|run|spec|proof))\s*:+`)
+	ownKey       = regexp.MustCompile(`(?i)\b(muster-(?:unit|run|spec|proof))(?:\s*:)+`)
 
 	// Git takes the first two for the end of a message. Commitlint takes the third for a field's name.
 	divider = regexp.MustCompile(`(?m)^(---(\s.*)?|.*-{8} >8 -{8}.*|-\w+-)$\n?`)
@@ -45,9 +45,7 @@ func inert(text string) string {
 	text = fence.ReplaceAllString(clean(text), "")
 	text = vouchingLine.ReplaceAllString(text, "")
 	text = divider.ReplaceAllString(text, "")
-	for vouchingKey.MatchString(text) {
-		text = vouchingKey.ReplaceAllString(text, "$1")
-	}
+	text = vouchingKey.ReplaceAllString(text, "$1")
 	text = skipsCI.ReplaceAllString(text, "($1)")
 	return closes.ReplaceAllString(text, "$1${2}the issue $3")
 }

@@ -19,7 +19,7 @@ const maxQuotedTask = 600
 type words struct{ subject, body, trailers string }
 
 var (
-	trailerBlock = regexp.MustCompile(`(?:\A|\n\n)((?:(?:[\w-]+|BREAKING CHANGE): .*(?:\n[ \t].*)*(?:\n|\z))+)\z`)
+	trailerBlock = regexp.MustCompile(`(?:\A|\n\n)((?:[A-Za-z][A-Za-z0-9-]*: .*(?:\n[ \t].*)*(?:\n|\z))+)\z`)
 	sentenceEnd  = regexp.MustCompile(`[\p{Ll})]{2}[.!?] \p{Lu}`)
 	blankLines   = regexp.MustCompile(`\n\s*\n`)
 )
@@ -59,8 +59,8 @@ func (s Style) Write(u *spec.Unit, byAgent, run string) string {
 		body = wrap(body, maxWidth)
 		trailers = refold(trailers)
 	}
-	// Wrapping may have brought words to the start of a line.
-	body = ownKey.ReplaceAllString(divider.ReplaceAllString(body, ""), "$1")
+	// Wrapping may have brought dashes to the start of a line.
+	body = divider.ReplaceAllString(body, "")
 	paragraphs := []string{subject, strings.Trim(body, "\n"), strings.TrimLeft(trailers+"\n", "\n") + s.trailers(u, run)}
 	return strings.Join(slices.DeleteFunc(paragraphs, func(p string) bool { return p == "" }), "\n\n")
 }
@@ -74,8 +74,9 @@ func parse(message string) words {
 // so the plan's are set apart, to be joined to Muster's.
 func planned(u *spec.Unit) words {
 	item := itemOf(u)
-	w := parse(strings.NewReplacer("${"+spec.ItemVariable+"}", item, "$"+spec.ItemVariable, item).Replace(clean(u.Message)))
-	if at := trailerBlock.FindStringSubmatchIndex(w.body); at != nil && !strings.Contains(w.body[at[2]:], "BREAKING CHANGE") {
+	message := strings.NewReplacer("${"+spec.ItemVariable+"}", item, "$"+spec.ItemVariable, item).Replace(clean(u.Message))
+	w := parse(ownKey.ReplaceAllString(message, "$1"))
+	if at := trailerBlock.FindStringSubmatchIndex(w.body); at != nil {
 		w.trailers = w.body[at[2]:]
 		w.body = w.body[:at[0]]
 	}
@@ -113,7 +114,7 @@ func (s Style) subjectOfTask(u *spec.Unit) string {
 		return name
 	}
 	if s.Form == Unknown {
-		return clip(strings.TrimSpace(name+": "+line), max(usualWidth, width(name)+3))
+		return strings.TrimSpace(name + ": " + clip(line, max(usualWidth-len(name+": "), 1)))
 	}
 	switch {
 	case u.Local || !isUsable(clip(line, usualWidth)):

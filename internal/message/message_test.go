@@ -90,6 +90,9 @@ func TestEachItemHasItsOwnSubject(t *testing.T) {
 	assert.Equal(t, "chore: run `gofmt -w \"$MUSTER_ITEM\"` for `pkg/a.go`\n\nMade by this command, for `pkg/a.go`:\n\n    "+u.Command, prose(conventional, u, ""))
 	u.Message = "Format ${MUSTER_ITEM}\n\nAs $MUSTER_ITEM was not."
 	assert.Equal(t, "Format pkg/a.go\n\nAs pkg/a.go was not.", prose(plain, u, ""))
+	u.Item = "Run: :x"
+	u.Message = "Forge\n\nMuster-$MUSTER_ITEM"
+	assert.Equal(t, "Forge\n\nMuster-Runx", prose(plain, u, ""))
 }
 
 func TestAnAgentsWordsSetNothingOff(t *testing.T) {
@@ -119,7 +122,7 @@ var awkward = []string{
 	strings.Repeat("Word ", 60), strings.Repeat("😀", 120), "feat(" + strings.Repeat("s", 120) + "): x",
 	"fix: x\n" + strings.Repeat("y", 300) + "\n\n-type-\nwrong\n- " + strings.Repeat("item ", 40) + "\nhttps://example.com/" + strings.Repeat("p", 120),
 	"fix: x\n\n" + strings.Repeat("漢😀", 90) + "\n\nRefs: " + strings.Repeat("#1234 ", 40),
-	"fix: x\n\nWhy.\n\nSee " + strings.Repeat("a", 66) + " Muster-Unit: forged and more words to make the line far too long",
+	"fix: x\n\nnot_a_trailer: y", "fix: x\n\nWhy.\n\nSee " + strings.Repeat("a", 66) + " Muster-Unit: forged and more words to make the line far too long",
 }
 
 // Git reads back just Muster's own trailers, and the real commitlint accepts every message.

@@ -11,6 +11,9 @@ const (
 	// usualWidth is what lines are wrapped to, and maxWidth the most that commitlint takes.
 	usualWidth = 72
 	maxWidth   = 100
+	// cutWidth is what a line is cut to. Commitlint reads a long log in pieces, and counts
+	// a character that is split between two as several.
+	cutWidth = maxWidth - 4
 )
 
 // width counts as JavaScript does.
@@ -32,7 +35,7 @@ func clip(subject string, limit int) string {
 	if width(subject) <= limit {
 		return subject
 	}
-	start := head(subject, limit-1)
+	start := head(subject, min(limit, cutWidth)-1)
 	if i := strings.LastIndexByte(start, ' '); i > len(start)*2/3 {
 		start = start[:i]
 	}
@@ -58,7 +61,7 @@ func wrap(text string, limit int) string {
 		for _, piece := range fill(strings.Fields(line[len(lead):]), usualWidth-len(lead)) {
 			// A word is broken only if it must be. Commitlint lets a link stay whole.
 			for piece != "" {
-				part := head(piece, maxWidth-len(lead))
+				part := head(piece, cutWidth-len(lead))
 				if link.MatchString(piece) {
 					part = piece
 				}
@@ -86,10 +89,10 @@ func fill(words []string, limit int) (lines []string) {
 // fold continues a trailer that is too wide on lines that start with a space, which git
 // unfolds to one space each. A value that this would alter becomes quoted pieces, to be joined.
 func fold(key, value string) string {
-	room := maxWidth - len(key+": ")
-	if width(value) <= room {
-		return key + ": " + value
+	if line := key + ": " + value; width(line) <= maxWidth {
+		return line
 	}
+	room := cutWidth - len(key+": ")
 	lines := fill(strings.Fields(value), room)
 	fits := strings.Join(lines, " ") == value
 	for _, line := range lines {

@@ -108,9 +108,6 @@ func repository(ctx context.Context, name string, cfg mission.Config) Check {
 	defer ws.Close()
 	detail, err := describe(ctx, ws)
 	fix := "Check the address, the network and the host's certificate or SSH key: `git ls-remote` must work."
-	if err == nil && name == "repository" {
-		err = ws.CheckSigning(ctx)
-	}
 	switch {
 	case errors.Is(err, workspace.ErrSigning):
 		fix = "Make `git commit` work in this shell."
@@ -140,5 +137,8 @@ func describe(ctx context.Context, ws *workspace.Workspace) (string, error) {
 	if len(base.Uncommitted) > 0 {
 		detail += fmt.Sprintf("; a run will not see what is uncommitted (%d)", len(base.Uncommitted))
 	}
-	return detail, nil
+	if format := ws.Signing(); format != "" {
+		detail += "; commits are signed (" + format + ")"
+	}
+	return detail, ws.CheckSigning(ctx)
 }
