@@ -20,10 +20,11 @@ import (
 //   - env reaches setup, which has the network, and names such as BASH_ENV run code there;
 //   - already_passing lets through work that would otherwise park or be contested;
 //   - model and local choose who sees the code, and which seats of the council can vote;
+//   - message is trusted as a person's words, and could sign off in their name;
 //   - candidates runs more agents at once than Parallel allows.
 var (
 	planKeys      = []string{"units", "milestones", "tier", "guards", "protect"}
-	unitKeys      = []string{"id", "needs", "prompt", "command", "proofs", "tier", "markers", "paths", "supersedes", "attempts", "timeout", "for_each", "message"}
+	unitKeys      = []string{"id", "needs", "prompt", "command", "proofs", "tier", "markers", "paths", "supersedes", "attempts", "timeout", "for_each"}
 	milestoneKeys = []string{"id", "units", "proofs"}
 )
 

@@ -143,7 +143,7 @@ func TestOnlyListedKeysAndToolsAreTheModels(t *testing.T) {
 		assert.Contains(t, c.refused("start", plan(fmt.Sprintf("units: [{%s}]\n%s", unit, key))), "plan:2: "+name+": only the person")
 	}
 	for _, key := range []string{
-		"access: {network: true}", "access: {files: .env}", "unprotect: tests", "already_passing: skip", "model: m", "local: true", "candidates: 8", "<<: {unprotect: tests}",
+		"access: {network: true}", "access: {files: .env}", "unprotect: tests", "already_passing: skip", "model: m", "local: true", "candidates: 8", "message: Fix it", "<<: {unprotect: tests}",
 	} {
 		assert.Contains(t, c.refused("start", plan(fmt.Sprintf("units: [{%s, %s}]", unit, key))), "only the person", key)
 	}
