@@ -16,8 +16,8 @@ const maxNamePart = 250
 
 // CheckName returns nil if a name that a person chose is good for a new branch: it is
 // valid, the repository lacks it, and the user's checkout has no such branch, of its own
-// or as last fetched from a remote. Otherwise the error matches [ErrBranchName], unless
-// the repository could not be asked.
+// or as last fetched from a remote, and no such tag. Otherwise the error matches
+// [ErrBranchName], unless the repository could not be asked.
 func (w *Workspace) CheckName(ctx context.Context, branch string) error {
 	if err := checkChosenName(branch); err != nil {
 		return fmt.Errorf("%w: %w", ErrBranchName, err)
@@ -40,6 +40,14 @@ func (w *Workspace) CheckName(ctx context.Context, branch string) error {
 	out, err := cmd.Output(ctx, "for-each-ref", "--count=1", "--format=%(refname:short)", "refs/heads/"+branch, "refs/remotes/*/"+branch)
 	if found := strings.TrimSpace(out); found != "" {
 		return fmt.Errorf("%w: %s exists in %s", ErrBranchName, found, cmd.Dir)
+	}
+	if err != nil {
+		return err
+	}
+	// Git takes a name for a tag before a branch, so `git merge NAME` would merge the tag.
+	out, err = cmd.Output(ctx, "tag", "--list", "--no-column", branch)
+	if strings.TrimSpace(out) != "" {
+		return fmt.Errorf("%w: git would take %s for the tag of that name in %s", ErrBranchName, branch, cmd.Dir)
 	}
 	return err
 }

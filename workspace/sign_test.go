@@ -64,11 +64,14 @@ func TestCheckName(t *testing.T) {
 	origin := clone.Bare()
 	origin.Git("branch", "theirs/topic")
 	clone.Git("branch", "mine")
+	clone.Git("tag", "v1")
+	clone.Git("tag", "release/1")
 	clone.Git("update-ref", "refs/remotes/origin/fetched", "main")
 	w := openWith(t, workspace.Config{Repo: origin.ServeOverHTTP(gittest.HTTPConfig{}).URL, Checkout: clone.Dir})
 	assert.NoError(t, w.CheckName(t.Context(), "feat/größe"))
+	assert.NoError(t, w.CheckName(t.Context(), "release"))
 	for _, name := range []string{
-		"main", "theirs", "theirs/topic", "theirs/topic/x", "mine", "fetched",
+		"main", "theirs", "theirs/topic", "theirs/topic/x", "mine", "fetched", "v1",
 		"", "-x", "a b", "a..b", "x.lock", "HEAD", "@", "refs/heads/x", "\xff", strings.Repeat("a", 40), strings.Repeat("x", 251),
 	} {
 		assert.ErrorIs(t, w.CheckName(t.Context(), name), workspace.ErrBranchName, name)
