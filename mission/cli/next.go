@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -43,6 +44,9 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 		add("Raise the budget", r.Resume+" --budget "+raisedBudget(r.Budget))
 	case refused && rejected:
 		add("Ask again", a.command("propose", r.Run))
+	case refused && r.Cause == fault.Baseline: // an amendment stays on the old commit unless it is told otherwise
+		add("Mend the plan", a.command("amend", r.Run))
+		add("Or mend the base", a.command("amend", r.Run)+" "+newBaseFlag(r.Report))
 	case refused && len(r.Parked) == 0: // the same plan would be refused again
 		add("Mend it, then", a.command("amend", r.Run))
 	case undecided:
@@ -60,6 +64,14 @@ func (a *app) printNext(s termview.Screen, r runResult) {
 	for _, step := range steps {
 		s.Printf("  %-18s %s", step[0]+":", step[1])
 	}
+}
+
+// newBaseFlag returns the flag that starts a run's successor from what its base is now.
+func newBaseFlag(r mission.Report) string {
+	if r.SnapshotOf != "" {
+		return "--uncommitted"
+	}
+	return shellWords("--base", cmp.Or(r.BaseRef, "HEAD"))
 }
 
 // takeCommand returns what brings a delivered branch into the checkout that it was made from.

@@ -166,7 +166,13 @@ func (a *app) printRollout(report rollout.Report, list string) error {
 		}
 		a.out.Heading("Next")
 		a.out.Printf("  %-18s %s", "Look at one:", a.command("status", "RUN"))
-		if slices.ContainsFunc(r.Repos, func(row rollout.RepoReport) bool { return row.Cause == fault.Budget }) {
+		has := func(cause fault.Cause) bool {
+			return slices.ContainsFunc(r.Repos, func(row rollout.RepoReport) bool { return row.Cause == cause })
+		}
+		if has(fault.Baseline) { // a resume stays on the commit that was refused
+			a.out.Printf("  %-18s %s", "Mend one's base:", a.command("amend", "RUN", "--base", "BRANCH"))
+		}
+		if has(fault.Budget) {
 			a.out.Printf("  %-18s %s --budget %s", "Raise the budget:", r.Resume, raisedBudget(r.Budget))
 		} else {
 			a.out.Printf("  %-18s %s", "Resume the rest:", r.Resume)
