@@ -86,10 +86,10 @@ grep -o 'task complete [0-9a-f]* --summary "Completed: add-line-[0-9]*' <<<"$*" 
 done
 `
 
-// bernsteinCommand has it merge in place of opening pull requests. It waits for the
-// merges, the last of which come after the run has returned.
+// bernsteinCommand has it merge in place of opening pull requests. The run goes on in the
+// background: with --wait, its server may be stopped before the last merge.
 const bernsteinCommand = `mkdir -p .sdd/runtime; echo '{"merge_strategy": "direct"}' >.sdd/runtime/run_config.json
-"$0" run ../plan.yaml --cli claude --auto-approve --quiet --wait
+"$0" run ../plan.yaml --cli claude --auto-approve
 until (($(git grep -c ^unit- HEAD -- src | wc -l) == $1)); do sleep 0.2; done`
 
 func prepareBernstein(ctx context.Context, path string, p project, n int) ([]string, error) {
@@ -98,6 +98,6 @@ func prepareBernstein(ctx context.Context, path string, p project, n int) ([]str
 		plan = fmt.Appendf(plan, "      - title: %s\n        completion_signals: [{type: test_passes, command: %q}]\n", taskTitle(i), u.Proofs[0])
 	}
 	_, err := command(ctx, p.path("repo"), "git", "switch", "-qc", "work") // it does not merge into the default branch
-	args := p.offline("timeout", "15m", "bash", "-ec", bernsteinCommand, path, strconv.Itoa(n))
+	args := p.offline("timeout", "5m", "bash", "-ec", bernsteinCommand, path, strconv.Itoa(n))
 	return args, errors.Join(err, p.writeClaude(bernsteinAgent), os.WriteFile(p.path("plan.yaml"), plan, 0o600))
 }
