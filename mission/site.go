@@ -100,7 +100,7 @@ func (s *site) close() {
 
 // forEngine returns the site as the engine takes it, with no logs.
 func (s *site) forEngine(run event.Created, parallel int) engine.Site {
-	return engine.Site{Run: run, Repo: s.repo, Runner: s.runner, Parallel: parallel}
+	return engine.Site{Run: run, Repo: s.repo, Runner: s.runner, Parallel: parallel, Unconfined: s.local != nil && s.sandbox() == "none"}
 }
 
 func (s *site) sandbox() string {

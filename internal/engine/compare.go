@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/muster/muster/internal/judge"
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/internal/protect"
@@ -76,7 +74,7 @@ func (e *Engine) runThreeWays(ctx context.Context, r land.Run, edits []protect.E
 	if err != nil {
 		return c, err
 	}
-	group, groupCtx := errgroup.WithContext(ctx)
+	group, groupCtx := e.prover.groupFor(ctx, r)
 	group.Go(func() (err error) {
 		c.Before, err = e.prover.observe(groupCtx, r.Before(before))
 		return err

@@ -14,7 +14,7 @@
 //	  agent.go      an agent's turn (turn.go, prompt.go) on a model (route.go, outage.go), with its checks (workercheck.go)
 //	  command.go    a command
 //	accept.go     what the change may touch, and what setup adds to it (rewrites.go)
-//	prove.go      its proofs, which start at once with all else that it needs (trial.go)
+//	prove.go      its proofs, which start at once with all else that it needs (trial.go, collide.go)
 //	judge.go      its runs under the old judges (compare.go, readsfiles.go)
 //	grade.go      how strong its evidence is, and tests that pass without its code
 //	landing.go    the line (unstarted.go); milestones

@@ -52,9 +52,9 @@ func (e *Engine) firstRuns(m *spec.Mission, limit int) (runs []land.Run) {
 			if len(runs) == limit {
 				return runs
 			}
-			if proof := u.Proof(command); !seen[proof] {
-				seen[proof] = true
-				runs = append(runs, land.Run{Proof: proof, Owner: u.ID}.Before(base))
+			if r := (land.Run{Proof: u.Proof(command), Owner: u.ID}); !seen[r.Proof] && !e.prover.mayCollide(r) {
+				seen[r.Proof] = true
+				runs = append(runs, r.Before(base))
 			}
 		}
 	}

@@ -31,6 +31,8 @@ type Site struct {
 	Runner job.Runner
 	// Parallel bounds the workers that run at once, and the proofs.
 	Parallel int
+	// Unconfined says that no sandbox keeps the jobs apart.
+	Unconfined bool
 	// Dir gets the logs. Empty keeps none.
 	Dir rundir.Run
 	// Activity, if set, is told what a job is doing. The unit of a guard or a question is empty.

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/muster/muster/internal/attempt"
 	"github.com/muster/muster/internal/judge"
 	"github.com/muster/muster/internal/land"
@@ -98,7 +96,7 @@ func (j *judging) runOldJudges(ctx context.Context, v *event.Vetted) (*attempt.O
 	e := j.x.engine
 	runs := slices.DeleteFunc(slices.Concat(j.proofs, j.guards), func(r land.Run) bool { return !j.mayCompare(r) })
 	commands := make([]judge.Command, len(runs))
-	group, groupCtx := errgroup.WithContext(ctx)
+	group, groupCtx := e.prover.groupFor(ctx, runs...)
 	for i, r := range runs {
 		group.Go(func() (err error) {
 			commands[i], err = e.runThreeWays(groupCtx, r, j.found.Judges, j.change.From, j.change.Snapshot, j.old)

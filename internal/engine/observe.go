@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/muster/muster/internal/judge"
@@ -82,9 +81,9 @@ func (p *prover) observe(ctx context.Context, r land.Run) (judge.Run, error) {
 	}
 }
 
-// observeAll makes the runs at once, for those who will ask for them one by one.
+// observeAll makes the runs together, for those who will ask for them one by one.
 func (p *prover) observeAll(ctx context.Context, runs []land.Run) error {
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := p.groupFor(ctx, runs...)
 	for _, r := range runs {
 		group.Go(func() error {
 			_, err := p.observe(ctx, r)

@@ -50,7 +50,7 @@ func (w *worker) ladder(ctx context.Context) (l tier.Ladder, err error) {
 			l.Tried = append(l.Tried[:min(len(l.Tried), try.Attempt-1)], try.Model)
 		}
 	}
-	if u.Candidates > 1 || e.cfg.Learned && e.keepsHistory() || !e.overlaps() {
+	if u.Candidates > 1 || e.cfg.Learned && e.keepsHistory() || !e.overlaps() || e.prover.mayCollide(w.runsBefore()...) {
 		l.StrongProof, err = w.hasStrongProof(ctx)
 	}
 	return l, err
@@ -87,14 +87,19 @@ func pinnedBy(advice []event.Steer) (model string) {
 	return model
 }
 
+// runsBefore returns the unit's proofs on the attempt's starting commit.
+func (w *worker) runsBefore() (runs []land.Run) {
+	for _, command := range w.unit.Proofs {
+		runs = append(runs, land.Run{Proof: w.unit.Proof(command), Owner: w.unit.ID}.Before(w.start.From))
+	}
+	return runs
+}
+
 // hasStrongProof reports whether a proof that is there already fails on the attempt's
 // starting commit. It runs them all there, as grading the change would in any case.
 func (w *worker) hasStrongProof(ctx context.Context) (bool, error) {
 	prover := w.x.engine.prover
-	var runs []land.Run
-	for _, command := range w.unit.Proofs {
-		runs = append(runs, land.Run{Proof: w.unit.Proof(command), Owner: w.unit.ID}.Before(w.start.From))
-	}
+	runs := w.runsBefore()
 	if err := prover.observeAll(ctx, runs); err != nil {
 		return false, err
 	}

@@ -123,7 +123,6 @@ func (x *execution) planTrial(ctx context.Context, u *spec.Unit, change event.Ch
 		if err := j.prepare(ctx); err != nil {
 			return plan, err
 		}
-		plan.others = j.otherRuns()
 	}
 	// The full check will be of this very commit, and can share the wait for its proofs.
 	isFinal := x.isLastToLand(u, change) && slices.ContainsFunc(j.proofs, func(r land.Run) bool {
@@ -132,6 +131,13 @@ func (x *execution) planTrial(ctx context.Context, u *spec.Unit, change event.Ch
 	for _, r := range j.proofs {
 		r.Clean = isFinal || judged && j.lacksCleanRun(r)
 		plan.proofs[r.Proof.Command] = r.On(change.Snapshot)
+	}
+	// Judging and the full check will make the other runs, in turn.
+	if x.engine.prover.mayCollide(slices.Concat(j.proofs, j.guards)...) {
+		return plan, nil
+	}
+	if judged {
+		plan.others = j.otherRuns()
 	}
 	for _, r := range j.guards {
 		r.Clean = isFinal || judged && j.lacksCleanRun(r)

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/muster/muster/internal/land"
 	"github.com/muster/muster/mission/event"
 	"github.com/muster/muster/swarm/job"
@@ -131,7 +129,7 @@ func (w *worker) needsMoreAccess(p event.Proof) bool {
 func (w *worker) probe(ctx context.Context, runs []land.Run, change event.Change) ([]string, error) {
 	e := w.x.engine
 	texts := make([]string, len(runs))
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := e.prover.groupFor(ctx, runs...)
 	for i, r := range runs {
 		group.Go(func() error {
 			failure, err := e.queue.Probe(ctx, r.On(change.Snapshot))
