@@ -81,7 +81,7 @@ type AcquireOptions struct {
 	UserExcludes bool
 	// Use names what the caller will do after Setup, such as its command. Others
 	// that this checkout would serve then wait for it in place of readying another:
-	// while it is being made, and after that for at most as long as the readying takes.
+	// while it is being made, and after that while checkouts come back faster than that takes.
 	// They do not if this use took longer than that the last time, nor if it is "".
 	Use string
 	// Keep says that this run of Setup may be wanted again. While the checkout is

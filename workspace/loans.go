@@ -83,8 +83,7 @@ type loans struct {
 	useTimes   odb.Cache[string, time.Duration]
 	// How long it last took to make a checkout, and to sweep one that this process had not used.
 	makeTime, openTime time.Duration
-	// queueTimes sums, for each pool, the waits for others' work since it last grew because of them.
-	queueTimes map[string]time.Duration
+	queues             map[string]*queue // by pool
 }
 
 // maxRememberedTimes bounds each of the caches of durations.
@@ -96,7 +95,7 @@ const maxKept = 2
 func newLoans() *loans {
 	ls := &loans{
 		open: map[*loan]bool{}, waiting: map[*request]bool{}, slots: map[string]holding{}, kept: map[string][]string{},
-		changed: make(chan struct{}), queueTimes: map[string]time.Duration{},
+		changed: make(chan struct{}), queues: map[string]*queue{},
 	}
 	ls.setupTimes.Limit = maxRememberedTimes
 	ls.useTimes.Limit = maxRememberedTimes
@@ -121,7 +120,7 @@ func (ls *loans) stopWaiting(r *request) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	if !r.queued.IsZero() {
-		ls.queueTimes[r.pool] += time.Since(r.queued)
+		ls.queueOf(r.pool).waited += time.Since(r.queued)
 	}
 	r.shares = nil
 	r.first = nil
@@ -243,6 +242,7 @@ func (ls *loans) end(l *loan, tree *worktree.Tree) error {
 		kept := append(ls.kept[l.pool], l.slot)
 		ls.kept[l.pool] = kept[max(len(kept)-maxKept, 0):]
 	}
+	ls.queueOf(l.pool).moved = time.Now()
 	delete(ls.open, l)
 	ls.wake()
 	return l.lock.Unlock()
@@ -265,7 +265,7 @@ func (ls *loans) close() {
 		if h.tree == nil {
 			continue
 		}
-		isSurplus := h.last.want.Mounted && h.run != nil && h.run.CopyTime() > shortestUse
+		isSurplus := h.last.want.Mounted && h.run != nil && h.run.IsLarge()
 		if isSurplus && h.last.keep && h.Ready && !spared[h.last.pool] {
 			spared[h.last.pool] = true
 			isSurplus = false

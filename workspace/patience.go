@@ -12,7 +12,7 @@ import (
 
 // A caller that finds no idle checkout to its liking can wait for a lent one, or
 // have another readied: opened, and given a copy or a run of Setup. How long others
-// will work is not known, so it waits for at most as long as the readying would take.
+// will work is not known, so it waits until none has come back for as long as the readying would take.
 // The caller of each function in this file holds the mutex of the loans.
 
 // untilChanged is a wait that only a change ends.
@@ -23,7 +23,22 @@ const shortestUse = 20 * time.Millisecond
 
 // maxQueueing is how many times the cost of another checkout a pool's callers may
 // spend, all together, in waits that are each too short to justify one.
-const maxQueueing = 8
+const maxQueueing = 4
+
+// queue is the callers of one pool that wait for others' work.
+type queue struct {
+	// waited sums their waits since the pool last grew because of that.
+	waited time.Duration
+	// moved is when a checkout was last given back.
+	moved time.Time
+}
+
+func (ls *loans) queueOf(pool string) *queue {
+	if ls.queues[pool] == nil {
+		ls.queues[pool] = &queue{}
+	}
+	return ls.queues[pool]
+}
 
 // opensPerMake is about how many checkouts can be swept in the time that it takes to make one.
 const opensPerMake = 10
@@ -53,14 +68,17 @@ func (ls *loans) patience(ctx context.Context, r *request, poolSize int) time.Du
 	if !worthWaiting {
 		return 0
 	}
-	if ls.queueTimes[r.pool] > maxQueueing*cost {
-		ls.queueTimes[r.pool] = 0
+	queue := ls.queueOf(r.pool)
+	if queue.waited > maxQueueing*cost {
+		queue.waited = 0
 		return 0
 	}
 	if r.queued.IsZero() {
 		r.queued = time.Now()
 	}
-	return cost - time.Since(r.queued)
+	// While checkouts come back, the queue is moving, and all in it must not give up at once.
+	stalled := min(time.Since(r.queued), time.Since(queue.moved))
+	return min(cost-stalled, maxQueueing*cost-time.Since(r.queued))
 }
 
 func (l *loan) isBusy() bool { return l.preparing || l.settingUp }

@@ -80,7 +80,13 @@ func (r *Run) offersPart(ctx context.Context, w Want) bool {
 	return !w.Unread || w.Occasion != "" && w.Occasion == r.want.Occasion && r.reads.missAll(ctx, r.db, r.want.Commit, w.Commit)
 }
 
-// CopyTime is a guess at how long a copy of r takes, from what ext4 needs for an entry and a byte.
+// IsLarge reports whether a copy of r takes room that is worth freeing.
+func (r *Run) IsLarge() bool { return r.seal.entries > 300 || r.seal.bytes > 20<<20 }
+
+// CopyTime is a guess at how long it takes to copy r, and later to remove the copy.
+// An entry costs what it does on an idle ext4, or more if even sealing it was slow.
 func (r *Run) CopyTime() time.Duration {
-	return time.Duration(r.seal.entries)*60*time.Microsecond + time.Duration(r.seal.bytes)*time.Nanosecond
+	const statsPerCopy = 20
+	perEntry := max(60*time.Microsecond, statsPerCopy*r.seal.statTime)
+	return time.Duration(r.seal.entries)*perEntry + time.Duration(r.seal.bytes)*time.Nanosecond
 }

@@ -26,8 +26,10 @@ type seal struct {
 	home sealed
 	// file is the status of the seal's own file.
 	file status
-	// entries and bytes measure what is not from the commit.
-	entries, bytes int64
+	// entries and bytes measure what is not from the commit, and fromCommit counts the rest.
+	entries, bytes, fromCommit int64
+	// statTime is what it took to record one entry. It is zero unless there were enough to tell.
+	statTime time.Duration
 	// bySetup is not saved, since only the process that ran Setup takes up the whole of a run.
 	bySetup map[string]setupChange
 }
@@ -42,6 +44,9 @@ type sealed struct {
 	// fromCommit marks a tracked file that Setup did not touch. It is not saved either.
 	fromCommit bool
 }
+
+// minTimed is the number of entries from which their time says more than chance does.
+const minTimed = 1000
 
 // maxBookkeeping is the size of the largest file that isBookkeeping takes.
 const maxBookkeeping = 1 << 20
@@ -79,6 +84,7 @@ func (s *sealed) find(path string) *sealed {
 // record returns the seal of the folder and the home folder as they are.
 func (t *Tree) record(ctx context.Context) (s *seal, err error) {
 	s = &seal{bySetup: map[string]setupChange{}}
+	start := time.Now()
 	s.tree, err = record(ctx, t.Dir(), isGitRecord)
 	if err != nil {
 		return nil, err
@@ -86,6 +92,9 @@ func (t *Tree) record(ctx context.Context) (s *seal, err error) {
 	s.home, err = record(ctx, t.HomeDir(), isBookkeeping)
 	s.measure(&s.tree, &t.state.root)
 	s.measure(&s.home, nil)
+	if s.entries >= minTimed {
+		s.statTime = time.Since(start) / time.Duration(s.entries+s.fromCommit)
+	}
 	return s, err
 }
 
@@ -98,11 +107,13 @@ func (s *seal) measure(folder *sealed, n *node) {
 			tracked = n.kid(entry.name)
 		}
 		entry.fromCommit = tracked != nil && !tracked.isDir() && tracked.stat == entry.stat
-		if !entry.fromCommit {
-			s.entries++
-			s.bytes += entry.stat.size
-			s.measure(entry, tracked)
+		if entry.fromCommit {
+			s.fromCommit++
+			continue
 		}
+		s.entries++
+		s.bytes += entry.stat.size
+		s.measure(entry, tracked)
 	}
 }
 
