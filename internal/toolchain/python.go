@@ -54,16 +54,22 @@ var (
 	uvArchive = regexp.MustCompile(`\barchive-v\d+/[^/]+$`)
 )
 
+const uvStore = "uv"
+
 var uvPackages = store{
 	dir:       ".cache/uv",
-	name:      "uv",
+	name:      uvStore,
 	downloads: uvDownloads,
 	// uv does not follow a link to a folder, so there is one for each file.
 	wanted: func(j Job) bool { return existing(j.Checkout.Path, "uv.lock") != "" || runsUv.MatchString(j.Setup) },
 	linked: func(_ string, entry fs.DirEntry) bool { return entry.Type().IsRegular() },
 }
 
-func uvDownloads(_ Job, dir *os.Root) []string {
+func uvDownloads(j Job, dir *os.Root) []string {
+	// uv gives each download a new folder, and the cache keeps its first note of where a wheel is.
+	isNew := func(note string) bool {
+		return has(dir, note) && existing(j.Cache.Path, path.Join(layout, uvStore, note)) == ""
+	}
 	var archives, files []string
 	// An index may be a local folder. uv notes such a file's time in a .rev file.
 	isLocal := func(entry fs.DirEntry) bool { return path.Ext(entry.Name()) == ".rev" }
@@ -75,7 +81,7 @@ func uvDownloads(_ Job, dir *os.Root) []string {
 			return !isSource && !slices.ContainsFunc(list(dir, name), isLocal)
 		case !entry.Type().IsRegular():
 			target, _ := dir.Readlink(name)
-			if archive := uvArchive.FindString(target); archive != "" && has(dir, name+".http") && has(dir, archive) {
+			if archive := uvArchive.FindString(target); archive != "" && isNew(name+".http") && has(dir, archive) {
 				archives = append(archives, archive)
 			}
 		case slices.Contains([]string{".http", ".msgpack", ".rkyv", ".whl"}, path.Ext(name)):

@@ -243,6 +243,11 @@ func TestUvKeepsDownloadsAndNotTheProject(t *testing.T) {
 		assert.Equal(t, "downloaded own-second\n", f.pass(j))
 		assert.Equal(t, downloads, index.requests(wheel))
 		assert.Empty(t, f.cachedWith("WORD = 'own-"))
+		if sandbox == "" {
+			f.pass(cleanProof(setup("rm -r ~/.cache/uv/wheels-*; uv pip install -q --target ~/lib --default-index "+index.URL+"/simple dep"), "true"))
+			require.Greater(t, index.requests(wheel), downloads)
+			assert.Len(t, f.cachedWith("WORD = 'downloaded'"), 1, "a second download is not kept beside the first")
+		}
 	}
 }
 
