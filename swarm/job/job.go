@@ -83,7 +83,7 @@ type Job struct {
 	// [Result.Clean]. Without it, the job may get what Setup made for another
 	// commit, if Setup's inputs are the same there. A [KindWork] job gets that only
 	// if Setup also looked at nothing in which the commits differ, and a command that
-	// then fails is run again, cleanly. An Effect, or a command with Access, is always clean.
+	// then fails is run again, cleanly. An Effect, or a command with Access or no sandbox, is always clean.
 	Clean bool `json:"clean,omitempty"`
 	// Effect marks a command that must not start unless its caller is still
 	// waiting for it.

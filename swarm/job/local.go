@@ -147,8 +147,8 @@ func (c Config) collect(ctx context.Context, idle time.Duration) {
 // Run implements [Runner].
 func (l *Local) Run(ctx context.Context, j Job, h Hooks) (Result, error) {
 	isCommand := j.Kind == KindWork && j.Agent == nil
-	hasAccess := j.Access.Network || len(j.Access.Env)+len(j.Access.Files) > 0
-	j.Clean = j.Clean || j.Effect || isCommand && hasAccess // so that it never runs twice
+	reachesOut := l.box.Level() == sandbox.None || j.Access.Network || len(j.Access.Env)+len(j.Access.Files) > 0
+	j.Clean = j.Clean || j.Effect || isCommand && reachesOut // so that it never runs twice
 	res, err := l.runOnce(ctx, j, h)
 	if err != nil || res.Origin != fault.Code || res.Clean || !isCommand {
 		return res, err

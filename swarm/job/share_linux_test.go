@@ -2,6 +2,8 @@ package job_test
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -117,11 +119,12 @@ func TestWorkTakesASetupOfAnotherCommitOnlyIfItSawNoDifference(t *testing.T) {
 		{"echo *", map[string]string{"more/deep/new": ""}, 2},
 		{"cp -l src/[b] out/link; cat out/link", map[string]string{"src/b": "2\n"}, 2},
 		{"bash probe.sh", map[string]string{"src/wanted": ""}, 2},
+		{"bash probe.sh", map[string]string{"src/long": "22\n"}, 2},
 		{"stat -c %s src/long", map[string]string{"src/long": "22\n"}, 2},
 		{"git rev-parse HEAD", map[string]string{"src/b": "2\n"}, 2},
 		{"true", map[string]string{".toolrc": ""}, 2},
 	} {
-		f := newFixture(t, map[string]string{"src/a": "1\n", "src/b": "1\n", "src/long": "", "probe.sh": "test -e src/wanted; echo $?", ".gitignore": "out\n"}, level("bwrap"))
+		f := newFixture(t, map[string]string{"src/a": "1\n", "src/b": "1\n", "src/long": "", "probe.sh": "test -e src/wanted -o -s src/long; echo $?", ".gitignore": "out\n"}, level("bwrap"))
 		j := job.Job{Setup: setup("mkdir out; { " + c.setup + "; } >out/saw"), Command: "cat out/saw"}
 		f.pass(j)
 		f.commit(c.change)
@@ -143,4 +146,18 @@ func TestACommandIsNotBlamedForASetupOfAnotherCommit(t *testing.T) {
 	res := f.run(j)
 	assert.Empty(t, res.Failure)
 	assert.True(t, res.Clean)
+}
+
+func TestACommandWithNoSandboxRunsOnce(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, map[string]string{"src": "1\n"}, level("none"))
+	j := job.Job{Setup: setup("true"), Command: "true"}
+	f.pass(j)
+	f.commit(map[string]string{"src": "2\n"})
+	outside := filepath.Join(t.TempDir(), "runs")
+	j.Command = "echo ran >>" + outside + "; false"
+	assert.NotEmpty(t, f.run(j).Failure)
+	runs, err := os.ReadFile(outside)
+	require.NoError(t, err)
+	assert.Equal(t, "ran\n", string(runs))
 }

@@ -120,16 +120,20 @@ func (r *reads) missAll(ctx context.Context, db *odb.DB, from, to odb.ID) bool {
 
 func (r *reads) misses(c odb.Change, inBoth func(p string) bool) bool {
 	isPlain := func(m odb.Mode) bool { return m == 0 || isFile(m) }
-	// Tools look for their settings under names with a dot, and git's rules have such names too.
-	name := path.Base(c.Path)
-	if r.opened[c.Path] || !isPlain(c.Old.Mode) || !isPlain(c.New.Mode) || name[0] == '.' || strings.Contains(r.commands, name) {
+	if r.opened[c.Path] || !isPlain(c.Old.Mode) || !isPlain(c.New.Mode) || r.mayTest(c.Path) {
 		return false
 	}
 	for p := c.Path; p != "." && !inBoth(p); p = path.Dir(p) {
-		name := path.Base(p)
-		if r.listed[path.Dir(p)] || name[0] == '.' || strings.Contains(r.commands, name) || strings.Contains(r.scripts, name) {
+		if r.listed[path.Dir(p)] || r.mayTest(p) {
 			return false
 		}
 	}
 	return true
+}
+
+// mayTest reports whether Setup may have asked for a path's status. Tools look for
+// their settings under names with a dot, and git's rules have such names too.
+func (r *reads) mayTest(p string) bool {
+	name := path.Base(p)
+	return name[0] == '.' || strings.Contains(r.commands, name) || strings.Contains(r.scripts, name)
 }
