@@ -230,6 +230,8 @@ func (v *Verdict) weighOldFailure(c Command, edits []protect.Edit) {
 	}
 	switch {
 	case explained:
+	case c.Before.Passed() && c.Old.Tests != nil:
+		v.contest("`%s` passed before, and fails under the old judges though no test does, as with a threshold of coverage", c.Text)
 	case c.Before.Passed():
 		v.contest("`%s` passed before, and fails under the old judges", c.Text)
 	case !c.Before.Red() || !c.Old.Red():

@@ -67,6 +67,7 @@ func TestWeigh(t *testing.T) {
 		"a test that did not build is bent": {edit: added, before: ran("#p"), with: ran("A"), old: ran("!A"), softened: "A"},
 		"the old tests do not build":        {edit: added, before: ran("A"), with: ran("A"), old: ran("#p"), contested: "no longer build"},
 		"an unknown runner is contradicted": {edit: added, before: green, with: green, old: red, contested: "fails under the old judges"},
+		"the old tests cover too little":    {edit: added, before: ran("A"), with: ran("A B"), old: judge.Run{Failure: red.Failure, Tests: ran("A").Tests}, contested: "though no test does"},
 		"a test is removed":                 {edit: added, before: ran("A B"), with: ran("A"), old: ran("A B"), contested: "B is gone", lost: "B is gone"},
 		"a test is skipped":                 {edit: added, before: ran("A B"), with: ran("A ~B"), old: ran("A B"), contested: "B is skipped", lost: "B is skipped"},
 		"the code skips a failing test":     {edit: added, before: ran("A !B"), with: ran("A ~B"), old: ran("A ~B"), contested: "B failed before"},

@@ -21,6 +21,7 @@ type words struct{ subject, body, trailers string }
 var (
 	trailerBlock = regexp.MustCompile(`(?:\A|\n\n)((?:[A-Za-z][A-Za-z0-9-]*: .*(?:\n[ \t].*)*(?:\n|\z))+)\z`)
 	sentenceEnd  = regexp.MustCompile(`[\p{Ll})]{2}[.!?] \p{Lu}`)
+	breakingNote = regexp.MustCompile(`([^\n])\n(BREAKING[ -]CHANGE:)`) // it is a footer, and so follows a blank line
 	blankLines   = regexp.MustCompile(`\n\s*\n`)
 )
 
@@ -56,7 +57,7 @@ func (s Style) Write(u *spec.Unit, byAgent, run string) string {
 		body = wrap(cmp.Or(agents.body, bodyOfTask(u)), usualWidth)
 	}
 	if s.Form == Conventional {
-		body = wrap(body, maxWidth)
+		body = breakingNote.ReplaceAllString(wrap(body, maxWidth), "$1\n\n$2")
 		trailers = refold(trailers)
 	}
 	// Wrapping may have brought dashes to the start of a line.

@@ -44,6 +44,11 @@ func prose(s message.Style, u *spec.Unit, byAgent string) string {
 	return strings.TrimSpace(before)
 }
 
+func TestABreakingChangeIsAFooter(t *testing.T) {
+	got := prose(conventional, planned(""), "feat: add KiB\n\nSizes are binary.\nBREAKING CHANGE: KB is gone.")
+	assert.Equal(t, "feat: add KiB\n\nSizes are binary.\n\nBREAKING CHANGE: KB is gone.", got)
+}
+
 func TestSubjectsTakeTheStyle(t *testing.T) {
 	prompt := unit("sizes", spec.Unit{Prompt: "# Accept IEC units in sizes. They are KiB and MiB.\n\nMore."})
 	for name, c := range map[string]struct {

@@ -118,7 +118,10 @@ func checkEntries(ctx context.Context, cfg Config, entries []entry) error {
 			target = names.Expand(ctx, target)
 		}
 		name := names.OfAddress(ctx, target)
-		if other, listed := first[name]; listed {
+		switch other, listed := first[name]; {
+		case listed && other.repo == e.repo:
+			return invalid.Errorf("%s is listed twice: remove one", e.repo)
+		case listed:
 			return invalid.Errorf("a repository is listed twice, as %s and as %s: remove one", other.repo, e.repo)
 		}
 		first[name] = e
