@@ -2,9 +2,9 @@ package job_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
