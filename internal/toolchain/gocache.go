@@ -72,6 +72,7 @@ func (j Job) openGoCache(ctx context.Context, cache *os.Root) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	j.expectFirstBuild()
 	return cache.WriteFile(goSeeded, nil, 0o600)
 }
 

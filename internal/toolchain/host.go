@@ -29,6 +29,10 @@ type Host struct {
 	versionFiles map[string][]byte // the default versions of asdf and mise
 
 	seeding sync.Mutex
+
+	mu sync.Mutex
+	// firstBuilds has the Go build caches that this process made, by their paths.
+	firstBuilds map[string]*firstBuild
 }
 
 // Find looks at the user's toolchains. With shareDownloads, jobs can read the
@@ -38,6 +42,7 @@ func Find(box *sandbox.Sandbox, shareDownloads bool, folders ...string) *Host {
 	env := box.Host()
 	trees := sandbox.FindTrees(env, folders...)
 	h := &Host{box: box, trees: trees, javaHome: javaHome(env, trees), linked: linkedPrograms(env, trees), versionFiles: versionFiles(env)}
+	h.firstBuilds = map[string]*firstBuild{}
 	redirected := box.Env(true)
 	trees.Redirect(redirected, "/checkout")
 	h.redirects = !maps.Equal(redirected, box.Env(true))

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/redact"
@@ -61,18 +62,21 @@ func (r *run) do(ctx context.Context) (res Result, err error) {
 	if err := r.openCaches(ctx); err != nil {
 		return Result{}, err
 	}
-	limited := ctx
-	if r.job.Timeout > 0 {
-		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeoutCause(ctx, r.job.Timeout, errTimeout)
-		defer cancel()
-	}
+	began := time.Now()
 	if r.checkout.NeedsSetup() {
+		limited, cancel := r.limitTime(ctx, 0)
+		defer cancel()
 		res, err = r.setUp(ctx, limited, forSetup)
 		if err != nil || res.Failure != "" {
 			return res, err
 		}
 	}
+	// A wait for another job does not count toward this one's time.
+	used := time.Since(began)
+	done := r.toolchains().AwaitFirstBuild(ctx)
+	defer done()
+	limited, cancel := r.limitTime(ctx, used)
+	defer cancel()
 	rewritten := r.checkout.Rewritten()
 	if r.job.Kind == KindSetup {
 		err = r.snapshot(ctx, &res, accessValues{})
@@ -81,6 +85,14 @@ func (r *run) do(ctx context.Context) (res Result, err error) {
 	}
 	res.Rewritten = rewritten
 	return res, err
+}
+
+// limitTime returns a context that ends with what is left of the job's timeout.
+func (r *run) limitTime(ctx context.Context, used time.Duration) (context.Context, context.CancelFunc) {
+	if r.job.Timeout <= 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeoutCause(ctx, r.job.Timeout-used, errTimeout)
 }
 
 // work runs the job's command or agent under limited, and takes its snapshot.
