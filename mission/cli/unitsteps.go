@@ -33,7 +33,7 @@ func (a *app) unitSteps(r mission.Report) []unitStep {
 		name := words.Name(r, mission.UnitReport{Mission: p.Mission, ID: p.Unit})
 		switch {
 		case p.Approved:
-		case words.WantsAnswer(p):
+		case p.Question != "":
 			steps = append(steps, unitStep{Unit: name, Action: "answer", Command: a.command("answer", r.Run, name, "TEXT"), parked: p})
 		default:
 			steps = append(steps, unitStep{Unit: name, Action: "approve", Command: a.command("approve", r.Run, "--task-id", p.Task), parked: p})
@@ -68,14 +68,15 @@ func (a *app) addUnitSteps(r runResult, add func(why, command string)) {
 			}
 		}
 		p := step.parked
+		also(p.Landing, "See what would land", "diff", r.Run, step.Unit)
 		switch step.Action {
 		case "answer":
 			add("Answer", step.Command)
+			also(p.Landing, "or take it as it is", "approve", r.Run, "--task-id", p.Task)
+			also(p.Landing, "or reject", "reject", r.Run, "--task-id", p.Task)
 		case "approve":
-			also(p.Landing, "See what would land", "diff", r.Run, step.Unit)
 			add("Approve", step.Command)
 			also(p.Uncertain, "or, if it is done", "approve", r.Run, "--task-id", p.Task, "--done")
-			also(p.Question != "", "or answer", "answer", r.Run, step.Unit, "TEXT")
 			also(true, "or reject", "reject", r.Run, "--task-id", p.Task)
 		case "retry":
 			also(true, "Read the output", "logs", r.Run, step.Unit)

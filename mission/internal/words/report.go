@@ -101,6 +101,3 @@ func Caveat(p mission.PassedProof) string {
 	}
 	return ""
 }
-
-// WantsAnswer reports whether a parked unit has only a question, and no change to approve.
-func WantsAnswer(p mission.ParkedUnit) bool { return p.Question != "" && !p.Landing }

@@ -12,7 +12,7 @@ func (s Screen) parked(p mission.ParkedUnit) {
 	switch {
 	case p.Approved:
 		s.Heading("%s is approved by %s, and runs on the next resume", p.Task, p.ApprovedBy)
-	case words.WantsAnswer(p):
+	case p.Question != "" && !p.Landing: // it has no change to approve
 		s.Heading("%s asks", p.Unit)
 		s.indented(p.Question, 200)
 		return
