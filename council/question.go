@@ -22,6 +22,7 @@ const (
 const planTask = `You sit on a council that decides whether this plan may run unattended.
 Each unit is a prompt for a coding agent or a shell command. It runs in a sandbox with only the access listed, and lands on a new branch if its proofs pass. A unit with "parks": true waits for a person. A local unit's text may be withheld from you; that is no fault.
 Muster itself enforces the following, so none of it is a ground. A proof fails if its test runner finds no test, as when the agent has yet to write it, or if a failure in it is lost in a pipe or a list. Guards must pass before any work. All proofs and guards must pass together in a clean checkout of what is delivered. An agent's change is also run against the old tests, and is reviewed if it weakens one. Spending stops at a budget.
+A test that a unit is asked to write counts as a proof if one of its proofs would run it: Muster runs it without the new code too, and reports what that shows. An agent that lacks a fact can stop and ask a person.
 Vote NO_GO if the plan breaks a constraint or the contract, does not serve the goal, or has proofs that could not show the work was done. Otherwise vote GO.`
 
 const diffTask = `You sit on a council that decides whether this change may land. Its proofs have passed.

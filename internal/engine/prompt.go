@@ -18,7 +18,7 @@ const judgingRules = `
 Run "$MUSTER_CHECK" to have your work so far judged as it will be at the end. Later it must also hold together with the other work of this run.
 
 You may edit tests, and what else judges the work, where the task calls for it. Your code is also run against them as they were:
-- A test or a check that fails now must pass as it is written. If it is itself wrong, mend it, and say why in the file named by $MUSTER_ASK.
+- A test or a check that fails now must pass as it is written. Only if it is itself wrong, mend it, and say why in the file named by $MUSTER_ASK: somebody then reads that before your change lands.
 - If the task contradicts a test that passes now, update that test; you need not ask.
 - A new test should fail without your code.
 

@@ -16,7 +16,7 @@ const TaskUnit = "task"
 // askForTest ends the prompt of a task whose proofs are the project's own checks.
 const askForTest = `
 
-The proofs are only the project's own checks, so as they stand they cannot show that this was done. ` +
+The proofs are only the project's own checks, so only a new test among them can show that this was done. ` +
 	`Add a test, among the project's tests, that fails without your change and passes with it. ` +
 	`If no test could show this work, as with a refactoring, say so in your last message.`
 
