@@ -30,7 +30,7 @@ git -c user.name=Bench -c user.email=bench@example.com -c gc.auto=0 commit -qm "
 echo "Test for emptiness in one way." >"$dir/GOAL.md"
 echo "$(git ls-files | wc -l) files"
 
-echo "| run | time | proofs run |"
+echo "| run | time | proof runs in the logs |"
 echo "|---|---|---|"
 for run in first second; do
 	began=$SECONDS status=0
