@@ -21,6 +21,10 @@ var (
 	errCutOff    = errors.New("it was stopped, as its worker could not reach the server")
 )
 
+// pushGrace is how long a push may delay a job that was told to stop. With the
+// time that the cancel takes to arrive, and the snapshot's, it is under [stopGrace].
+const pushGrace = 8 * time.Second
+
 // jobWorker is the worker's side of all its jobs.
 type jobWorker struct {
 	*Client
@@ -65,7 +69,7 @@ func (w *jobWorker) activity(ctx context.Context, packedOrder converter.RawValue
 	if o.Job.Effect {
 		hooks.BeforeWork = x.awaitGoAhead
 	}
-	result, err := w.run(running, x, o, hooks)
+	result, err := w.run(running, alive, x, o, hooks)
 	if err != nil && running.Err() != nil && !errors.Is(err, errNotStarted) {
 		err = fault.Wrap(fault.Infra, context.Cause(running))
 	}
@@ -94,8 +98,9 @@ func outcome(result job.Result, err error) string {
 	}
 }
 
-// run fetches the job's commit, runs the job, and pushes its snapshot.
-func (w *jobWorker) run(ctx context.Context, x execution, o order, h job.Hooks) (_ job.Result, err error) {
+// run fetches the job's commit, runs the job, and pushes its snapshot. What a cancelled
+// job has done is paid for, so the push is under alive, which outlasts a cancel of ctx.
+func (w *jobWorker) run(ctx, alive context.Context, x execution, o order, h job.Hooks) (_ job.Result, err error) {
 	defer fault.Recover(&err, "the worker")
 	j := o.Job
 	s, err := w.repositories.acquire(ctx, j.Owner, j.Repo)
@@ -117,7 +122,10 @@ func (w *jobWorker) run(ctx context.Context, x execution, o order, h job.Hooks) 
 		h.Check = relay.check
 	}
 	result, err := s.local.Run(ctx, j, h)
-	if err := share(ctx, result.Commit); err != nil {
+	pushing, cancel := context.WithCancel(alive)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(pushGrace, cancel) })()
+	if err := share(pushing, result.Commit); err != nil {
 		return job.Result{}, fault.Errorf(fault.Infra, "%w", err)
 	}
 	return result, err

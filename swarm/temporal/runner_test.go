@@ -36,6 +36,7 @@ func TestRunner(t *testing.T) {
 		"local jobs stay":                     testLocal,
 		"one id starts once":                  testAttach,
 		"a cancel reaches the process":        testCancel,
+		"a cancelled job keeps its change":    testCancelKeepsChange,
 		"no worker":                           testNoWorker,
 		"a worker drains":                     testDrain,
 		"a flood of output":                   testFlood,
@@ -158,6 +159,23 @@ func testCancel(t *testing.T, r *rig) {
 	require.ErrorIs(t, err, job.ErrEarlier)
 	assert.Equal(t, fault.Infra, fault.OriginOf(err))
 	assert.Empty(t, g.starts)
+}
+
+func testCancelKeepsChange(t *testing.T, r *rig) {
+	r.worker(temporal.WorkerConfig{})
+	g := newGate(t)
+	j := r.gatedJob(g)
+	j.Command = "echo half >begun; " + j.Command
+	ctx, cancel := context.WithCancel(t.Context())
+	done := r.launch(ctx, j, job.Hooks{})
+	receive(t, g.starts, "the command")
+	cancel()
+	stopped := receive(t, done, "the job")
+	require.ErrorIs(t, stopped.err, context.Canceled)
+	require.NotEmpty(t, stopped.Tree)
+	begun, err := r.ws.ReadFile(t.Context(), stopped.Commit, "begun")
+	require.NoError(t, err)
+	assert.Equal(t, "half\n", string(begun))
 }
 
 func testNoWorker(t *testing.T, r *rig) {
