@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/mission"
 	"github.com/muster/muster/mission/cli/internal/termview"
 	"github.com/muster/muster/mission/internal/words"
+	"github.com/muster/muster/mission/rollout"
 	"github.com/muster/muster/mission/setup"
 )
 
@@ -127,6 +128,9 @@ func (a *app) onRun(cmd *cobra.Command, more int, f func(ctx context.Context, ru
 		run, err := resolve(ctx, runs, args[0], ".", rerun || !onlyReads(cmd))
 		if err != nil {
 			return err
+		}
+		if rollout.IsID(run) && cmd.Name() != "status" {
+			return usagef("%s is a rollout, and `%s` takes one run: `%s` lists its runs", run, cmd.Name(), a.command("status", run))
 		}
 		return f(ctx, runs, run, args[1:])
 	})
