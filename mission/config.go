@@ -41,6 +41,9 @@ type Config struct {
 	// commit; see [Preview.Snapshot]. A resume goes on from that commit, and so does an
 	// amendment that sets neither this nor Base.
 	Uncommitted bool
+	// OwnFiles are the paths of files that the calling program writes, such as its log.
+	// Uncommitted does not take those that are untracked.
+	OwnFiles []string
 	// Branch names the branch to deliver, in place of muster/<run>. A name that is not
 	// valid or is taken is [ErrInvalid]. A resume or an amendment may leave it empty.
 	Branch string

@@ -61,7 +61,7 @@ func draftNew(ctx context.Context, cfg Config, run string) (*draft, error) {
 func (d *draft) fetchBase(ctx context.Context) (err error) {
 	var base workspace.Base
 	if store := d.site.repo.Store; d.cfg.Uncommitted {
-		base, err = store.FetchWorkingTree(ctx)
+		base, err = store.FetchWorkingTree(ctx, d.cfg.OwnFiles...)
 	} else {
 		base, err = store.Fetch(ctx, d.cfg.Base)
 	}

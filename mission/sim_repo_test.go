@@ -93,7 +93,7 @@ func (r *simRepo) crash() {
 func (r *simRepo) ID() string  { return "sim" }
 func (r *simRepo) URL() string { return "sim" }
 
-func (r *simRepo) FetchWorkingTree(context.Context) (workspace.Base, error) {
+func (r *simRepo) FetchWorkingTree(context.Context, ...string) (workspace.Base, error) {
 	return workspace.Base{}, workspace.ErrNoBase
 }
 

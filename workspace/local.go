@@ -54,6 +54,20 @@ func findLocal(ctx context.Context, user git.Cmd, path string) (localRepo, error
 	return r, nil
 }
 
+// pathsInTree returns the paths, from the top of the working tree, of those files that exist.
+func (r localRepo) pathsInTree(files []string) (paths []string) {
+	for _, file := range files {
+		path, err := filepath.Abs(file)
+		if err == nil {
+			path, err = filepath.EvalSymlinks(path)
+		}
+		if inTree, ok := strings.CutPrefix(path, r.dir+"/"); ok && err == nil {
+			paths = append(paths, inTree)
+		}
+	}
+	return paths
+}
+
 // localBranches is what a repository says of its branches.
 type localBranches struct {
 	all       []string

@@ -37,11 +37,12 @@ type Snapshot struct {
 // a new commit on HEAD, in the store alone, with what `git add -A` would take there:
 // the user's own git reads the files, under all of its ignore rules and filters.
 // With nothing to take, it is HEAD, and has no Snapshot. Nested repositories and
-// changes inside submodules are left out, and named in [Base.Uncommitted].
+// changes inside submodules are left out, and named in [Base.Uncommitted]. The files at
+// the paths in ignore, which need not be in the working tree, count as ignored by git.
 //
 // It writes nothing to the working tree, the index or the refs. The error matches
 // [ErrNoBase] if there is no working tree, or it has conflicts.
-func (w *Workspace) FetchWorkingTree(ctx context.Context) (Base, error) {
+func (w *Workspace) FetchWorkingTree(ctx context.Context, ignore ...string) (Base, error) {
 	if !w.origin.local() || w.local.bare {
 		return Base{}, fmt.Errorf("%w: %s has no working tree, and so nothing uncommitted: name a checkout, or start from a commit", ErrNoBase, w.URL())
 	}
@@ -52,20 +53,20 @@ func (w *Workspace) FetchWorkingTree(ctx context.Context) (Base, error) {
 	if base.Branch != "" {
 		base.Ref = base.Branch
 	}
-	if err := w.addUncommitted(ctx, &base); err != nil {
+	if err := w.addUncommitted(ctx, &base, w.local.pathsInTree(ignore)); err != nil {
 		return Base{}, fmt.Errorf("take the uncommitted changes of %s: %w", w.URL(), err)
 	}
 	return base, nil
 }
 
 // addUncommitted moves a base from HEAD to a snapshot of the working tree.
-func (w *Workspace) addUncommitted(ctx context.Context, base *Base) error {
+func (w *Workspace) addUncommitted(ctx context.Context, base *Base, ignore []string) error {
 	s, err := w.newStaging()
 	defer os.RemoveAll(s.dir) //nolint:errcheck // GC removes what is left
 	if err != nil {
 		return err
 	}
-	untracked, leftOut, err := s.addAll(ctx, w.attributes.SkippedFilters)
+	untracked, leftOut, err := s.addAll(ctx, ignore, w.attributes.SkippedFilters)
 	if err != nil {
 		return err
 	}
@@ -166,9 +167,9 @@ func (s staging) list(ctx context.Context, args ...string) ([]string, error) {
 	return git.Fields(out), err
 }
 
-// addAll stages every change. It returns the untracked files that it took, sorted,
-// and the nested repositories and submodules whose changes no commit here can hold.
-func (s staging) addAll(ctx context.Context, skippedFilters []string) (untracked, leftOut []string, err error) {
+// addAll stages every change but the untracked files in ignore. It returns those that it took,
+// sorted, and the nested repositories and submodules whose changes no commit here can hold.
+func (s staging) addAll(ctx context.Context, ignore, skippedFilters []string) (untracked, leftOut []string, err error) {
 	unmerged, err := s.list(ctx, "diff-files", "-z", "--name-only", "--diff-filter=U", "--ignore-submodules")
 	if err != nil {
 		return nil, nil, err
@@ -183,7 +184,7 @@ func (s staging) addAll(ctx context.Context, skippedFilters []string) (untracked
 	for _, path := range others {
 		if strings.HasSuffix(path, "/") {
 			leftOut = append(leftOut, path)
-		} else {
+		} else if !slices.Contains(ignore, path) {
 			untracked = append(untracked, path)
 		}
 	}

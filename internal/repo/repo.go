@@ -48,7 +48,7 @@ type Store interface {
 	ID() string
 	URL() string
 	Fetch(ctx context.Context, ref string) (workspace.Base, error)
-	FetchWorkingTree(ctx context.Context) (workspace.Base, error)
+	FetchWorkingTree(ctx context.Context, ignore ...string) (workspace.Base, error)
 	FetchTags(ctx context.Context) error
 	Keep(ctx context.Context, run string, commits ...string) error
 	Share(ctx context.Context, run string, commits ...string) error

@@ -209,6 +209,9 @@ func (a *app) runConfig(ctx context.Context, cmd *cobra.Command, f *runFlags, pr
 		return cfg, err
 	}
 	cfg.Uncommitted = f.uncommitted
+	if f.events != "" && f.events != "-" {
+		cfg.OwnFiles = []string{f.events}
+	}
 	if cmd.Flags().Changed("branch") && f.branch == "" {
 		return cfg, usagef("--branch is empty: give a name, or leave it out")
 	}

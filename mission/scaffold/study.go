@@ -63,7 +63,7 @@ func Detect(ctx context.Context, cfg mission.Config) (Project, error) {
 			_, err = ws.Fetch(ctx, old.Base)
 		}
 	case cfg.Uncommitted:
-		base, err = ws.FetchWorkingTree(ctx)
+		base, err = ws.FetchWorkingTree(ctx, cfg.OwnFiles...)
 	default:
 		base, err = ws.Fetch(ctx, cfg.Base)
 	}
