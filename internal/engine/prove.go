@@ -57,7 +57,10 @@ func (x *execution) failureOf(ctx context.Context, u *spec.Unit, r land.Run, cha
 		run, err := x.engine.prover.runClean(ctx, r)
 		return run.Failure, err
 	}
-	t := x.trialOf(u, change)
+	t, err := x.trialOf(ctx, u, change)
+	if err != nil {
+		return nil, err
+	}
 	failure, err := t.proofs[r.Proof.Command].wait(ctx)
 	switch {
 	case ctx.Err() != nil: // all of the unit's tasks are cancelled together

@@ -27,23 +27,29 @@ type trial struct {
 }
 
 // trials has the trial of each unit whose change is on its way to the line.
+//
+// A redo cancels a unit's tasks, and starts its next attempt without waiting for them. So
+// a cancelled task may find the next attempt's trial here, and must leave it alone.
 type trials struct {
 	mu     sync.Mutex
 	byUnit map[ids.Unit]*trial
 }
 
-// take removes the unit's trial, and returns it or nil.
-func (all *trials) take(unit ids.Unit) *trial {
+// take removes and returns the unit's trial. It returns nil if there is none, or ctx is done.
+func (all *trials) take(ctx context.Context, unit ids.Unit) *trial {
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	if ctx.Err() != nil {
+		return nil
+	}
 	t := all.byUnit[unit]
 	delete(all.byUnit, unit)
 	return t
 }
 
 // drop stops the unit's trial, if it has one.
-func (all *trials) drop(unit ids.Unit) {
-	if t := all.take(unit); t != nil {
+func (all *trials) drop(ctx context.Context, unit ids.Unit) {
+	if t := all.take(ctx, unit); t != nil {
 		t.stop()
 	}
 }
@@ -51,7 +57,7 @@ func (all *trials) drop(unit ids.Unit) {
 // finish waits for the rest of the unit's trial. Whoever needs one of those runs
 // meets its error again.
 func (all *trials) finish(ctx context.Context, unit ids.Unit) error {
-	if t := all.take(unit); t != nil {
+	if t := all.take(ctx, unit); t != nil {
 		defer t.stop()
 		_, _ = t.rest.wait(ctx)
 	}
@@ -59,20 +65,23 @@ func (all *trials) finish(ctx context.Context, unit ids.Unit) error {
 }
 
 // trialOf returns the change's trial, which it starts if need be.
-func (x *execution) trialOf(u *spec.Unit, change event.Change) *trial {
+func (x *execution) trialOf(ctx context.Context, u *spec.Unit, change event.Change) (*trial, error) {
 	all := x.trials
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	t := all.byUnit[u.ID]
 	if t != nil && t.serial == change.Serial && t.snapshot == change.Snapshot {
-		return t
+		return t, nil
 	}
 	if t != nil {
 		t.stop()
 	}
 	t = x.startTrial(u, change)
 	all.byUnit[u.ID] = t
-	return t
+	return t, nil
 }
 
 func (x *execution) startTrial(u *spec.Unit, change event.Change) *trial {

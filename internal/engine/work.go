@@ -39,7 +39,7 @@ type worker struct {
 // work is a unit's worker task. It returns a change that is ready for its
 // proofs, or a redo, a hold or a wait.
 func (x *execution) work(ctx context.Context, u *spec.Unit, a swarm.Attempt) (event.Change, error) {
-	x.trials.drop(u.ID)
+	x.trials.drop(ctx, u.ID)
 	if err := x.withdrawIfRetried(ctx, u); err != nil {
 		return event.Change{}, err
 	}
